@@ -1,0 +1,1 @@
+"""Tables, calendars, windows and simulated networks."""
