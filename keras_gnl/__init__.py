@@ -1,3 +1,54 @@
-"""Forecasts connected time series and finds which drives which."""
+"""Forecasts connected time series and finds which drives which.
+
+Names load on first use, so that reading a table or asking the command line
+for help does not wait for TensorFlow.
+"""
+
+import importlib
+import os
+import sys
+from typing import Any
 
 __version__ = "0.1.0"
+
+# TensorFlow's start-up notes are not about the user's job.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+_MODULES = (
+    "data",
+    "graphs",
+    "layers",
+    "losses",
+    "metrics",
+    "models",
+    "optimizers",
+)
+_HOMES = {
+    "Forecaster": "forecaster",
+    "Windows": "data.windows",
+    "load": "forecaster",
+    "read_adjacency": "data.reading",
+    "read_table": "data.reading",
+    "simulate": "data",
+}
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(
+            importlib.import_module(f"{__name__}.{_HOMES[name]}"), name
+        )
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if "keras" in sys.modules:
+    # Nothing is left to wait for, and `keras.saving.load_model` needs our
+    # classes to be registered.
+    importlib.import_module(f"{__name__}.forecaster")

@@ -1,1 +1,5 @@
 """Tables, calendars, windows and simulated networks."""
+
+from keras_gnl.data import simulate
+
+__all__ = ["simulate"]

@@ -1,0 +1,107 @@
+"""Lines covariates and the adjacency up with a table's rows and nodes."""
+
+import dataclasses
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data.panel import Features
+from keras_gnl.data.tables import as_numbers, list_names, match_columns
+
+
+@dataclasses.dataclass(frozen=True)
+class CovariateNames:
+    """The names of the shared and of the per-node covariates."""
+
+    shared: list[str] = dataclasses.field(default_factory=list)
+    per_node: list[str] = dataclasses.field(default_factory=list)
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "CovariateNames":
+        """Reads the names off a table's columns."""
+        keys = _keys(table)
+        return cls(
+            sorted(str(key) for key in keys if not isinstance(key, tuple)),
+            sorted({str(key[0]) for key in keys if isinstance(key, tuple)}),
+        )
+
+    def arrange(
+        self, table: pd.DataFrame, nodes: Sequence[Hashable], what: str
+    ) -> Features:
+        """Returns the covariates in `table` in the order of these names."""
+        pairs = [(name, node) for node in nodes for name in self.per_node]
+        keyed = table.set_axis(
+            pd.Index(_keys(table), tupleize_cols=False), axis=1
+        )
+        matched = match_columns(keyed, [*self.shared, *pairs], what)
+        shared, per_node = np.split(
+            matched.to_numpy("float32"), [len(self.shared)], axis=1
+        )
+        shape = (len(table), len(nodes), len(self.per_node))
+        return Features(shared, per_node.reshape(shape))
+
+
+def _keys(table: pd.DataFrame) -> list[Hashable]:
+    """Returns column names; under a two-row header `(name, "")` is shared."""
+    return [
+        key[0] if isinstance(key, tuple) and key[1] == "" else key
+        for key in table.columns
+    ]
+
+
+def static_features(
+    static: pd.DataFrame, nodes: Sequence[Hashable]
+) -> np.ndarray:
+    """Returns standardised features `(nodes, count)`; text is one-hot coded.
+
+    Args:
+        static: A table indexed by node. It may list other nodes too.
+        nodes: The nodes, in order.
+    """
+    static = pd.DataFrame(static).rename(index=str)
+    names = [str(node) for node in nodes]
+    if absent := [name for name in names if name not in static.index]:
+        raise ValueError(f"`static` lacks the nodes {list_names(absent)}.")
+    if not static.index.is_unique:
+        twice = list_names(static.index[static.index.duplicated()])
+        raise ValueError(f"`static` lists the nodes {twice} twice.")
+    numbers = as_numbers(pd.get_dummies(static.loc[names]))
+    standard = (numbers - numbers.mean()) / numbers.std(ddof=0)
+    return standard.fillna(0).to_numpy("float32")
+
+
+def adjacency_matrix(
+    adjacency: pd.DataFrame, nodes: Sequence[Hashable]
+) -> np.ndarray:
+    """Returns weights `[source, target]` without self-links.
+
+    Args:
+        adjacency: A `source, target[, weight]` frame, or a matrix whose rows
+            (sources) and columns (targets) are labelled by node.
+        nodes: The nodes, in order. Those not mentioned have no links.
+    """
+    if not isinstance(adjacency, pd.DataFrame):
+        raise ValueError(
+            "`adjacency` must be a DataFrame, so that nodes match by name: "
+            "`source, target[, weight]`, or a labelled matrix. "
+            f"Received: {type(adjacency).__name__}"
+        )
+    if {"source", "target"} <= set(adjacency):
+        sources, targets = adjacency["source"], adjacency["target"]
+        weights = adjacency.assign(weight=adjacency.get("weight", 1.0))
+        weights = as_numbers(weights[["weight"]])["weight"].to_numpy()
+    else:
+        sources, targets = adjacency.index, adjacency.columns
+        weights = as_numbers(adjacency).to_numpy()
+    known = pd.Index([str(node) for node in nodes])
+    names = [pd.Index(ends).map(str) for ends in (sources, targets)]
+    if len(unknown := names[0].append(names[1]).difference(known)):
+        raise ValueError(
+            f"`adjacency` names {list_names(unknown)}, which the table lacks."
+        )
+    rows, columns = (known.get_indexer(ends) for ends in names)
+    matrix = np.zeros((len(nodes), len(nodes)), "float32")
+    matrix[rows[:, None] if weights.ndim == 2 else rows, columns] = weights
+    np.fill_diagonal(matrix, 0)
+    return np.nan_to_num(matrix)

@@ -1,0 +1,100 @@
+"""The arrays that windows are cut from."""
+
+import dataclasses
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True)
+class Features:
+    """Columns that all nodes share, beside columns that each node has.
+
+    Attributes:
+        shared: Array `(rows, count)`, held once however many nodes there are.
+        per_node: Array `(rows, nodes, count)`.
+    """
+
+    shared: np.ndarray
+    per_node: np.ndarray
+
+    @property
+    def width(self) -> int:
+        return self.shared.shape[-1] + self.per_node.shape[-1]
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the array `(*rows.shape, nodes, width)`."""
+        per_node = self.per_node[rows]
+        shared = np.broadcast_to(
+            self.shared[rows][..., None, :],
+            (*per_node.shape[:-1], self.shared.shape[-1]),
+        )
+        return np.concatenate([per_node, shared], axis=-1)
+
+    def of_node(self, rows: np.ndarray, node: int) -> np.ndarray:
+        """Returns one node's array `(rows, width)`."""
+        return np.hstack([self.per_node[rows, node], self.shared[rows]])
+
+
+@dataclasses.dataclass(frozen=True)
+class Panel:
+    """All runs of a table, end to end, with one row for each step.
+
+    Each run is followed by `horizon` rows without values. They carry the
+    labels, phases and future covariates of the steps after its last row.
+
+    Attributes:
+        values: Float32 array `(rows, nodes)`, with NaN for missing values.
+        labels: The time or number of each row.
+        phases: Array `(rows, seasons)` of shares in [0, 1).
+        past: Covariates that are known up to the origin.
+        future: Covariates that are known ahead.
+        runs: The rows of each run, by its name.
+    """
+
+    values: np.ndarray
+    labels: pd.Index
+    phases: np.ndarray
+    past: Features
+    future: Features
+    runs: dict[Hashable, range]
+
+    def rows(self) -> np.ndarray:
+        """Returns the rows that are in a run."""
+        return self.origins(1, 0)
+
+    def origins(self, window: int, ahead: int) -> np.ndarray:
+        """Returns the rows that end a window and have `ahead` rows after."""
+        return np.concatenate(
+            [
+                np.arange(run.start + window - 1, run.stop - ahead)
+                for run in self.runs.values()
+            ]
+        )
+
+    def run_numbers(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the place in `runs` of each row's run."""
+        starts = [run.start for run in self.runs.values()]
+        return np.searchsorted(starts, rows, side="right") - 1
+
+    def for_training(self) -> "Panel":
+        """Returns the panel with its validation rows blanked and left out."""
+        runs = training_runs(self.runs)
+        panel = dataclasses.replace(self, runs=runs)
+        values = np.full_like(self.values, np.nan)
+        values[panel.rows()] = self.values[panel.rows()]
+        return dataclasses.replace(panel, values=values)
+
+    def validation_origins(self, window: int) -> np.ndarray:
+        """Returns the origins whose targets are all validation rows."""
+        origins = self.origins(window, 1)
+        training = dataclasses.replace(self, runs=training_runs(self.runs))
+        return origins[~np.isin(origins + 1, training.rows())]
+
+
+def training_runs(runs: dict[Hashable, range]) -> dict[Hashable, range]:
+    """Drops the last eighth of each run or, from eight runs, of the runs."""
+    if len(runs) >= 8:
+        return dict(list(runs.items())[: len(runs) - len(runs) // 8])
+    return {name: run[: len(run) - len(run) // 8] for name, run in runs.items()}

@@ -1,0 +1,226 @@
+"""What a model remembers of its table, and how later tables are read."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from keras_gnl.data.calendar import REMEDY, Calendar, Dated
+from keras_gnl.data.calendar_inference import infer_calendar
+from keras_gnl.data.covariates import CovariateNames
+from keras_gnl.data.panel import Features, Panel
+from keras_gnl.data.seasons import Season, find_seasons, phases
+from keras_gnl.data.tables import (
+    Runs,
+    Tables,
+    as_runs,
+    as_time_index,
+    match_columns,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    """The nodes, calendar, seasons and covariates of a table.
+
+    Attributes:
+        nodes: The names of the series, in the order of a model's node axis.
+        dated: Whether rows are labelled by times, not by numbers.
+        zone: The time zone of the labels, if they have one.
+        missing_value: A value that stands for "not observed", like NaN.
+    """
+
+    nodes: list[Hashable]
+    calendar: Calendar
+    dated: bool
+    zone: str | None
+    missing_value: float | None
+    past: CovariateNames
+    future: CovariateNames
+    seasons: list[Season] = dataclasses.field(default_factory=list)
+
+    @classmethod
+    def infer(
+        cls,
+        table: Tables,
+        missing_value: float | None = None,
+        freq: str | None = None,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> "Schema":
+        """Returns the schema of `table`, as yet without seasons."""
+        runs = list(as_runs(table, missing_value).values())
+        index = runs[0].index
+        zone = getattr(index, "tz", None)
+        past_names, future_names = (
+            CovariateNames()
+            if given is None
+            else CovariateNames.of(next(iter(as_runs(given).values())))
+            for given in (past, future)
+        )
+        schema = cls(
+            nodes=[_plain(name) for name in runs[0].columns],
+            calendar=Calendar(),
+            dated=isinstance(index, pd.DatetimeIndex),
+            zone=pa.timestamp("us", zone).tz,
+            missing_value=missing_value,
+            past=past_names,
+            future=future_names,
+        )
+        indexes = [schema.localize(run.index) for run in runs]
+        calendar = infer_calendar(indexes, freq)
+        return dataclasses.replace(schema, calendar=calendar)
+
+    def with_seasons(self, training: Panel) -> "Schema":
+        """Returns the schema with the seasons found in the training rows."""
+        rows = np.arange(training.rows()[-1] + 1)
+        seasons = find_seasons(
+            training.values[rows],
+            self.calendar.clock(training.labels[rows]),
+            isinstance(self.calendar, Dated),
+        )
+        return dataclasses.replace(self, seasons=seasons)
+
+    def localize(self, labels: Iterable, what: str = "the table") -> pd.Index:
+        """Returns labels in this schema's zone, if they are of its kind."""
+        index = as_time_index(labels)
+        dated = isinstance(index, pd.DatetimeIndex)
+        given = _describe(dated, getattr(index, "tz", None))
+        if given != (wanted := _describe(self.dated, self.zone)):
+            raise ValueError(
+                f"Expected {wanted} for the rows of {what}, as in the first "
+                f"table that was fitted. Received: {given}"
+            )
+        if not dated:
+            return index
+        return (index.tz_convert(self.zone) if self.zone else index).as_unit(
+            "us"
+        )
+
+    def encode(
+        self,
+        table: Tables,
+        horizon: int,
+        past: Tables | None = None,
+        future: Tables | None = None,
+        times: Iterable | None = None,
+    ) -> Panel:
+        """Returns `table` as arrays with one row for each step.
+
+        Args:
+            table: A wide or long table, or a list of runs.
+            horizon: How many empty rows follow each run.
+            past: Covariates known up to each origin, in as many runs.
+            future: Covariates known ahead, in as many runs.
+            times: The labels of the `horizon` steps after the last row, in
+                place of the calendar's.
+        """
+        runs = as_runs(table, self.missing_value)
+        values, labels, spans, start = [], [], {}, 0
+        for name, run in runs.items():
+            steps, rows = self._locate(run.index)
+            block = np.full(
+                (len(steps) + horizon, len(self.nodes)), np.nan, "f4"
+            )
+            block[rows] = match_columns(run, self.nodes, "The table")
+            values.append(block)
+            labels.append(steps.append(self._next(steps, horizon, times)))
+            spans[name] = range(start, start + len(steps))
+            start += len(block)
+        clock = np.concatenate([self.calendar.clock(run) for run in labels])
+        return Panel(
+            values=np.concatenate(values),
+            labels=labels[0].append(labels[1:]),
+            phases=phases(clock, self.seasons).astype("float32"),
+            past=self._covariates("past", past, runs, labels),
+            future=self._covariates("future", future, runs, labels),
+            runs=spans,
+        )
+
+    def _locate(self, index: pd.Index) -> tuple[pd.Index, np.ndarray]:
+        steps, rows = self.calendar.locate(self.localize(index))
+        if len(rows) > 2 and np.diff(rows).min() > 1:
+            raise ValueError(
+                f"No two rows are one step apart: after {steps[0]} the "
+                f"calendar has {steps[1]}, but the table has {index[1]}. "
+                + REMEDY
+            )
+        return steps, rows
+
+    def _next(
+        self, steps: pd.Index, horizon: int, times: Iterable | None
+    ) -> pd.Index:
+        if times is None:
+            return self.calendar.after(steps, horizon)
+        ahead = self.localize(times, "`times`")
+        joined = steps[-1:].append(ahead)
+        if len(ahead) != horizon or (joined[1:] <= joined[:-1]).any():
+            raise ValueError(
+                f"`times` must be {horizon} rising times after the last row, "
+                f"{steps[-1]}. Received: {list(map(str, ahead))}"
+            )
+        return ahead
+
+    def _covariates(
+        self,
+        kind: str,
+        given: Tables | None,
+        runs: Runs,
+        labels: list[pd.Index],
+    ) -> Features:
+        names: CovariateNames = getattr(self, kind)
+        what = f"`{kind}`"
+        if given is None:
+            table = pd.DataFrame(index=range(sum(map(len, labels))))
+            return names.arrange(table, self.nodes, what)
+        tables = list(as_runs(given).values())
+        if len(tables) not in (1, len(runs)):
+            raise ValueError(
+                f"{what} must be one table, or one for each of the "
+                f"{len(runs)} runs. Received: {len(tables)} tables"
+            )
+        parts = []
+        for number, (run, steps) in enumerate(
+            zip(runs.values(), labels, strict=True)
+        ):
+            table = tables[number % len(tables)]
+            table = table.set_axis(self.localize(table.index, what))
+            if not table.index.isin(self.localize(run.index)).any():
+                raise ValueError(
+                    f"{what} has no row at any time of the table, which runs "
+                    f"from {run.index[0]} to {run.index[-1]}."
+                )
+            parts.append(names.arrange(table.reindex(steps), self.nodes, what))
+        return Features(
+            np.concatenate([part.shared for part in parts]),
+            np.concatenate([part.per_node for part in parts]),
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        calendar = self.calendar.get_config()
+        return {**dataclasses.asdict(self), "calendar": calendar}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Schema":
+        parts = {
+            "calendar": Calendar.from_config(config["calendar"]),
+            "past": CovariateNames(**config["past"]),
+            "future": CovariateNames(**config["future"]),
+            "seasons": [Season(**season) for season in config["seasons"]],
+        }
+        return cls(**{**config, **parts})
+
+
+def _plain(name: Hashable) -> Hashable:
+    """Returns a node's name as a number or text, which a file can hold."""
+    name = name.item() if isinstance(name, np.generic) else name
+    return name if isinstance(name, int | float | str) else str(name)
+
+
+def _describe(dated: bool, zone: object) -> str:
+    if not dated:
+        return "numbers"
+    return "times with a zone" if zone else "times without a zone"
