@@ -1,7 +1,7 @@
 """Checks of arguments, with messages of one form."""
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 Choice = TypeVar("Choice")
@@ -39,3 +39,10 @@ def check_choice(
             f"Received: {name}={value!r}"
         )
     return value
+
+
+def optional(
+    check: Callable[..., Choice], name: str, value: object, *limits: float
+) -> Choice | None:
+    """Returns `None` for `None`, and otherwise what `check` returns."""
+    return None if value is None else check(name, value, *limits)

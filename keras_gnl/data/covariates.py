@@ -27,19 +27,27 @@ class CovariateNames:
         )
 
     def arrange(
-        self, table: pd.DataFrame, nodes: Sequence[Hashable], what: str
+        self,
+        table: pd.DataFrame,
+        steps: pd.Index,
+        nodes: Sequence[Hashable],
+        what: str,
     ) -> Features:
-        """Returns the covariates in `table` in the order of these names."""
+        """Returns the covariates at `steps`, in the order of these names."""
         pairs = [(name, node) for node in nodes for name in self.per_node]
         keyed = table.set_axis(
             pd.Index(_keys(table), tupleize_cols=False), axis=1
         )
         matched = match_columns(keyed, [*self.shared, *pairs], what)
         shared, per_node = np.split(
-            matched.to_numpy("float32"), [len(self.shared)], axis=1
+            matched.reindex(steps).to_numpy("float32"),
+            [len(self.shared)],
+            axis=1,
         )
-        shape = (len(table), len(nodes), len(self.per_node))
-        return Features(shared, per_node.reshape(shape))
+        shape = (len(steps), len(nodes), len(self.per_node))
+        return Features(
+            shared, per_node.reshape(shape), steps.isin(table.index)
+        )
 
 
 def _keys(table: pd.DataFrame) -> list[Hashable]:

@@ -2,9 +2,12 @@
 
 import dataclasses
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from keras_gnl.checks import check_count
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,10 +17,12 @@ class Features:
     Attributes:
         shared: Array `(rows, count)`, held once however many nodes there are.
         per_node: Array `(rows, nodes, count)`.
+        given: Whether the user's table had each row.
     """
 
     shared: np.ndarray
     per_node: np.ndarray
+    given: np.ndarray
 
     @property
     def width(self) -> int:
@@ -32,7 +37,7 @@ class Features:
         )
         return np.concatenate([per_node, shared], axis=-1)
 
-    def of_node(self, rows: np.ndarray, node: int) -> np.ndarray:
+    def of_node(self, rows: np.ndarray | slice, node: int) -> np.ndarray:
         """Returns one node's array `(rows, width)`."""
         return np.hstack([self.per_node[rows, node], self.shared[rows]])
 
@@ -78,12 +83,60 @@ class Panel:
         starts = [run.start for run in self.runs.values()]
         return np.searchsorted(starts, rows, side="right") - 1
 
+    def origins_between(
+        self, window: int, start: Any, end: Any, stride: int
+    ) -> np.ndarray:
+        """Returns every `stride`-th window's end from one label to another."""
+        check_count("stride", stride)
+        found = []
+        for run in self.runs.values():
+            labels = self.labels[run.start : run.stop]
+            try:
+                span = labels.slice_indexer(start, end)
+            except (KeyError, TypeError, ValueError) as error:
+                raise ValueError(
+                    f"`start` and `end` must be labels like {labels[0]}. "
+                    f"Received: start={start!r}, end={end!r}"
+                ) from error
+            rows = np.asarray(run, int)[span]
+            found.append(rows[rows >= run.start + window - 1][::stride])
+        if not sum(map(len, found)):
+            raise ValueError(
+                f"No window of {window} rows ends between start={start!r} and "
+                f"end={end!r}. The table has {len(labels)} rows, from "
+                f"{labels[0]} to {labels[-1]}."
+            )
+        return np.concatenate(found)
+
+    def has_next(
+        self, rows: np.ndarray, steps: np.ndarray | int = 1
+    ) -> np.ndarray:
+        """Tells whether the run of each row goes on for `steps` more."""
+        stops = np.array([run.stop for run in self.runs.values()])
+        return rows + steps < stops[self.run_numbers(rows)]
+
+    def require_future(self, rows: np.ndarray) -> None:
+        """Refuses future covariates that lack one of `rows`.
+
+        A row at which no node was observed needs none.
+        """
+        rows = rows[~self.future.given[rows]]
+        needed = np.isfinite(self.values[rows]).any(axis=1) | ~self.has_next(
+            rows, 0
+        )
+        if needed.any():
+            raise ValueError(
+                f"`future` has no row for {self.labels[rows[needed][0]]}. It "
+                "must cover the rows that are read and the steps ahead."
+            )
+
     def for_training(self) -> "Panel":
         """Returns the panel with its validation rows blanked and left out."""
         runs = training_runs(self.runs)
         panel = dataclasses.replace(self, runs=runs)
         values = np.full_like(self.values, np.nan)
-        values[panel.rows()] = self.values[panel.rows()]
+        for run in runs.values():
+            values[run.start : run.stop] = self.values[run.start : run.stop]
         return dataclasses.replace(panel, values=values)
 
     def validation_origins(self, window: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from keras_gnl.data.alignment import Template
 from keras_gnl.data.calendar import REMEDY, Calendar, Dated
 from keras_gnl.data.calendar_inference import infer_calendar
 from keras_gnl.data.covariates import CovariateNames
@@ -18,6 +19,7 @@ from keras_gnl.data.tables import (
     Tables,
     as_runs,
     as_time_index,
+    list_names,
     match_columns,
 )
 
@@ -31,6 +33,7 @@ class Schema:
         dated: Whether rows are labelled by times, not by numbers.
         zone: The time zone of the labels, if they have one.
         missing_value: A value that stands for "not observed", like NaN.
+        template: The seasonal shape, if the labels may not tell the season.
     """
 
     nodes: list[Hashable]
@@ -41,6 +44,7 @@ class Schema:
     past: CovariateNames
     future: CovariateNames
     seasons: list[Season] = dataclasses.field(default_factory=list)
+    template: Template | None = None
 
     @classmethod
     def infer(
@@ -77,12 +81,15 @@ class Schema:
     def with_seasons(self, training: Panel) -> "Schema":
         """Returns the schema with the seasons found in the training rows."""
         rows = np.arange(training.rows()[-1] + 1)
-        seasons = find_seasons(
-            training.values[rows],
-            self.calendar.clock(training.labels[rows]),
-            isinstance(self.calendar, Dated),
-        )
-        return dataclasses.replace(self, seasons=seasons)
+        clock = self.calendar.clock(training.labels[rows])
+        dated = isinstance(self.calendar, Dated)
+        seasons = find_seasons(training.values[: len(rows)], clock, dated)
+        template = None
+        if seasons and not dated:
+            run = max(training.runs.values(), key=len)
+            clock = self.calendar.clock(training.labels[run])
+            template = Template.fit(training.values[run], clock, seasons)
+        return dataclasses.replace(self, seasons=seasons, template=template)
 
     def localize(self, labels: Iterable, what: str = "the table") -> pd.Index:
         """Returns labels in this schema's zone, if they are of its kind."""
@@ -121,7 +128,7 @@ class Schema:
         runs = as_runs(table, self.missing_value)
         values, labels, spans, start = [], [], {}, 0
         for name, run in runs.items():
-            steps, rows = self._locate(run.index)
+            steps, rows = self.locate(run.index)
             block = np.full(
                 (len(steps) + horizon, len(self.nodes)), np.nan, "f4"
             )
@@ -130,9 +137,9 @@ class Schema:
             labels.append(steps.append(self._next(steps, horizon, times)))
             spans[name] = range(start, start + len(steps))
             start += len(block)
-        clock = np.concatenate([self.calendar.clock(run) for run in labels])
+        clock = np.concatenate(list(map(self._clock, values, labels)))
         return Panel(
-            values=np.concatenate(values),
+            values=np.concatenate(values) if len(runs) > 1 else values[0],
             labels=labels[0].append(labels[1:]),
             phases=phases(clock, self.seasons).astype("float32"),
             past=self._covariates("past", past, runs, labels),
@@ -140,7 +147,14 @@ class Schema:
             runs=spans,
         )
 
-    def _locate(self, index: pd.Index) -> tuple[pd.Index, np.ndarray]:
+    def _clock(self, values: np.ndarray, labels: pd.Index) -> np.ndarray:
+        clock = self.calendar.clock(labels)
+        if self.template and clock[0] in (0, 1):
+            return clock + self.template.shift(values, clock[0], self.seasons)
+        return clock
+
+    def locate(self, index: pd.Index) -> tuple[pd.Index, np.ndarray]:
+        """Returns the labels of all steps, and the step of each given row."""
         steps, rows = self.calendar.locate(self.localize(index))
         if len(rows) > 2 and np.diff(rows).min() > 1:
             raise ValueError(
@@ -174,8 +188,16 @@ class Schema:
         names: CovariateNames = getattr(self, kind)
         what = f"`{kind}`"
         if given is None:
-            table = pd.DataFrame(index=range(sum(map(len, labels))))
-            return names.arrange(table, self.nodes, what)
+            if names != CovariateNames():
+                raise ValueError(
+                    f"The model was fitted with the covariates "
+                    f"{list_names(names.shared + names.per_node)}. Pass them "
+                    f"as {what}."
+                )
+            rows = pd.RangeIndex(sum(map(len, labels)))
+            return names.arrange(
+                pd.DataFrame(index=rows), rows, self.nodes, what
+            )
         tables = list(as_runs(given).values())
         if len(tables) not in (1, len(runs)):
             raise ValueError(
@@ -193,10 +215,11 @@ class Schema:
                     f"{what} has no row at any time of the table, which runs "
                     f"from {run.index[0]} to {run.index[-1]}."
                 )
-            parts.append(names.arrange(table.reindex(steps), self.nodes, what))
+            parts.append(names.arrange(table, steps, self.nodes, what))
         return Features(
             np.concatenate([part.shared for part in parts]),
             np.concatenate([part.per_node for part in parts]),
+            np.concatenate([part.given for part in parts]),
         )
 
     def get_config(self) -> dict[str, Any]:
@@ -211,6 +234,8 @@ class Schema:
             "future": CovariateNames(**config["future"]),
             "seasons": [Season(**season) for season in config["seasons"]],
         }
+        if config["template"]:
+            parts["template"] = Template(**config["template"])
         return cls(**{**config, **parts})
 
 

@@ -1,5 +1,6 @@
 """Brings wide tables, long tables and lists of runs into one form."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -63,7 +64,8 @@ def match_columns(
     if faults:
         raise ValueError(f"{what} {' and '.join(faults)}.")
     order = {text: position for position, text in enumerate(given)}
-    return table.iloc[:, [order[text] for text in wanted]]
+    positions = [order[text] for text in wanted]
+    return table if positions == sorted(positions) else table.iloc[:, positions]
 
 
 def as_numbers(
@@ -73,13 +75,15 @@ def as_numbers(
     for name, dtype in table.dtypes.items():
         if not pd.api.types.is_numeric_dtype(dtype):
             _refuse_text(table[name])
-    values = table.to_numpy(dtype="float64", na_value=np.nan)
+    single = (table.dtypes == "float32").all()
+    values = table.to_numpy("float32" if single else "float64", na_value=np.nan)
     if missing_value is not None:
         # Compared in single precision, in which the table may be stored.
         with np.errstate(over="ignore"):
             absent = values.astype("float32") == np.float32(missing_value)
         values = np.where(absent, np.nan, values)
-    for row, column in np.argwhere(np.abs(values) > LARGEST_VALUE)[:1]:
+    beyond = (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)
+    for row, column in np.argwhere(beyond)[:1]:
         raise ValueError(
             f"Column {table.columns[column]!r} holds {values[row, column]} at "
             f"{table.index[row]}. Values must be finite and within "
@@ -131,7 +135,7 @@ def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
             "An array must have the shape (time, nodes); pass several runs as "
             f"a list. Received: shape={table.shape}"
         )
-    frame = pd.DataFrame(table)
+    frame = pd.DataFrame(table, copy=False)
     frame = _pivot(frame) if _is_long(frame) else _index_by_time(frame)
     if frame.empty:
         raise ValueError(f"The table is empty. Received: shape={frame.shape}")
@@ -139,7 +143,10 @@ def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
     if repeated.any():
         names = list_names(frame.columns[repeated])
         raise ValueError(f"The columns {names} appear more than once.")
-    frame = frame.set_axis(as_time_index(frame.index)).sort_index()
+    frame = frame.copy(deep=False)
+    frame.index = as_time_index(frame.index)
+    if not frame.index.is_monotonic_increasing:
+        frame = frame.sort_index()
     if not frame.index.is_unique:
         raise _repeated_time(frame.index[frame.index.duplicated()][0])
     return as_numbers(frame, missing_value)
@@ -167,7 +174,14 @@ def _pivot(frame: pd.DataFrame) -> pd.DataFrame:
     repeated = frame[frame.duplicated(["time", "node"])]
     for row in repeated.head(1).itertuples():
         raise _repeated_time(row.time, f" for node {row.node!r}")
-    return frame.pivot(index="time", columns="node", values="value")
+    wide = frame.pivot(index="time", columns="node", values="value")
+    return wide[sorted(wide, key=_natural_order)]
+
+
+def _natural_order(name: Hashable) -> list[str | int]:
+    """Sorts `v2` before `v10`."""
+    parts = re.split(r"(\d+)", str(name))
+    return [int(part) if part.isdecimal() else part for part in parts]
 
 
 def _refuse_blanks(frame: pd.DataFrame, columns: list[str]) -> None:

@@ -109,6 +109,12 @@ class Windows(keras.utils.PyDataset):
             inputs["phases"] = panel.phases[rows]
         return inputs, panel.values[ahead][..., None]
 
+    def in_order(self, origins: np.ndarray, batch_size: int) -> "Windows":
+        """Returns other windows of the same table, unshuffled."""
+        return Windows(
+            self.panel, self.window, self.horizon, batch_size, origins=origins
+        )
+
     def split(self) -> tuple["Windows", "Windows"]:
         """Returns the windows for training and those for validation.
 
@@ -120,4 +126,4 @@ class Windows(keras.utils.PyDataset):
         training._random = copy.deepcopy(self._random)
         training.on_epoch_end()
         origins = self.panel.validation_origins(self.window)
-        return training, Windows(self.panel, *sizes, origins=origins)
+        return training, self.in_order(origins, self.batch_size)

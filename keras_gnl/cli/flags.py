@@ -1,0 +1,144 @@
+"""The commands' flags. Nothing here imports pandas or TensorFlow."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NoReturn
+
+import keras_gnl
+
+Flags = dict[str, tuple[Any, str]]
+"""Each flag's Python name, with its type and its help."""
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
+    return int(text)
+
+
+def share(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be between 0 and 1, not {text}")
+    return float(text)
+
+
+FORECASTER: Flags = {
+    "horizon": (count, "steps to forecast (default: 1)"),
+    "window": (count, "rows that a forecast reads (default: chosen)"),
+    "model": (["gnl", "gnl_paper"], "the model (default: gnl)"),
+    "missing_value": (float, "a value that means missing, such as 0"),
+    "freq": (str, "a pandas offset, or 'rows' (default: inferred)"),
+    "coverage": (share, "share of values inside the intervals (default: 0.9)"),
+    "seed": (int, "seed of all random choices (default: 0)"),
+    "units": (count, "width of each node's state"),
+    "num_graphs": (count, "graphs that gnl moves among"),
+    "num_lags": (count, "longest lag of an edge in gnl"),
+    "beta": (float, "weight of the lasso penalty"),
+    "learning_rate": (float, "peak learning rate"),
+}
+TRAINING: Flags = {
+    "max_minutes": (float, "time for fitting"),
+    "verbose": (int, "0 hides the progress"),
+    "overwrite": (bool, "replace earlier results in --out"),
+}
+HINTS: Flags = {
+    "adjacency": (Path, "file of links: source,target[,weight] or a matrix"),
+    "static": (Path, "CSV file with one row of features for each node"),
+}
+COVARIATES: Flags = {
+    "past": (Path, "file of covariates known up to the origin"),
+    "future": (Path, "file of covariates known ahead"),
+}
+READING: Flags = {
+    "time": (str, "name of the time column, or 'none'"),
+    "header": (bool, "whether the first row holds names"),
+    "date_format": (str, "a strptime format, 'excel' or 'unix'"),
+    "decimal": ([".", ","], "the decimal mark"),
+    "missing": (str, "further words that mean missing, as in 'off|void'"),
+    "encoding": (str, "encoding of text files (default: utf-8)"),
+    "sheet": (str, "name of the Excel sheet"),
+}
+SPAN: Flags = {
+    "start": (str, "first time"),
+    "end": (str, "last time"),
+    "stride": (count, "rows from one time to the next (default: 1)"),
+    "kind": (["lagged"], "the kind of edge"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Returns the parser of all commands."""
+    parser = _Parser(
+        prog="keras-gnl",
+        description="Forecast connected series and find which drives which.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=keras_gnl.__version__
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    demo, fit, predict, graph, evaluate = (
+        commands.add_parser(name, help=text, description=text)
+        for name, text in {
+            "demo": "Run fit on a simulated network with a known graph.",
+            "fit": "Fit a model; write it with its forecast, graph and report.",
+            "predict": "Print the forecast for the steps after the last row.",
+            "graph": "Print the edges at each time.",
+            "evaluate": "Print the scores beside those of naive forecasts.",
+        }.items()
+    )
+    for command in (predict, graph, evaluate):
+        command.add_argument(
+            "saved", metavar="MODEL", type=Path, help="a model.keras"
+        )
+    for command in (fit, predict, graph, evaluate):
+        command.add_argument(
+            "data", metavar="DATA", type=Path, help="the table"
+        )
+        _add(command.add_argument_group("covariates"), COVARIATES)
+        _add(command.add_argument_group("reading files"), READING)
+    for command in (demo, fit):
+        command.add_argument(
+            "--out",
+            metavar="DIR",
+            type=Path,
+            required=True,
+            help="folder for the results",
+        )
+        command.add_argument(
+            "--test",
+            type=share,
+            default=0.2,
+            help="last share of the rows, kept for scoring (default: 0.2)",
+        )
+        _add(command, TRAINING)
+        _add(command.add_argument_group("model"), FORECASTER)
+    for command in (fit, predict):
+        command.add_argument(
+            "--times", nargs="+", help="times of the steps ahead"
+        )
+    _add(fit, HINTS)
+    _add(graph, SPAN)
+    evaluate.add_argument("--start", required=True, help="the first origin")
+    return parser
+
+
+def given(flags: argparse.Namespace, names: Flags) -> dict[str, Any]:
+    """Returns those of the named flags that the user set."""
+    return {
+        n: v for n, v in vars(flags).items() if n in names and v is not None
+    }
+
+
+def _add(parser: Any, flags: Flags) -> None:
+    for name, (kind, text) in flags.items():
+        spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        if kind is bool:
+            how = {"action": argparse.BooleanOptionalAction}
+        else:
+            how = {"choices" if isinstance(kind, list) else "type": kind}
+        parser.add_argument(*spellings, help=text, **how)

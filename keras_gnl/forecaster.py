@@ -1,0 +1,391 @@
+"""From a table to a forecast and a changing graph."""
+
+import math
+import os
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+
+from keras_gnl.checks import check_choice, check_count, check_number, optional
+from keras_gnl.data.panel import Panel
+from keras_gnl.data.tables import Tables, as_runs
+from keras_gnl.forecasting.edges import edge_frame
+from keras_gnl.forecasting.evaluation import score_frame
+from keras_gnl.forecasting.fitting import fit_predictor
+from keras_gnl.forecasting.frames import forecast_frame, graph_frame
+from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.forecasting.storage import load_predictor, save_predictor
+from keras_gnl.forecasting.training import sample_origins
+from keras_gnl.models import MODELS, NetworkModel
+
+
+class Forecaster:
+    """Forecasts every series of a table, and tells which drives which.
+
+    A table is wide, with one row for each time and one column for each
+    series, or long, with the columns `time, node, value[, run]`. A list of
+    tables means separate runs of the same nodes. NaN is a missing value.
+    Results are long DataFrames in the table's units; for runs, those with a
+    time gain a `run` column. `start` and `end` are labels of the index.
+
+    Every method that takes a table also takes `past` and `future`: tables of
+    covariates known up to the origin, and known ahead. Their plain columns
+    are shared by all nodes, and `(name, node)` columns belong to one.
+
+    Args:
+        horizon: Steps to forecast.
+        window: Rows that a forecast reads. `None` chooses from the data.
+        model: `"gnl"`, or `"gnl_paper"` for the published model.
+        missing_value: A value that stands for "not observed", like NaN.
+        freq: A pandas offset, or `"rows"` to take rows as consecutive steps.
+            By default the step is inferred, slots that are absent every day
+            or week are closed, absent days in business-day data are
+            holidays, and any other gap is missing values.
+        coverage: The share of values that `lower` and `upper` should enclose.
+        likelihood: Must be `None`: intervals are conformal.
+        seed: With one seed and no time limit, two fits are equal.
+        **options: Arguments of the model, such as `units`.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> table = gnl.simulate.figure_one().table
+    >>> forecaster = gnl.Forecaster(horizon=2).fit(table, verbose=0)
+    >>> forecaster.predict(table).shape
+    (8, 7)
+    >>> list(forecaster.graph(table, start=1400))
+    ['time', 'source', 'target', 'weight']
+    """
+
+    def __init__(
+        self,
+        horizon: int = 1,
+        window: int | None = None,
+        model: str = "gnl",
+        missing_value: float | None = None,
+        freq: str | None = None,
+        coverage: float = 0.9,
+        likelihood: None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> None:
+        kind = MODELS[check_choice("model", model, MODELS)]
+        check_choice("likelihood", likelihood, [None])
+        for name in options:
+            check_choice("option", name, kind.option_names)
+        checked = kind(**options)
+        if missing_value is not None and not pd.isna(missing_value):
+            missing_value = check_number(
+                "missing_value", missing_value, -math.inf
+            )
+        self._settings = {
+            "horizon": check_count("horizon", horizon),
+            "window": optional(check_count, "window", window),
+            "model": model,
+            "missing_value": None if pd.isna(missing_value) else missing_value,
+            "freq": getattr(freq, "freqstr", freq),
+            "coverage": check_number("coverage", coverage, 0.01, 1),
+            "seed": check_count("seed", seed, 0),
+            "options": {name: getattr(checked, name) for name in options},
+        }
+        self._fitted: Predictor | None = None
+
+    @property
+    def horizon(self) -> int:
+        """Steps that are forecast."""
+        return self._settings["horizon"]
+
+    @property
+    def window(self) -> int | None:
+        """Rows that a forecast reads: as given, or as `fit` chose."""
+        return self._fitted.window if self._fitted else self._settings["window"]
+
+    @property
+    def coverage(self) -> float:
+        """The share of values that `lower` and `upper` should enclose."""
+        return self._settings["coverage"]
+
+    @property
+    def nodes(self) -> list[Hashable]:
+        """The names of the series, in the order of the model's node axis."""
+        return list(self._predictor.schema.nodes)
+
+    @property
+    def periods(self) -> list[int]:
+        """The seasonal periods that `fit` found, in rows."""
+        return [season.rows for season in self._predictor.schema.seasons]
+
+    @property
+    def model(self) -> NetworkModel:
+        """The underlying Keras model."""
+        return self._predictor.model
+
+    def fit(
+        self,
+        table: Tables,
+        adjacency: pd.DataFrame | None = None,
+        static: pd.DataFrame | None = None,
+        max_minutes: float | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: str | int = "auto",
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> "Forecaster":
+        """Trains a new model, and returns this forecaster.
+
+        The last eighth of each run validates; with eight runs or more, the
+        last eighth of the runs. Ctrl-C during training ends it early, with
+        the best weights so far.
+
+        Args:
+            table: The series.
+            adjacency: A hint of which nodes are linked: a `source, target[,
+                weight]` frame or a labelled matrix `[source, target]`.
+            static: Features that never change, indexed by node.
+            max_minutes: Time for the whole fit. A budget shorter than the
+                start-up still gives a working model.
+            callbacks: Keras callbacks. They see `loss` and `val_loss`.
+            verbose: 0 prints nothing; otherwise progress goes to stderr.
+            past: Covariates known up to the origin.
+            future: Covariates known ahead.
+        """
+        deadline = math.inf
+        if max_minutes is not None:
+            deadline = time.monotonic() + 60 * check_number(
+                "max_minutes", max_minutes
+            )
+        self._fitted = fit_predictor(
+            self._settings,
+            table,
+            past,
+            future,
+            adjacency,
+            static,
+            deadline,
+            callbacks or [],
+            bool(verbose),
+        )
+        return self
+
+    def predict(
+        self,
+        table: Tables,
+        times: Iterable | None = None,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `origin, time, step, node, forecast, lower, upper`.
+
+        Args:
+            table: At least `window` rows. The forecast is for the steps after
+                the last one.
+            times: The labels of those steps, where the calendar can't know
+                them, as before a holiday.
+            past: Covariates known up to the origin.
+            future: Covariates for the window and the steps ahead.
+        """
+        predictor = self._predictor
+        panel = predictor.schema.encode(
+            table, self.horizon, past, future, times
+        )
+        if (rows := min(map(len, panel.runs.values()))) < predictor.window:
+            raise ValueError(
+                f"A forecast reads the last {predictor.window} rows. "
+                f"Received: {rows} rows"
+            )
+        origins = np.array([run[-1] for run in panel.runs.values()])
+        reach = np.arange(1 - predictor.window, self.horizon + 1)
+        panel.require_future((origins[:, None] + reach).ravel())
+        steps = range(1, self.horizon + 1)
+        return forecast_frame(predictor, panel, origins, steps, ahead=True)
+
+    def backtest(
+        self,
+        table: Tables,
+        start: Any,
+        steps: int | Sequence[int] | None = None,
+        stride: int = 1,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `predict`'s columns and `actual`, for many origins.
+
+        An origin is the last row that a forecast reads. Steps that lie after
+        the table's end are left out.
+
+        Args:
+            table: The series, with `window` rows up to `start`.
+            start: The first origin.
+            steps: The step or steps to keep, such as `[3, 6, 12]`.
+            stride: Rows from one origin to the next.
+            past: Covariates known up to the origin.
+            future: Covariates known ahead.
+        """
+        allowed = range(1, self.horizon + 1)
+        wanted = allowed if steps is None else np.unique(steps).tolist()
+        if not wanted or not set(wanted) <= set(allowed):
+            raise ValueError(
+                f"`steps` must lie between 1 and {self.horizon}. "
+                f"Received: steps={steps!r}"
+            )
+        panel, origins = self._scored(table, past, future, start, stride)
+        return forecast_frame(
+            self._predictor, panel, origins, list(map(int, wanted)), ahead=False
+        )
+
+    def evaluate(
+        self,
+        table: Tables,
+        start: Any,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `method, step, mae, rmse, mape, r2, coverage, count`.
+
+        The methods are `model`, `last_value` and `seasonal`. Each score pools
+        the observed targets of all nodes and all origins from `start` on.
+        MAPE is in percent, and leaves out targets of zero.
+        """
+        return score_frame(
+            self._predictor, *self._scored(table, past, future, start)
+        )
+
+    def graph(
+        self,
+        table: Tables,
+        start: Any = None,
+        end: Any = None,
+        stride: int = 1,
+        kind: str = "lagged",
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `time, source, target, weight`: the edges at each time.
+
+        The graph at a time comes from the window that ends there, and is the
+        one that its forecast uses. An edge means that the source's past helps
+        predict the target. `abs(weight)` ranks influence.
+
+        Args:
+            table: The series.
+            start: The first time; by default, the end of the first window.
+            end: The last time.
+            stride: Rows from one time to the next.
+            kind: `"lagged"`.
+            past: Covariates known up to the origin.
+            future: Covariates known ahead.
+        """
+        check_choice("kind", kind, ["lagged"])
+        panel, origins = self._origins(table, past, future, start, end, stride)
+        return graph_frame(self._predictor, panel, origins)
+
+    def edges(
+        self,
+        table: Tables,
+        kind: str = "lagged",
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `source, target, strength, selected` for every pair.
+
+        `selected` pairs have an edge at some time in the table. `strength`
+        ranks all pairs, with the selected ones first. A long table is read at
+        up to 4,096 evenly spaced times.
+        """
+        check_choice("kind", kind, ["lagged"])
+        return edge_frame(self._predictor, *self._origins(table, past, future))
+
+    def origins(self, table: Tables) -> pd.Index:
+        """Returns the times at which a window ends, run after run.
+
+        These are the times of `graph`, including those without an edge.
+        """
+        schema, window = self._predictor.schema, self._predictor.window
+        runs = as_runs(table).values()
+        first, *others = (
+            schema.locate(run.index)[0][window - 1 :] for run in runs
+        )
+        return first.append(others)
+
+    def recalibrate(
+        self,
+        table: Tables,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> "Forecaster":
+        """Renews the intervals' conformal factor, and returns this forecaster.
+
+        All of `table` counts, so pass recent rows that were not trained on.
+        """
+        predictor = self._predictor
+        panel, origins = self._scored(table, past, future)
+        scores = predictor.scores(panel, sample_origins(origins, predictor))
+        predictor.width.calibrate(scores, self.coverage)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one `.keras` file; a failure leaves an old one whole."""
+        save_predictor(self._predictor, path)
+
+    @property
+    def _predictor(self) -> Predictor:
+        if self._fitted is None:
+            raise ValueError(
+                "The forecaster is not fitted yet. Call `fit` first."
+            )
+        return self._fitted
+
+    def _origins(
+        self,
+        table: Tables,
+        past: Tables | None,
+        future: Tables | None,
+        start: Any = None,
+        end: Any = None,
+        stride: int = 1,
+    ) -> tuple[Panel, np.ndarray]:
+        predictor = self._predictor
+        panel = predictor.schema.encode(table, self.horizon, past, future)
+        origins = panel.origins_between(predictor.window, start, end, stride)
+        rows = panel.rows()
+        first, last = origins[0] - predictor.window, origins[-1] + self.horizon
+        panel.require_future(rows[(rows > first) & (rows <= last)])
+        return panel, origins
+
+    def _scored(
+        self,
+        table: Tables,
+        past: Tables | None,
+        future: Tables | None,
+        start: Any = None,
+        stride: int = 1,
+    ) -> tuple[Panel, np.ndarray]:
+        """As `_origins`, for those that are followed by a row to score."""
+        panel, origins = self._origins(table, past, future, start, None, stride)
+        if not panel.has_next(origins).any():
+            raise ValueError(
+                f"No row follows the origin {panel.labels[origins[0]]}, so "
+                "there is nothing to compare with. Start earlier."
+            )
+        return panel, origins[panel.has_next(origins)]
+
+
+def load(path: str | os.PathLike[str]) -> Forecaster:
+    """Returns the forecaster that `Forecaster.save` wrote to `path`."""
+    predictor = load_predictor(path)
+    settings = dict(predictor.settings)
+    options = settings.pop("options")
+    forecaster = Forecaster(**settings, **options)
+    forecaster._fitted = predictor
+    return forecaster

@@ -1,0 +1,1 @@
+"""The parts of `Forecaster`: fitting, result tables, scores and files."""

@@ -1,0 +1,135 @@
+"""The training loop: its schedule, its checks and its best weights."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import keras
+import numpy as np
+from tqdm.auto import tqdm
+
+from keras_gnl.data.windows import Inputs, Windows
+from keras_gnl.models import NetworkModel, Recipe
+
+WARM_UP = 0.03
+
+
+class Schedule:
+    """Tells how much of the training is done, by steps or by the clock.
+
+    Args:
+        num_steps: Steps to take if time allows.
+        deadline: The `time.monotonic()` by which to end; may be infinite.
+    """
+
+    def __init__(self, num_steps: int, deadline: float) -> None:
+        self.num_steps, self.deadline = num_steps, deadline
+        self.step, self.done = 0, 0.0
+
+    def rate(self) -> float:
+        """Returns the share of the peak learning rate: warm-up, then cosine.
+
+        It follows the share that is done, so that a short budget still gets
+        the whole curve.
+        """
+        rise = min(1, (self.done + 1 / self.num_steps) / WARM_UP)
+        return rise * (1 + math.cos(math.pi * self.done)) / 2
+
+    def advance(self) -> None:
+        """Counts a step. The first one compiles, so the clock starts after."""
+        now = time.monotonic()
+        self.step += 1
+        if self.step == 1:
+            self.began = now
+        spent = (now - self.began) / max(self.deadline - self.began, 1e-9)
+        self.done = min(1, max(self.step / self.num_steps, spent))
+
+
+def descend(
+    model: NetworkModel,
+    recipe: Recipe,
+    windows: Windows,
+    schedule: Schedule,
+    num_checks: int,
+    validate: Callable[[], float],
+    callbacks: Sequence[keras.callbacks.Callback],
+    bar: tqdm,
+) -> None:
+    """Trains, and leaves the model with its best weights, even after Ctrl-C.
+
+    An epoch is the stretch between two checks. Training stops early once a
+    third of the checks in a row have brought no new best.
+
+    This is not `model.fit`, whose epochs can't follow the clock, and whose
+    generator input makes TensorFlow under Python 3.11 lower malloc's mmap
+    threshold for good, which slows every later step.
+
+    Args:
+        model: The prepared model.
+        recipe: Its optimizer and loss.
+        windows: The training windows.
+        schedule: Says when training ends.
+        num_checks: How often to validate.
+        validate: Returns the validation loss of the present weights.
+        callbacks: The user's callbacks.
+        bar: A progress bar whose total is 1.
+    """
+    model.compile(recipe.optimizer, recipe.loss, jit_compile=True)
+    model.stop_training = False
+    peak = float(recipe.optimizer.learning_rate)
+    hooks = keras.callbacks.CallbackList(
+        list(callbacks),
+        add_history=True,
+        model=model,
+        verbose=0,
+        epochs=num_checks,
+        steps=math.ceil(schedule.num_steps / num_checks),
+    )
+    batches = _endless(windows, model.seed)
+    best_loss, best_epoch, best = math.inf, 0, model.get_weights()
+    bar.set_description("Compiling")
+    hooks.on_train_begin()
+    with contextlib.suppress(KeyboardInterrupt):
+        for epoch in range(num_checks):
+            hooks.on_epoch_begin(epoch)
+            losses: list[float] = []
+            while not losses or not (
+                model.stop_training or schedule.done >= (epoch + 1) / num_checks
+            ):
+                if recipe.anneal:
+                    recipe.optimizer.learning_rate = peak * schedule.rate()
+                hooks.on_train_batch_begin(len(losses))
+                model.reset_metrics()
+                logs = model.train_on_batch(*next(batches), return_dict=True)
+                hooks.on_train_batch_end(len(losses), logs)
+                losses.append(logs["loss"])
+                schedule.advance()
+                if schedule.step == 1:
+                    bar.set_description("Training", refresh=False)
+                    bar.reset()
+                bar.update(schedule.done - bar.n)
+            loss = validate()
+            if loss < best_loss:
+                best_loss, best_epoch, best = loss, epoch, model.get_weights()
+            bar.set_postfix(val_loss=f"{loss:.4f}", refresh=False)
+            hooks.on_epoch_end(
+                epoch, {"loss": float(np.mean(losses)), "val_loss": loss}
+            )
+            stale = epoch - best_epoch > max(3, num_checks / 3)
+            if stale or model.stop_training or schedule.done >= 1:
+                break
+    hooks.on_train_end()
+    model.set_weights(best)
+
+
+def _endless(
+    windows: Windows, seed: int | None
+) -> Iterator[tuple[Inputs, np.ndarray]]:
+    """Yields whole batches only: each further shape would be compiled anew."""
+    random = np.random.default_rng(seed)
+    size = min(windows.batch_size, len(windows.origins))
+    while True:
+        order = random.permutation(windows.origins)
+        for batch in order[len(order) % size :].reshape(-1, size):
+            yield windows.cut(batch)

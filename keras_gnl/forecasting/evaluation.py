@@ -1,0 +1,99 @@
+"""Scores forecasts by step, beside naive ones, one batch at a time."""
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data.panel import Panel
+from keras_gnl.forecasting.predictor import Predictor
+
+
+class PooledScores:
+    """Running sums over the observed targets of each step.
+
+    Args:
+        reference: A value near the targets' mean, which keeps R² exact.
+    """
+
+    def __init__(self, horizon: int, reference: float = 0.0) -> None:
+        self.sums = np.zeros((8, horizon))
+        self.reference = reference
+
+    def add(
+        self,
+        actual: np.ndarray,
+        forecast: np.ndarray,
+        width: np.ndarray | None = None,
+    ) -> None:
+        """Takes arrays `(batch, horizon, nodes)`; NaN targets are skipped."""
+        seen = np.isfinite(actual) & np.isfinite(forecast)
+        actual = np.where(seen, actual, 0).astype("float64")
+        error = np.abs(np.where(seen, forecast, 0) - actual)
+        centered = (actual - self.reference) * seen
+        terms = [
+            seen,
+            error,
+            error**2,
+            actual != 0,
+            np.divide(
+                error, np.abs(actual), np.zeros_like(error), where=actual != 0
+            ),
+            centered,
+            centered**2,
+            seen * np.nan if width is None else seen & (error <= width),
+        ]
+        self.sums += [term.sum(axis=(0, 2)) for term in terms]
+
+    def frame(self) -> pd.DataFrame:
+        """Returns the scores by step; NaN where one is undefined."""
+        count, error, square, nonzero, relative, first, second, covered = (
+            pd.Series(row) for row in self.sums
+        )
+        spread = second - first**2 / count
+        return pd.DataFrame(
+            {
+                "step": np.arange(1, len(count) + 1),
+                "mae": error / count,
+                "rmse": (square / count) ** 0.5,
+                "mape": 100 * relative / nonzero,
+                "r2": 1 - square / spread.where(spread > 1e-12 * second),
+                "coverage": covered / count,
+                "count": count.astype("int64"),
+            }
+        )
+
+
+def score_frame(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> pd.DataFrame:
+    """Returns the scores of the model and the naive forecasts, by step.
+
+    The last value is the last one observed in the run. The seasonal forecast
+    is the value whole periods of the shortest season earlier; where that is
+    missing, or there is no season, it is the last value too.
+    """
+    horizon, seasons = predictor.model.horizon, predictor.schema.seasons
+    steps = np.arange(1, horizon + 1)
+    period = seasons[0].rows if seasons else 1
+    back = steps - period * np.ceil(steps / period).astype(int)
+    runs = panel.run_numbers(np.arange(len(panel.values)))
+    latest = pd.DataFrame(panel.values).groupby(runs).ffill().to_numpy()
+    reference = float(np.nan_to_num(latest[origins[0]]).mean())
+    scores = {
+        method: PooledScores(horizon, reference)
+        for method in ("model", "last_value", "seasonal")
+    }
+    for batch, outputs in predictor.forecasts(panel, origins):
+        actual, last = outputs["actual"], latest[batch, None]
+        earlier = batch[:, None] + back
+        in_run = panel.run_numbers(earlier) == runs[batch, None]
+        seasonal = panel.values[earlier.clip(0)]
+        known = in_run[..., None] & np.isfinite(seasonal)
+        scores["model"].add(actual, outputs["forecast"], outputs["width"])
+        scores["last_value"].add(actual, last)
+        scores["seasonal"].add(actual, np.where(known, seasonal, last))
+    frames = {method: pooled.frame() for method, pooled in scores.items()}
+    return (
+        pd.concat(frames, names=["method"])
+        .reset_index(0)
+        .reset_index(drop=True)
+    )

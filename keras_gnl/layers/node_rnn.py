@@ -1,0 +1,36 @@
+"""Runs a cell whose state has a node axis."""
+
+from typing import Any
+
+import keras
+
+from keras_gnl.tensors import Shape, register
+
+
+@register
+class NodeRNN(keras.layers.RNN):
+    """`keras.layers.RNN` for series `(batch, time, nodes, features)`.
+
+    The stock layer computes the same values, but leaves the node axis out of
+    the shapes that it reports, so that later layers are built wrongly.
+
+    Example:
+
+    >>> from keras_gnl.layers import GDUCell
+    >>> series = keras.Input((None, 5, 2))
+    >>> NodeRNN([GDUCell(8), GDUCell(4)])(series).shape
+    (None, 5, 4)
+    """
+
+    def compute_output_shape(
+        self, sequences_shape: Shape, initial_state_shape: Any = None
+    ) -> Any:
+        batch, time, nodes = sequences_shape[:3]
+        leading = (batch, time) if self.return_sequences else (batch,)
+        output = (*leading, nodes, self.cell.output_size)
+        if not self.return_state:
+            return output
+        states = keras.tree.map_structure(
+            lambda size: (batch, nodes, size), self.state_size
+        )
+        return output, *states

@@ -1,0 +1,59 @@
+"""Moves series between their own units and standard ones."""
+
+from collections.abc import Iterable
+
+import keras
+import numpy as np
+import pandas as pd
+
+from keras_gnl.tensors import Shape, Tensor, register
+
+
+@register
+class Scaling(keras.layers.Layer):
+    """Standardises each feature of each node; NaN stays NaN.
+
+    The input is `(..., nodes, features)`. Until it is adapted, the layer
+    changes nothing.
+    """
+
+    def build(self, input_shape: Shape) -> None:
+        shape = tuple(input_shape[-2:])
+        self.center = self.add_weight(
+            shape, "zeros", trainable=False, name="center"
+        )
+        self.spread = self.add_weight(
+            shape, "ones", trainable=False, name="spread"
+        )
+
+    def adapt(self, series_by_node: Iterable[np.ndarray]) -> None:
+        """Fits to each node's training rows, given as `(rows, features)`.
+
+        A feature that never varies there is scaled by its size, or by 1.
+        """
+        frames = (
+            pd.DataFrame(rows, dtype="float64") for rows in series_by_node
+        )
+        center, spread = np.stack(
+            [[f.mean(), f.std(ddof=0)] for f in frames], 1
+        )
+        center = np.nan_to_num(center)
+        self.center.assign(center)
+        self.spread.assign(
+            np.select([spread > 0, center != 0], [spread, abs(center)], 1)
+        )
+
+    def call(self, values: Tensor) -> Tensor:
+        return (values - self.center) / self.spread
+
+    def of_series(self, values: np.ndarray) -> np.ndarray:
+        """Standardises feature 0 of all nodes, given as `(rows, nodes)`."""
+        return (values - self.center.numpy()[:, 0]) / self.spread.numpy()[:, 0]
+
+    def of_node(self, values: np.ndarray, node: int) -> np.ndarray:
+        """Standardises one node's features, given as `(rows, features)`."""
+        return (values - self.center.numpy()[node]) / self.spread.numpy()[node]
+
+    def restore(self, values: Tensor) -> Tensor:
+        """Returns standard values `(..., nodes)` of feature 0 in its units."""
+        return values * self.spread[:, 0] + self.center[:, 0]

@@ -1,0 +1,50 @@
+"""Describes the time of day, week or year by sines and cosines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_gnl.tensors import Tensor, register
+
+
+@register
+class SeasonTerms(keras.layers.Layer):
+    """Turns phases `(..., seasons)` in [0, 1) into terms `(..., width)`.
+
+    Args:
+        harmonics: How many sine and cosine pairs each season has.
+        weekend: Whether the first two seasons are the day and the week, which
+            starts on a Thursday as 1970 did. Then Saturday and Sunday get a
+            flag and a daily shape of their own.
+    """
+
+    def __init__(
+        self, harmonics: Sequence[int], weekend: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.harmonics = tuple(harmonics)
+        self.weekend = weekend
+        self.width = 2 * sum(harmonics) + (
+            2 * harmonics[0] + 1 if weekend else 0
+        )
+
+    def call(self, phases: Tensor) -> Tensor:
+        terms = []
+        for season, count in enumerate(self.harmonics):
+            turns = 2 * np.pi * np.arange(1, count + 1, dtype="float32")
+            angles = phases[..., season : season + 1] * turns
+            terms.append(
+                ops.concatenate([ops.sin(angles), ops.cos(angles)], -1)
+            )
+        if self.weekend:
+            day = ops.floor(phases[..., 1:2] * 7 + 1e-5)
+            flag = ops.cast((day == 2) | (day == 3), phases.dtype)
+            terms += [flag, flag * terms[0]]
+        return ops.concatenate(terms, axis=-1)
+
+    def get_config(self) -> dict[str, Any]:
+        settings = {"harmonics": self.harmonics, "weekend": self.weekend}
+        return {**super().get_config(), **settings}

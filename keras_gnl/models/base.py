@@ -1,0 +1,205 @@
+"""What all models share."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_gnl.checks import check_count
+from keras_gnl.data.windows import Windows
+from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
+from keras_gnl.tensors import Shape, Tensor
+
+Inputs = dict[str, Tensor]
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How a model is best trained.
+
+    Attributes:
+        optimizer: Its learning rate is the peak of the schedule.
+        loss: Takes targets and forecasts in the table's units.
+        passes: Passes over the training windows when time is no concern.
+        anneal: Whether the learning rate warms up and then decays.
+        fitted_start: Whether `prepare` alone gives a good model, which stands
+            unless training clearly beats it on the validation rows.
+    """
+
+    optimizer: keras.Optimizer
+    loss: keras.Loss
+    passes: int
+    anneal: bool
+    fitted_start: bool = False
+
+
+class NetworkModel(keras.Model):
+    """The base class of every model: raw windows in, forecasts out.
+
+    The input is a dict as `Windows` makes it, or just its `"values"`: raw
+    series `(batch, window, nodes, features)` with NaN where missing. Feature 0
+    is forecast. The output is `(batch, horizon, nodes, parameters)` in the
+    same units; a point forecast has one parameter.
+
+    A subclass implements `build_network`, `forecast` and `recipe`. It may
+    implement `graph`, and extend `prepare` by `fit_start`.
+
+    Args:
+        horizon: Steps to forecast.
+        harmonics: Sine and cosine pairs for each season in `"phases"`.
+        weekend: Whether the first two seasons are the day and the week.
+        seed: Seed of the starting weights and of any dropout.
+        prepared: Whether `prepare` has run; a saved model remembers it.
+    """
+
+    batch_size = 16
+    option_names: tuple[str, ...] = ()
+    """The subclass's own constructor arguments, kept as attributes."""
+
+    def __init__(
+        self,
+        horizon: int = 1,
+        harmonics: Sequence[int] = (),
+        weekend: bool = False,
+        seed: int | None = None,
+        prepared: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.horizon = check_count("horizon", horizon)
+        self.seed = seed
+        self.prepared = prepared
+        self.season_terms = SeasonTerms(harmonics, weekend, name="season_terms")
+        self.scaling = Scaling(name="scaling")
+        self.future_scaling = Scaling(name="future_scaling")
+        self.levels = NodeRNN(
+            LevelCell(name="level"), return_sequences=True, name="levels"
+        )
+
+    def build(self, input_shape: Any) -> None:
+        shapes = _named(input_shape)
+        values = tuple(shapes["values"])
+        if len(values) != 4:
+            raise ValueError(
+                "Series must be (batch, time, nodes, features). "
+                f"Received: shape={values}"
+            )
+        self._build_scalings(shapes)
+        self.levels.build((*values[:3], 1))
+        self.build_network(values, self.future_scaling.center.shape[-1])
+
+    def _build_scalings(self, shapes: dict[str, Shape]) -> None:
+        if not self.scaling.built:
+            self.scaling.build(shapes["values"])
+            self.future_scaling.build(
+                shapes.get("future", (shapes["values"][-2], 0))
+            )
+
+    def call(self, inputs: Inputs | Tensor, training: bool = False) -> Tensor:
+        forecast = self.forecast(self.standardize(inputs), training)
+        return self.scaling.restore(forecast)[..., None]
+
+    def standardize(self, inputs: Inputs | Tensor) -> Inputs:
+        """Returns the inputs in standard units; NaN stays NaN."""
+        inputs = _named(inputs)
+        scaled = {**inputs, "values": self.scaling(inputs["values"])}
+        if "future" in inputs:
+            scaled["future"] = self.future_scaling(inputs["future"])
+        return scaled
+
+    def prepare(
+        self,
+        windows: Windows,
+        adjacency: np.ndarray | None = None,
+        static: np.ndarray | None = None,
+    ) -> None:
+        """Builds the model and fits all that needs no gradient.
+
+        `fit` calls this once if it is given `Windows`. Without it, values are
+        used unscaled.
+
+        Args:
+            windows: The training windows. Nothing else is read.
+            adjacency: Optional weights `[source, target]`.
+            static: Optional standardised features `(nodes, count)`.
+        """
+        if windows.horizon != self.horizon:
+            raise ValueError(
+                f"The model has horizon={self.horizon}, but the windows have "
+                f"horizon={windows.horizon}."
+            )
+        panel, rows = windows.panel, windows.panel.rows()
+        nodes = range(panel.values.shape[1])
+        inputs, _ = windows.cut(windows.origins[:1])
+        shapes = {
+            key: (None, *value.shape[1:]) for key, value in inputs.items()
+        }
+        self._build_scalings(shapes)
+        self.scaling.adapt(
+            np.column_stack(
+                [panel.values[rows, n], panel.past.of_node(rows, n)]
+            )
+            for n in nodes
+        )
+        if panel.future.width:
+            self.future_scaling.adapt(
+                panel.future.of_node(rows, n) for n in nodes
+            )
+        self.fit_start(windows, shapes, adjacency, static)
+        self.prepared = True
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """As `keras.Model.fit`; the first time, `Windows` also `prepare`."""
+        if isinstance(x, Windows) and not self.prepared:
+            self.prepare(x)
+        return super().fit(x, *args, **kwargs)
+
+    def build_network(self, values_shape: Shape, num_future: int) -> None:
+        """Creates the subclass's layers and weights."""
+        raise NotImplementedError
+
+    def fit_start(
+        self,
+        windows: Windows,
+        shapes: dict[str, Shape],
+        adjacency: np.ndarray | None,
+        static: np.ndarray | None,
+    ) -> None:
+        """Builds for `shapes` and sets starting weights; scaling is fitted."""
+        if not self.built:
+            self.build(shapes)
+
+    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
+        """Returns `(batch, horizon, nodes)`, from and in standard units."""
+        raise NotImplementedError
+
+    def recipe(self, windows: Windows) -> Recipe:
+        """Returns how to train the prepared model on `windows`."""
+        raise NotImplementedError
+
+    def graph(self, inputs: Inputs | Tensor) -> Tensor:
+        """Returns the edges `(batch, source, target)` after each window."""
+        raise ValueError(f"The model {type(self).__name__} has no graph.")
+
+    def signals(self, inputs: Inputs | Tensor) -> Tensor:
+        """Returns what each source has to offer, `(batch, nodes, count)`.
+
+        Pairs without an edge are ranked by how these match the errors.
+        """
+        values = self.standardize(inputs)["values"]
+        return self.levels(values[..., :1])[:, -1, :, :1]
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("horizon", "seed", "prepared", *self.option_names)
+        return {
+            "name": self.name,
+            "harmonics": list(self.season_terms.harmonics),
+            "weekend": self.season_terms.weekend,
+            **{name: getattr(self, name) for name in names},
+        }
+
+
+def _named(inputs: Any) -> dict[str, Any]:
+    return inputs if isinstance(inputs, dict) else {"values": inputs}

@@ -1,0 +1,368 @@
+"""The default model: Graph Neural Lasso with attention over sparse graphs."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from keras_gnl.checks import check_count, check_number, optional
+from keras_gnl.data.windows import Windows
+from keras_gnl.graphs.stepwise import entry_threshold
+from keras_gnl.layers import GDUCell, LassoAttention, NodeRNN
+from keras_gnl.layers.baseline import Baseline
+from keras_gnl.layers.hop import Hop
+from keras_gnl.layers.lasso_attention import LassoState
+from keras_gnl.losses import MaskedMAE
+from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.models.decomposition import LEAST_UNIT, decompose
+from keras_gnl.models.linear_start import fit_linear_start
+from keras_gnl.optimizers import ProximalAdam
+from keras_gnl.tensors import (
+    Shape,
+    Tensor,
+    dense,
+    derive_seed,
+    glorot,
+    register,
+    split_missing,
+)
+
+EMBEDDING_UNITS = 16
+CELL_EMBEDDING_UNITS = 4
+MESSAGE_UNITS = 16
+LARGEST_INPUT = 8.0
+"""The network sees standard values clipped here; the linear path does not."""
+
+USUAL_NUM_GRAPHS = 4
+"""The size of the bank in a model that is built before it sees its data."""
+
+
+class Reading(NamedTuple):
+    """What the model makes of a window, before it forecasts.
+
+    Attributes:
+        states: The GDU cell's last states.
+        level: Each node's last level, `(batch, nodes, 1)`.
+        baseline: Its baseline at the origin and each step ahead, `(batch,
+            nodes, 1 + horizon)`.
+        known: Its covariates at the origin and ahead, `(batch, nodes, count)`.
+        terms: The seasonal terms at the origin, `(batch, 1, terms)`.
+    """
+
+    states: list[Tensor]
+    level: Tensor
+    baseline: Tensor
+    known: Tensor
+    terms: Tensor
+
+
+@register
+class GNL(NetworkModel):
+    """Forecasts along a sparse graph that changes with the evidence.
+
+    Each series is split into a baseline, a level and deviations. A `GDUCell`
+    with `LassoAttention` reads the deviations. The forecast is a linear
+    readout of its state plus the output of a network of hops. Every weight
+    that belongs to a pair of nodes is an edge of `graph`; only a context of
+    low rank stands beside it.
+
+    `prepare` fits a sparse linear model, from which training starts. Sizes
+    left at `None` follow from the data.
+
+    Args:
+        horizon: Steps to forecast.
+        units: Width of the cell's hidden state.
+        head_units: Width of the hops.
+        num_graphs: Graphs in the bank. With 1, the graph is steady.
+        num_lags: The longest lag of an edge.
+        num_hops: Times that features travel along the edges.
+        context_rank: Summaries of the whole network; 0 turns them off.
+        dropout: Share of the hops' hidden units dropped in training.
+        beta: Weight of the group lasso on the edges in the recipe. Higher
+            values give fewer edges.
+        learning_rate: The recipe's peak learning rate.
+        num_static: Static features of each node; `prepare` sets it.
+        **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> windows = gnl.Windows(gnl.simulate.network(5, 400).table, 16, horizon=2)
+    >>> model = GNL(horizon=2)
+    >>> optimizer = gnl.optimizers.ProximalAdam(beta=0.02, penalize="bank")
+    >>> model.compile(optimizer, gnl.losses.MaskedMAE())
+    >>> history = model.fit(windows, verbose=0)
+    >>> tuple(model.graph(windows[0][0]).shape)
+    (32, 5, 5)
+    """
+
+    option_names = (
+        "units",
+        "head_units",
+        "num_graphs",
+        "num_lags",
+        "num_hops",
+        "context_rank",
+        "dropout",
+        "beta",
+        "learning_rate",
+    )
+
+    def __init__(
+        self,
+        horizon: int = 1,
+        units: int = 16,
+        head_units: int | None = None,
+        num_graphs: int | None = None,
+        num_lags: int = 4,
+        num_hops: int | None = None,
+        context_rank: int | None = None,
+        dropout: float = 0.1,
+        beta: float | None = None,
+        learning_rate: float = 4e-3,
+        num_static: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(horizon, **kwargs)
+        self.units = check_count("units", units)
+        self.head_units = optional(check_count, "head_units", head_units)
+        self.num_graphs = optional(check_count, "num_graphs", num_graphs)
+        self.num_lags = check_count("num_lags", num_lags)
+        self.num_hops = optional(check_count, "num_hops", num_hops, 0)
+        self.context_rank = optional(
+            check_count, "context_rank", context_rank, 0
+        )
+        self.dropout = check_number("dropout", dropout, below=1)
+        self.beta = optional(check_number, "beta", beta)
+        self.learning_rate = check_number("learning_rate", learning_rate)
+        self.num_static = num_static
+
+    def build_network(self, values_shape: Shape, num_future: int) -> None:
+        _, window, nodes, features = values_shape
+        seed = functools.partial(derive_seed, self.seed)
+        self.num_graphs = self.num_graphs or USUAL_NUM_GRAPHS
+        self.head_units = width = self.head_units or (32 if nodes < 50 else 64)
+        if self.num_hops is None:
+            # Influence crosses one more edge with each step ahead.
+            self.num_hops = min(3, self.horizon)
+        if self.context_rank is None:
+            # Near full rank, the context could stand in for the graph.
+            self.context_rank = min(16, nodes // 12) if nodes >= 24 else 0
+
+        self.baseline = Baseline(nodes, name="baseline")
+        self.baseline.build((self.season_terms.width,), (num_future,))
+        attention = LassoAttention(
+            self.num_graphs,
+            self.num_lags,
+            masked=True,
+            seed=seed(0),
+            name="attention",
+        )
+        cell = GDUCell(self.units, attention, use_bias=True, seed=seed(1))
+        self.rnn = NodeRNN(cell, return_state=True, name="rnn")
+        self.rnn.build(
+            (
+                None,
+                window,
+                nodes,
+                2 + features + num_future + CELL_EMBEDDING_UNITS,
+            )
+        )
+
+        self.embedding = self.add_weight(
+            (nodes, EMBEDDING_UNITS), "zeros", name="embedding"
+        )
+        self.static = self.add_weight(
+            (nodes, self.num_static), "zeros", trainable=False, name="static"
+        )
+        self.readout = self.add_weight(
+            (nodes, 1 + self.num_lags, self.horizon), "zeros", name="readout"
+        )
+        inputs = self.units + 2 * self.num_lags + features + 1
+        inputs += (1 + self.horizon) * (1 + num_future)
+        self.enter = dense(inputs, width, glorot(self.seed, 2))
+        self.enter_node = dense(
+            EMBEDDING_UNITS + self.num_static, width, glorot(self.seed, 3)
+        )
+        if self.season_terms.width:
+            self.enter_time = dense(
+                self.season_terms.width, width, glorot(self.seed, 4)
+            )
+        self.hops = [
+            Hop(
+                MESSAGE_UNITS,
+                self.context_rank,
+                self.dropout,
+                seed(10 + number),
+            )
+            for number in range(self.num_hops)
+        ]
+        for hop in self.hops:
+            received = attention.num_learned * MESSAGE_UNITS
+            hop.build((None, nodes, width), (MESSAGE_UNITS,), (received,))
+        self.leave = dense(width, self.horizon, "zeros")
+
+    def fit_start(
+        self,
+        windows: Windows,
+        shapes: dict[str, Shape],
+        adjacency: np.ndarray | None,
+        static: np.ndarray | None,
+    ) -> None:
+        panel = windows.panel
+        terms = panel.phases
+        if self.season_terms.width:
+            terms = ops.convert_to_numpy(self.season_terms(terms))
+
+        def regressors(node: int) -> np.ndarray:
+            future = panel.future.of_node(slice(None), node)
+            return np.hstack(
+                [
+                    terms,
+                    np.nan_to_num(self.future_scaling.of_node(future, node)),
+                ]
+            )
+
+        parts = decompose(
+            panel, self.scaling.of_series(panel.values), regressors
+        )
+        start = fit_linear_start(
+            panel,
+            parts,
+            self.horizon,
+            self.num_lags,
+            self.num_graphs,
+            adjacency,
+        )
+        if not self.built:
+            self.num_graphs = start.bank.shape[2]
+            self.num_static = 0 if static is None else static.shape[1]
+            self.build(shapes)
+        if static is not None:
+            self.static.assign(static)
+        self.baseline.kernel.assign(parts.baseline)
+        for name, values in parts.settings.items():
+            getattr(self.levels.cell, name).assign(values[:, None])
+        self.rnn.cell.attention.start_from(start.bank, start.own, start.noise)
+        self.readout.assign(start.readout)
+
+    def _read(self, inputs: Inputs) -> Reading:
+        values, horizon = inputs["values"], self.horizon
+        empty = ops.pad(
+            ops.zeros_like(values[..., :1]),
+            [(0, 0), (0, horizon), (0, 0), (0, 0)],
+        )
+        future = (
+            split_missing(inputs["future"])[0]
+            if "future" in inputs
+            else empty[..., :0]
+        )
+        terms = empty[:, :, 0, :0]
+        if self.season_terms.width:
+            terms = self.season_terms(inputs["phases"])
+        baseline = self.baseline(terms, future)[..., None]
+        levels = self.levels(values[..., :1] - baseline[:, :-horizon])
+        past = split_missing(values[..., 1:])[0]
+        others = [baseline[:, :-horizon], past, future[:, :-horizon]]
+        identity = (
+            empty[:, :-horizon] + self.embedding[:, :CELL_EMBEDDING_UNITS]
+        )
+        _, *states = self.rnn(
+            ops.concatenate([levels[..., :2], _clip(others), identity], axis=-1)
+        )
+        ahead = [future[:, -step] for step in range(horizon + 1, 0, -1)]
+        return Reading(
+            states,
+            level=levels[:, -1, :, 2:],
+            baseline=ops.transpose(
+                baseline[:, -horizon - 1 :, :, 0], (0, 2, 1)
+            ),
+            known=ops.concatenate([past[:, -1], *ahead], axis=-1),
+            terms=terms[:, -horizon - 1, None],
+        )
+
+    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
+        reading = self._read(inputs)
+        hidden, *states = reading.states
+        state, unit = LassoState(*states), self.levels.cell.unit
+        if training:
+            # Each graph must predict the next value as it stands, at every
+            # step. That ties its weights to the units of the data.
+            total, count = ops.unstack(ops.sum(state.misfit, axis=(0, 1)))
+            self.add_loss(ops.divide_no_nan(total, count))
+        linear = ops.concatenate([state.prediction(), state.lags], axis=-1)
+        now = reading.baseline[..., :1] + state.lags[..., :1] * unit
+        features = self.enter(
+            _clip(
+                [
+                    hidden,
+                    linear,
+                    state.seen,
+                    now,
+                    reading.baseline,
+                    reading.known,
+                ]
+            )
+        )
+        features += self.enter_node(
+            ops.concatenate([self.embedding, self.static], -1)
+        )
+        if self.season_terms.width:
+            features += self.enter_time(reading.terms)
+        features = ops.relu(features)
+        for hop in self.hops:
+            sent = hop.send(features)
+            received = self.rnn.cell.attention.relay(sent, states)
+            features = hop(features, sent, received, training=training)
+        change = ops.sum(linear[..., None] * self.readout, axis=2) + self.leave(
+            features
+        )
+        forecast = reading.baseline[..., 1:] + reading.level + unit * change
+        return ops.transpose(forecast, (0, 2, 1))
+
+    def graph(self, inputs: Inputs | Tensor) -> Tensor:
+        return self.rnn.cell.graph(self._read(self.standardize(inputs)).states)
+
+    def signals(self, inputs: Inputs | Tensor) -> Tensor:
+        states = self._read(self.standardize(inputs)).states
+        return LassoState(*states[1:]).lags
+
+    def recipe(self, windows: Windows) -> Recipe:
+        unit = self.levels.cell.unit.numpy()[:, 0]
+        threshold = entry_threshold(len(unit), self.rnn.cell.attention.units)
+        # The size of the weakest edge that this many rows can tell from none.
+        faintest = float(np.sqrt(threshold / len(windows.origins)))
+        optimizer = ProximalAdam(
+            self.learning_rate,
+            beta=faintest / len(unit) if self.beta is None else self.beta,
+            penalize="bank",
+            taper=3 * faintest,
+            patience=500,
+            rates={"bank|own|readout": 0.1},
+            weight_decay=0.05,
+            global_clipnorm=2.0,
+        )
+        optimizer.exclude_from_weight_decay(
+            var_names=["bank", "own", "readout", "tempo", "bias"]
+        )
+        # A node that its baseline explains in full has nothing to teach.
+        weights = (unit > LEAST_UNIT) / (
+            unit * self.scaling.spread.numpy()[:, 0]
+        )
+        return Recipe(
+            optimizer,
+            MaskedMAE(node_weights=weights),
+            passes=10,
+            anneal=True,
+            fitted_start=True,
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "num_static": self.num_static}
+
+
+def _clip(parts: list[Tensor]) -> Tensor:
+    return ops.clip(
+        ops.concatenate(parts, axis=-1), -LARGEST_INPUT, LARGEST_INPUT
+    )

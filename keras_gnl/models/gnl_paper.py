@@ -1,0 +1,125 @@
+"""Graph Neural Lasso as published."""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from keras_gnl.checks import check_count, check_number
+from keras_gnl.data.windows import Windows
+from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
+from keras_gnl.losses import MaskedMSE
+from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.optimizers import ProximalAdam
+from keras_gnl.tensors import (
+    Shape,
+    Tensor,
+    dense,
+    derive_seed,
+    glorot,
+    register,
+    split_missing,
+)
+
+
+@register
+class GNLPaper(NetworkModel):
+    """One GDU layer, a LeakyReLU and a dense output, on z-scores.
+
+    The defaults are the paper's for METR-LA. The loss is the mean squared
+    error plus `beta` times the ℓ1 norm of all weights. An adjacency limits
+    the attention to its links. The paper has no calendar, so seasons are not
+    used; covariates are further features of each node.
+
+    Args:
+        horizon: Steps to forecast.
+        units: The hidden size.
+        message_units: The aggregation size.
+        negative_slope: Slope of both LeakyReLUs.
+        beta: Weight of the ℓ1 term in the recipe.
+        learning_rate: Adam's rate in the recipe.
+        **kwargs: As for `NetworkModel`.
+    """
+
+    batch_size = 32
+    option_names = (
+        "units",
+        "message_units",
+        "negative_slope",
+        "beta",
+        "learning_rate",
+    )
+
+    def __init__(
+        self,
+        horizon: int = 1,
+        units: int = 32,
+        message_units: int = 16,
+        negative_slope: float = 0.5,
+        beta: float = 2e-5,
+        learning_rate: float = 1e-3,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(horizon, **kwargs)
+        self.units = check_count("units", units)
+        self.message_units = check_count("message_units", message_units)
+        self.negative_slope = check_number("negative_slope", negative_slope)
+        self.beta = check_number("beta", beta)
+        self.learning_rate = check_number("learning_rate", learning_rate)
+
+    def build_network(self, values_shape: Shape, num_future: int) -> None:
+        attention = SoftmaxAttention(
+            self.message_units,
+            self.negative_slope,
+            seed=derive_seed(self.seed, 0),
+        )
+        cell = GDUCell(
+            self.units,
+            attention,
+            start_stddev=1.0,
+            seed=derive_seed(self.seed, 1),
+        )
+        self.rnn = NodeRNN(cell, name="rnn")
+        width = values_shape[-1] + num_future * (1 + self.horizon)
+        self.rnn.build((*values_shape[:3], width))
+        self.readout = dense(self.units, self.horizon, glorot(self.seed, 2))
+
+    def fit_start(
+        self,
+        windows: Windows,
+        shapes: dict[str, Shape],
+        adjacency: np.ndarray | None,
+        static: np.ndarray | None,
+    ) -> None:
+        if static is not None:
+            raise ValueError("The paper's model takes no `static` features.")
+        super().fit_start(windows, shapes, adjacency, static)
+        if adjacency is not None:
+            self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))
+
+    def _hidden(self, inputs: Inputs) -> Tensor:
+        values = inputs["values"]
+        features = [self.levels(values[..., :1])[..., :1], values[..., 1:]]
+        if "future" in inputs:
+            future = inputs["future"]
+            features += [
+                future[:, step : step - self.horizon or None]
+                for step in range(self.horizon + 1)
+            ]
+        return self.rnn(split_missing(ops.concatenate(features, axis=-1))[0])
+
+    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
+        hidden = ops.leaky_relu(self._hidden(inputs), self.negative_slope)
+        return ops.transpose(self.readout(hidden), (0, 2, 1))
+
+    def graph(self, inputs: Inputs | Tensor) -> Tensor:
+        return self.rnn.cell.graph([self._hidden(self.standardize(inputs))])
+
+    def recipe(self, windows: Windows) -> Recipe:
+        spread = self.scaling.spread.numpy()[:, 0]
+        return Recipe(
+            optimizer=ProximalAdam(self.learning_rate, self.beta),
+            loss=MaskedMSE(node_weights=1 / spread),
+            passes=100,
+            anneal=False,
+        )

@@ -1,0 +1,29 @@
+"""Least squares that claims no effect without evidence."""
+
+import numpy as np
+import scipy.stats
+
+
+def guarded_least_squares(
+    features: np.ndarray, targets: np.ndarray, overlap: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """Returns weights `(features, targets)`, zero unless they pass an F test.
+
+    Weights that pass narrowly are shrunk; clear ones are not.
+
+    Args:
+        features: Array `(rows, features)` without NaN.
+        targets: Array `(rows, targets)`. Rows with a NaN are left out.
+        overlap: For each target, how many rows share one independent error.
+    """
+    rows = np.isfinite(targets).all(axis=1)
+    features, targets = (a[rows].astype("float64") for a in (features, targets))
+    gram, cross = features.T @ features, features.T @ targets
+    weights, _, rank, _ = np.linalg.lstsq(gram, cross, rcond=1e-7)
+    freedom = len(targets) - rank
+    if rank == 0 or freedom < 3:
+        return np.zeros_like(weights)
+    explained = (weights * cross).sum(axis=0)
+    noise = (np.square(targets).sum(axis=0) - explained) / freedom
+    needed = scipy.stats.f.isf(0.01, rank, freedom) * rank * noise * overlap
+    return weights * (1 - (needed / (explained + 1e-12)) ** 2).clip(0)

@@ -1,0 +1,170 @@
+"""Adam with a lasso or group lasso penalty, by a proximal step."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_gnl.checks import check_number
+from keras_gnl.tensors import Tensor, register
+
+NOISE_STEPS = 20
+"""About how many steps from zero noise carries a weight of no use."""
+
+
+@register
+class ProximalAdam(keras.optimizers.Optimizer):
+    """Minimises `loss + beta * penalty`, and reaches exact zeros.
+
+    After Adam's step, each penalised weight shrinks towards zero by
+    `learning_rate * beta / metric`, where `metric` is the size by which Adam
+    divided its gradient. So the fixed points are those of the lasso.
+
+    The penalty is the sum of absolute values. On a variable with the
+    attribute `group_axis`, such as the bank of `LassoAttention`, it is the
+    sum of the norms along that axis; such a group shares one metric, and goes
+    to zero as a whole. The metric is never below `beta`, so that a weight
+    whose gradient pauses fades by `learning_rate` a step and is not wiped out.
+
+    Args:
+        learning_rate: A float or a schedule.
+        beta: Weight of the penalty. Higher values give more zeros.
+        penalize: A regular expression that picks variables by their path. By
+            default, all are penalised.
+        taper: If given, the penalty's slope falls to zero as a weight grows
+            to this size (the minimax concave penalty), so that clear effects
+            are not shrunk.
+        patience: If given, the zeros hold against the noise of small batches.
+            A zero weight then averages its gradient over this many steps, and
+            leaves zero only if that mean passes `beta`; a weight that shrinks
+            to within the noise of zero returns to it.
+        rates: Factors on the learning rate, by regular expression on the path.
+        beta_1: Decay of the mean gradient.
+        beta_2: Decay of the mean squared gradient.
+        epsilon: Added to the metric.
+        **kwargs: As for any Keras optimizer, except `use_ema`.
+
+    Example:
+
+    >>> optimizer = ProximalAdam(1e-3, beta=1e-4, penalize="kernel")
+    """
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta: float = 0.0,
+        penalize: str = "",
+        taper: float | None = None,
+        patience: int | None = None,
+        rates: Mapping[str, float] | None = None,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        **kwargs: Any,
+    ) -> None:
+        if kwargs.get("use_ema"):
+            raise ValueError(
+                "`use_ema` would average the exact zeros away. Leave it off."
+            )
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta = check_number("beta", beta)
+        self.penalize = penalize
+        self.taper = taper
+        self.patience = patience
+        self.rates = dict(rates or {})
+        self.beta_1 = check_number("beta_1", beta_1, below=1)
+        self.beta_2 = check_number("beta_2", beta_2, below=1)
+        self.epsilon = epsilon
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        if self.built:
+            return
+        paths = [variable.path for variable in variables]
+        chosen = [bool(re.search(self.penalize, path)) for path in paths]
+        if self.penalize and not any(chosen):
+            raise ValueError(
+                f"penalize={self.penalize!r} matches none of the variables "
+                f"{paths}."
+            )
+        super().build(variables)
+        self._betas = [self.beta * penalised for penalised in chosen]
+        self._factors = [self._rate_factor(path) for path in paths]
+        self._axes = [getattr(v, "group_axis", None) for v in variables]
+        self._momentums = self.add_optimizer_variables(variables, "momentum")
+        self._velocities = [
+            self.add_variable(
+                [1 if a == axis else n for a, n in enumerate(variable.shape)],
+                dtype=variable.dtype,
+                name=f"velocity_{number}",
+            )
+            for number, (variable, axis) in enumerate(
+                zip(variables, self._axes, strict=True)
+            )
+        ]
+
+    def _rate_factor(self, path: str) -> float:
+        factors = (f for key, f in self.rates.items() if re.search(key, path))
+        return next(factors, 1.0)
+
+    def update_step(
+        self, gradient: Tensor, variable: Tensor, learning_rate: Tensor
+    ) -> None:
+        index = self._get_variable_index(variable)
+        beta, axis = self._betas[index], self._axes[index]
+        rate = ops.cast(learning_rate, variable.dtype) * self._factors[index]
+        step = ops.cast(self.iterations + 1, variable.dtype)
+        # Embeddings have sparse gradients, but every row must shrink.
+        gradient = ops.convert_to_tensor(gradient, variable.dtype, sparse=False)
+        square = ops.square(gradient)
+        if axis is not None:
+            square = ops.mean(square, axis=axis, keepdims=True)
+        size = _size(variable, axis)
+        patient = bool(beta and self.patience)
+        uptake = 1 - self.beta_1
+        if patient:
+            uptake = ops.where(size > 0, uptake, 1 / self.patience)
+        mean = self._momentums[index] * (1 - uptake) + gradient * uptake
+        velocity = self._velocities[index]
+        self.assign_add(velocity, (square - velocity) * (1 - self.beta_2))
+        metric = ops.sqrt(velocity / (1 - ops.power(self.beta_2, step)))
+        stride = rate / (ops.maximum(metric, beta) + self.epsilon)
+        moved = variable - stride * mean / (1 - ops.power(self.beta_1, step))
+        if beta:
+            slope = ops.relu(1 - size / self.taper) if self.taper else 1.0
+            moved = shrink(moved, stride * beta * slope, axis)
+        if patient:
+            new_size = _size(moved, axis)
+            spent = (new_size < size) & (new_size < NOISE_STEPS * rate)
+            moved, mean = (
+                ops.where(spent, 0.0, moved),
+                ops.where(spent, 0.0, mean),
+            )
+        self.assign(self._momentums[index], mean)
+        self.assign(variable, moved)
+
+    def get_config(self) -> dict[str, Any]:
+        names = (
+            "beta",
+            "penalize",
+            "taper",
+            "patience",
+            "beta_1",
+            "beta_2",
+            "epsilon",
+        )
+        settings = {name: getattr(self, name) for name in names}
+        return {**super().get_config(), **settings, "rates": dict(self.rates)}
+
+
+def shrink(weights: Tensor, threshold: Tensor, axis: int | None) -> Tensor:
+    """Soft-thresholds each weight, or each group along `axis`."""
+    size = _size(weights, axis)
+    return weights * (ops.relu(size - threshold) / ops.maximum(size, 1e-30))
+
+
+def _size(weights: Tensor, axis: int | None) -> Tensor:
+    if axis is None:
+        return ops.abs(weights)
+    return ops.sqrt(ops.sum(ops.square(weights), axis=axis, keepdims=True))

@@ -1,0 +1,36 @@
+"""Names for the types and small operations that layers share."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+Tensor = Any
+"""A tensor of whichever backend Keras runs on."""
+
+Shape = tuple[Any, ...]
+
+register = keras.saving.register_keras_serializable(package="keras_gnl")
+
+
+def split_missing(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns `values` with 0 for NaN, and a float flag of the observed."""
+    missing = ops.isnan(values)
+    return ops.where(missing, 0.0, values), 1 - ops.cast(missing, values.dtype)
+
+
+def glorot(seed: int | None, offset: int) -> keras.Initializer:
+    """Returns the initializer of a layer's weight number `offset`."""
+    return keras.initializers.GlorotUniform(derive_seed(seed, offset))
+
+
+def derive_seed(seed: int | None, offset: int) -> int | None:
+    """Returns a seed for the part number `offset` of a seeded whole."""
+    return None if seed is None else (seed * 101 + offset + 1) % (2**31 - 1)
+
+
+def dense(inputs: int, units: int, initializer: Any) -> keras.layers.Dense:
+    """Returns a dense layer that is already built."""
+    layer = keras.layers.Dense(units, kernel_initializer=initializer)
+    layer.build((None, inputs))
+    return layer
