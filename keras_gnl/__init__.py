@@ -11,8 +11,12 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-# TensorFlow's start-up notes are not about the user's job.
+# TensorFlow's start-up notes are not about the user's job. The one about
+# oneDNN ends only with oneDNN itself, which XLA does not use. The BFC allocator
+# keeps a step's buffers, where malloc would fault them in again each time.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 _MODULES = (
     "data",

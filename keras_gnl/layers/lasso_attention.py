@@ -1,5 +1,7 @@
 """Attention over a bank of sparse graphs."""
 
+import functools
+import operator
 from typing import Any, NamedTuple
 
 import keras
@@ -37,11 +39,11 @@ class LassoState(NamedTuple):
 
     def prediction(self) -> Tensor:
         """Returns each node's next value, by the graphs that it attends to."""
-        return ops.sum(self.shares * self.predictions, -1, keepdims=True)
+        return _add_up(self.shares * self.predictions, -1)[..., None]
 
     def present(self) -> Tensor:
         """Returns 1 for the nodes of which a lag was observed."""
-        return ops.max(self.seen, axis=-1, keepdims=True)
+        return _present(self.seen)
 
 
 @register
@@ -148,20 +150,8 @@ class LassoAttention(keras.layers.Layer):
         lags = ops.concatenate([value, old.lags[..., :-1]], axis=-1)
         seen = ops.concatenate([observed, old.seen[..., :-1]], axis=-1)
         evidence, shares = self._attend(inputs, observed, old)
-        present = ops.max(seen, axis=-1, keepdims=True)
-        channels = ops.transpose(self._channels(lags) * present, (2, 0, 1))
-        _, nodes, graphs, _ = self.bank.shape
-        sent = ops.matmul(
-            channels, ops.reshape(self.bank, (self.units, nodes, -1))
-        )
-        sent = ops.reshape(sent, (self.units, -1, graphs, nodes))
-        mix = ops.transpose(shares * present, (0, 2, 1))
-        messages = ops.transpose(ops.sum(sent * mix, axis=2), (1, 2, 0))
-        effects = ops.sum(sent * self._gains()[:, None, None, None], axis=0)
-        own = self.own[..., 0] + ops.sum(
-            lags[:, :, None] * self.own[..., 1:], -1
-        )
-        predictions = own + ops.transpose(effects, (0, 2, 1)) * present
+        present = _present(seen)
+        messages, predictions = self._send(lags, shares, present)
         misfit = old.misfit + self._misfit(value, observed, old)
         return messages, [lags, seen, predictions, evidence, shares, misfit]
 
@@ -180,7 +170,7 @@ class LassoAttention(keras.layers.Layer):
         edges = self.bank[self.num_lags :]
         received = ops.einsum("cjki,bjd->ckibd", edges, sent * present)
         mix = ops.transpose(state.shares * present, (2, 1, 0))[..., None]
-        received = ops.transpose(ops.sum(received * mix, axis=1), (2, 1, 0, 3))
+        received = ops.transpose(_add_up(received * mix, 1), (2, 1, 0, 3))
         width = self.num_learned * sent.shape[-1]
         return ops.reshape(received, (-1, sent.shape[1], width))
 
@@ -195,6 +185,33 @@ class LassoAttention(keras.layers.Layer):
         edges = ops.einsum("cjki,bik->cbji", self.bank, state.shares * present)
         size = ops.sqrt(ops.sum(ops.square(edges), axis=0)) * present
         return ops.where(ops.sum(edges[: self.num_lags], 0) < 0, -size, size)
+
+    def _send(
+        self, lags: Tensor, shares: Tensor, present: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Applies every graph and then mixes, so that no pair is formed.
+
+        Returns:
+            The messages `(batch, nodes, channels)`, and each graph's
+            predictions `(batch, nodes, graphs)`.
+        """
+        _, nodes, graphs, _ = self.bank.shape
+        # With the nodes last, the small sums below run on whole vectors.
+        channels = ops.transpose(self._channels(lags) * present, (2, 0, 1))
+        bank = ops.reshape(self.bank, (self.units, nodes, -1))
+        sent = ops.reshape(
+            ops.matmul(channels, bank), (self.units, -1, graphs, nodes)
+        )
+        sent *= ops.transpose(present, (0, 2, 1))
+        messages = _add_up(sent * ops.transpose(shares, (0, 2, 1)), axis=2)
+        effects = _add_up(sent * self._gains()[:, None, None, None], axis=0)
+        own = ops.transpose(self.own)
+        effects += own[0] + _add_up(
+            channels[: self.num_lags, :, None] * own[1:, None], 0
+        )
+        return ops.transpose(messages, (1, 2, 0)), ops.transpose(
+            effects, (0, 2, 1)
+        )
 
     def _channels(self, lags: Tensor) -> Tensor:
         """Returns the lags, and a blend of an odd and an even function."""
@@ -225,7 +242,7 @@ class LassoAttention(keras.layers.Layer):
         )
         shares = keras.activations.softmax(logits, axis=-1)
         shares = ops.relu(shares - min(LEAST_SHARE, 0.5 / self.num_graphs))
-        return evidence, shares / ops.sum(shares, axis=-1, keepdims=True)
+        return evidence, shares / _add_up(shares, -1)[..., None]
 
     def _misfit(
         self, value: Tensor, observed: Tensor, old: LassoState
@@ -253,6 +270,15 @@ class NoSelfLinks(keras.constraints.Constraint):
 
     def __call__(self, bank: Tensor) -> Tensor:
         return bank * (1 - ops.eye(bank.shape[1], dtype=bank.dtype))[:, None]
+
+
+def _add_up(values: Tensor, axis: int) -> Tensor:
+    """Sums over a short axis. XLA fuses additions, but not a reduction."""
+    return functools.reduce(operator.add, ops.unstack(values, axis=axis))
+
+
+def _present(seen: Tensor) -> Tensor:
+    return ops.minimum(_add_up(seen, -1), 1.0)[..., None]
 
 
 def _unit(columns: Tensor) -> Tensor:
