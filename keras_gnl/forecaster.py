@@ -82,7 +82,7 @@ class Forecaster:
             missing_value = check_number(
                 "missing_value", missing_value, -math.inf
             )
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "horizon": check_count("horizon", horizon),
             "window": optional(check_count, "window", window),
             "model": model,

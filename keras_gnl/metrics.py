@@ -10,7 +10,10 @@ import keras
 from keras import ops
 
 from keras_gnl.losses import masked_errors
-from keras_gnl.tensors import Tensor, register
+from keras_gnl.tensors import Tensor
+
+# Under their own prefix, since a loss has the same name.
+register = keras.saving.register_keras_serializable(package="keras_gnl.metrics")
 
 
 class PooledMetric(keras.metrics.Metric):

@@ -1,5 +1,6 @@
 """Names for the types and small operations that layers share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -22,6 +23,11 @@ def split_missing(values: Tensor) -> tuple[Tensor, Tensor]:
 def glorot(seed: int | None, offset: int) -> keras.Initializer:
     """Returns the initializer of a layer's weight number `offset`."""
     return keras.initializers.GlorotUniform(derive_seed(seed, offset))
+
+
+def fixed(values: Tensor) -> Callable[..., Tensor]:
+    """Returns an initializer that gives `values`."""
+    return lambda shape, dtype: ops.cast(values, dtype)
 
 
 def derive_seed(seed: int | None, offset: int) -> int | None:

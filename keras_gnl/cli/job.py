@@ -48,7 +48,7 @@ class Job:
         self.runs = as_runs(table, flags.missing_value)
         runs = list(self.runs.values())
         total = len(runs) if len(runs) > 1 else len(runs[0])
-        kept = total - max(1, round(flags.test * total))
+        self.kept = kept = total - max(1, round(flags.test * total))
         if kept < 1:
             raise ValueError(f"--test {flags.test} leaves no rows to fit.")
         if len(runs) > 1:
@@ -62,6 +62,15 @@ class Job:
             self.start = runs[0].index[kept - 1]
         self.forecaster = gnl.Forecaster(**given(flags, FORECASTER))
 
+    def _covariates(self, runs: slice) -> dict[str, Any]:
+        """Returns the covariates, cut to `runs` if they have runs."""
+        return {
+            kind: list(as_runs(table).values())[runs]
+            if "run" in table
+            else table
+            for kind, table in self.covariates.items()
+        }
+
     def fit(self, **hints: pd.DataFrame) -> None:
         """Trains, and saves the model before anything else can go wrong."""
         self.forecaster.fit(
@@ -69,7 +78,7 @@ class Job:
             max_minutes=self.flags.max_minutes,
             verbose=self.flags.verbose != 0,
             **hints,
-            **self.covariates,
+            **self._covariates(slice(self.kept)),
         )
         self.forecaster.save(self.flags.out / "model.keras")
 
@@ -82,7 +91,9 @@ class Job:
             **more: Further entries for `metrics.json`.
         """
         forecaster, covariates = self.forecaster, self.covariates
-        scores = forecaster.evaluate(self.test, self.start, **covariates)
+        scores = forecaster.evaluate(
+            self.test, self.start, **self._covariates(slice(self.kept, None))
+        )
         forecast = forecaster.predict(self.table, times, **covariates)
         graph_times = forecaster.origins(self.table)
         # Each run may add one time, since its stride starts afresh.

@@ -92,7 +92,7 @@ class Panel:
         for run in self.runs.values():
             labels = self.labels[run.start : run.stop]
             try:
-                span = labels.slice_indexer(start, end)
+                span = _label_slice(labels, start, end)
             except (KeyError, TypeError, ValueError) as error:
                 raise ValueError(
                     f"`start` and `end` must be labels like {labels[0]}. "
@@ -144,6 +144,13 @@ class Panel:
         origins = self.origins(window, 1)
         training = dataclasses.replace(self, runs=training_runs(self.runs))
         return origins[~np.isin(origins + 1, training.rows())]
+
+
+def _label_slice(labels: pd.Index, start: Any, end: Any) -> slice:
+    if not isinstance(labels, pd.DatetimeIndex):
+        # pandas would compare text with the numbers, and say nothing.
+        start, end = (None if at is None else float(at) for at in (start, end))
+    return labels.slice_indexer(start, end)
 
 
 def training_runs(runs: dict[Hashable, range]) -> dict[Hashable, range]:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Table = pd.DataFrame | pd.Series | np.ndarray
-Tables = Table | Sequence[Table]
+Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
+Tables: TypeAlias = Table | Sequence[Table]
 Runs = dict[Hashable, pd.DataFrame]
 """Wide tables by the name of their run. A lone table has the name `None`."""
 

@@ -14,7 +14,7 @@ from keras_gnl.data.covariates import adjacency_matrix, static_features
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, WEEK
-from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.data.tables import Tables, as_runs, list_names, match_columns
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.training import train
@@ -53,7 +53,7 @@ def fit_predictor(
     )
     panel = schema.encode(table, horizon, past, future)
     panel.require_future(panel.rows())
-    _refuse_unusable_columns(panel, schema)
+    _refuse_unusable_columns(table, schema)
     window = window or _choose_window(panel, schema, horizon)
     _refuse_too_short(panel, window, horizon)
 
@@ -124,16 +124,24 @@ def _refuse_too_short(panel: Panel, window: int, horizon: int) -> None:
         )
 
 
-def _refuse_unusable_columns(panel: Panel, schema: Schema) -> None:
+def _refuse_unusable_columns(table: Tables, schema: Schema) -> None:
     names = np.array(schema.nodes, object)
-    frame = pd.DataFrame(panel.values, copy=False)
-    if (empty := frame.count() == 0).any():
+    extremes = [
+        extreme(match_columns(run, schema.nodes, "The table")).to_numpy()
+        for run in as_runs(table, schema.missing_value).values()
+        for extreme in (pd.DataFrame.min, pd.DataFrame.max)
+    ]
+    low, high = np.fmin.reduce(extremes), np.fmax.reduce(extremes)
+    if (empty := np.isnan(low)).any():
         raise ValueError(
             f"The columns {list_names(names[empty])} hold no value in the rows "
             "to fit. Drop them."
         )
-    low, high = frame.min(), frame.max()
-    coarse = (high > low) & (high - low < 20 * np.spacing(high.abs()))
+    # A spread that is mere rounding in double precision is a constant.
+    size, spread = np.abs(high), high - low
+    coarse = (spread > 1e-14 * size) & (
+        spread < 20 * np.spacing(size, dtype="f4")
+    )
     if coarse.any():
         raise ValueError(
             f"The columns {list_names(names[coarse])} vary too little for "

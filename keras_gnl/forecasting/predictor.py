@@ -1,7 +1,6 @@
 """A fitted model together with all that is needed to use it on a table."""
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -10,6 +9,7 @@ import numpy as np
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.windows import Windows
+from keras_gnl.forecasting.reader import Reader
 from keras_gnl.layers.intervals import IntervalWidth
 from keras_gnl.models import NetworkModel
 from keras_gnl.tensors import Shape, Tensor, register
@@ -50,7 +50,8 @@ class Predictor(keras.Model):
         self.settings = settings
         self.width = IntervalWidth(model.horizon, name="width")
         self.width.build((None, window, len(schema.nodes)))
-        self.jit_compile = _jit_for_reading()
+        self._forecast_reader = Reader(self, self.call)
+        self._graph_reader = Reader(self, self._graph)
         self.built = True
 
     def build(self, input_shape: Shape) -> None:
@@ -65,7 +66,7 @@ class Predictor(keras.Model):
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """Yields origins with their `forecast`, `width` and `actual`."""
         size = BATCH_VALUES // (self.window * len(self.schema.nodes))
-        return self._batches(self, panel, origins, size)
+        return self._batches(self._forecast_reader, panel, origins, size)
 
     def graphs(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """Yields origins with their `graph`, `signals` and `actual`."""
@@ -73,7 +74,7 @@ class Predictor(keras.Model):
         size = min(
             BATCH_VALUES // (self.window * nodes), BATCH_PAIRS // nodes**2
         )
-        return self._batches(self._graph_reader(), panel, origins, size)
+        return self._batches(self._graph_reader, panel, origins, size)
 
     def scores(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """Returns absolute errors over half-widths, NaN where missing."""
@@ -84,13 +85,14 @@ class Predictor(keras.Model):
             ]
         )
 
-    @functools.cached_property
-    def _graph_reader(self) -> Callable[[], keras.Model]:
-        # Behind a function, so that Keras does not save it as a part.
-        return functools.cache(functools.partial(_GraphReader, self.model))
+    def _graph(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {
+            "graph": self.model.graph(inputs),
+            "signals": self.model.signals(inputs),
+        }
 
     def _batches(
-        self, reader: keras.Model, panel: Panel, origins: np.ndarray, size: int
+        self, reader: Reader, panel: Panel, origins: np.ndarray, size: int
     ) -> Iterator[Batch]:
         size = min(max(size, 1), 256)
         windows = Windows(
@@ -99,7 +101,7 @@ class Predictor(keras.Model):
         for start in range(0, len(origins), size):
             batch = origins[start : start + size]
             inputs, targets = windows.cut(batch)
-            outputs = reader.predict_on_batch(inputs)
+            outputs = reader(inputs)
             yield batch, {**outputs, "actual": targets[..., 0]}
 
     def get_config(self) -> dict[str, Any]:
@@ -121,24 +123,3 @@ class Predictor(keras.Model):
             config["window"],
             config["settings"],
         )
-
-
-class _GraphReader(keras.Model):
-    """Lets Keras compile a model's `graph` for any backend."""
-
-    def __init__(self, model: NetworkModel) -> None:
-        super().__init__(name="graph_reader")
-        self.model = model
-        self.jit_compile = _jit_for_reading()
-        self.built = True
-
-    def call(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {
-            "graph": self.model.graph(inputs),
-            "signals": self.model.signals(inputs),
-        }
-
-
-def _jit_for_reading() -> bool:
-    """TensorFlow runs a graph at any batch size; XLA compiles for each."""
-    return keras.backend.backend() != "tensorflow"

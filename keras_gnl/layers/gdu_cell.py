@@ -32,6 +32,8 @@ class GDUCell(keras.layers.Layer):
         use_bias: Whether gates and updates have biases. The paper has none.
         start_stddev: Spread of the fixed random state from which every
             sequence starts. The paper's is 1.
+        num_nodes: Needed only by later cells in a stack under the stock
+            `keras.layers.RNN`, which does not tell them the node axis.
         seed: Seed of the starting weights.
 
     Example:
@@ -48,6 +50,7 @@ class GDUCell(keras.layers.Layer):
         attention: str | keras.layers.Layer = "softmax",
         use_bias: bool = False,
         start_stddev: float = 0.0,
+        num_nodes: int | None = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -59,18 +62,23 @@ class GDUCell(keras.layers.Layer):
         self.attention: Any = attention
         self.use_bias = use_bias
         self.start_stddev = start_stddev
+        self.num_nodes = num_nodes
         self.seed = seed
         self.state_size = (units, *self.attention.state_size)
 
     def build(self, input_shape: Shape) -> None:
-        if len(input_shape) != 3 or None in input_shape[1:]:
+        batch, *nodes_axis, features = input_shape
+        nodes = nodes_axis[0] if len(nodes_axis) == 1 else self.num_nodes
+        if nodes is None:
             raise ValueError(
-                "`GDUCell` needs series (batch, time, nodes, features) with "
-                "known nodes and features; stack cells under `NodeRNN`. "
-                f"Received one step of shape {input_shape}"
+                "`GDUCell` needs series (batch, time, nodes, features) with a "
+                "known number of nodes. Stack cells under `NodeRNN`, or set "
+                f"`num_nodes`. Received one step of shape {input_shape}"
             )
-        batch, nodes, features = input_shape
-        self.attention.build(input_shape, (batch, nodes, self.units))
+        if not self.attention.built:
+            self.attention.build(
+                (batch, nodes, features), (batch, nodes, self.units)
+            )
         width = features + self.attention.units + self.units
         gates = self.attention.units + 3 * self.units
         # Rows follow [x, z, h]; the gates' columns follow [f, e, g, r].
@@ -149,6 +157,7 @@ class GDUCell(keras.layers.Layer):
             "attention": keras.layers.serialize(self.attention),
             "use_bias": self.use_bias,
             "start_stddev": self.start_stddev,
+            "num_nodes": self.num_nodes,
             "seed": self.seed,
         }
 

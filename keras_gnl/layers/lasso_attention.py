@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.tensors import Shape, Tensor, glorot, register
+from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
 
 LEAST_SHARE = 0.03
 """Attention below this share is none, so that absent edges are exactly 0."""
@@ -119,10 +119,10 @@ class LassoAttention(keras.layers.Layer):
             self.share_kernel = self.add_weight(
                 (features, graphs), "zeros", name="share_kernel"
             )
-            self.tempo = self.add_weight((3,), "zeros", name="tempo")
             # The odds of the evidence's decay, and the weights of a node's own
             # evidence and of everyone's.
-            self.tempo.assign(np.log([4.0, 0.05, min(0.4, 2.5 / nodes)]))
+            tempo = np.log([4.0, 0.05, min(0.4, 2.5 / nodes)])
+            self.tempo = self.add_weight((3,), fixed(tempo), name="tempo")
 
     def start_from(
         self, bank: np.ndarray, own: np.ndarray, noise: np.ndarray

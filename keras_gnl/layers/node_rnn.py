@@ -22,6 +22,16 @@ class NodeRNN(keras.layers.RNN):
     (None, 5, 4)
     """
 
+    def build(
+        self, sequences_shape: Shape, initial_state_shape: Any = None
+    ) -> None:
+        batch, _, nodes, width = sequences_shape
+        for cell in getattr(self.cell, "cells", []):
+            if not cell.built:
+                cell.build((batch, nodes, width))
+            width = cell.output_size
+        super().build(sequences_shape, initial_state_shape)
+
     def compute_output_shape(
         self, sequences_shape: Shape, initial_state_shape: Any = None
     ) -> Any:

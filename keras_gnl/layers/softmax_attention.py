@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.tensors import Shape, Tensor, glorot, register
+from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
 
 
 @register
@@ -54,9 +54,8 @@ class SoftmaxAttention(keras.layers.Layer):
                 )
             links = self.adjacency
         self.links = self.add_weight(
-            links.shape, "zeros", trainable=False, name="links"
+            links.shape, fixed(links), trainable=False, name="links"
         )
-        self.links.assign(links.astype("float32"))
         self.kernel = self.add_weight(
             (hidden_shape[-1], self.units), glorot(self.seed, 0), name="kernel"
         )

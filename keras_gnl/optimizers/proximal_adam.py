@@ -116,15 +116,15 @@ class ProximalAdam(keras.optimizers.Optimizer):
         rate = ops.cast(learning_rate, variable.dtype) * self._factors[index]
         step = ops.cast(self.iterations + 1, variable.dtype)
         # Embeddings have sparse gradients, but every row must shrink.
-        gradient = ops.convert_to_tensor(gradient, variable.dtype, sparse=False)
+        gradient = ops.add(ops.zeros(variable.shape, variable.dtype), gradient)
         square = ops.square(gradient)
         if axis is not None:
             square = ops.mean(square, axis=axis, keepdims=True)
         size = _size(variable, axis)
-        patient = bool(beta and self.patience)
+        patience = self.patience if beta else None
         uptake = 1 - self.beta_1
-        if patient:
-            uptake = ops.where(size > 0, uptake, 1 / self.patience)
+        if patience:
+            uptake = ops.where(size > 0, uptake, 1 / patience)
         mean = self._momentums[index] * (1 - uptake) + gradient * uptake
         velocity = self._velocities[index]
         self.assign_add(velocity, (square - velocity) * (1 - self.beta_2))
@@ -134,7 +134,7 @@ class ProximalAdam(keras.optimizers.Optimizer):
         if beta:
             slope = ops.relu(1 - size / self.taper) if self.taper else 1.0
             moved = shrink(moved, stride * beta * slope, axis)
-        if patient:
+        if patience:
             new_size = _size(moved, axis)
             spent = (new_size < size) & (new_size < NOISE_STEPS * rate)
             moved, mean = (

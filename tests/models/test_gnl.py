@@ -1,0 +1,93 @@
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_gnl as gnl
+from tests.tables import driven, fit, fit_start, mae, noise, selected
+
+
+def test_the_forecast_moves_only_along_reported_edges():
+    """With fixed attention and no context, only edges carry a change."""
+    random = np.random.default_rng(0)
+    series = random.normal(size=(1, 8, 6, 1)).astype("float32")
+    model = gnl.models.GNL(horizon=3, num_graphs=3, context_rank=0)
+    model(series)
+    for weight in model.trainable_weights:
+        weight.assign(0.3 * random.normal(size=weight.shape))
+    attention = model.rnn.cell.attention
+    edges = np.zeros((6, 3, 6))
+    edges[0, 0, 1] = edges[1, 1, 2] = edges[4, 2, 3] = 1
+    attention.bank.assign(attention.bank.numpy() * edges)
+    attention.share_kernel.assign(np.zeros(attention.share_kernel.shape))
+    attention.tempo.assign([0, -100, -100])
+
+    graph = keras.ops.convert_to_numpy(model.graph(series))[0] != 0
+    assert np.argwhere(graph).tolist() == [[0, 1], [1, 2], [4, 3]]
+    reach = np.linalg.matrix_power(graph | np.eye(6, dtype=bool), 6)
+    for source in range(6):
+        changed = series.copy()
+        changed[:, :, source] += 1
+        moved = np.asarray(model(changed) != model(series)).any(axis=(0, 1, 3))
+        np.testing.assert_array_equal(moved, reach[source])
+
+
+def test_proximal_adam_finds_the_graph_from_a_dense_start():
+    table = driven(2000)
+    inputs, targets = gnl.Windows(table, 8, batch_size=1984)[0]
+    model = gnl.models.GNL(num_graphs=1, seed=0)
+    optimizer = gnl.optimizers.ProximalAdam(
+        0.01, beta=0.1, penalize="bank", patience=50
+    )
+    model.compile(optimizer, gnl.losses.MaskedMAE(), jit_compile=True)
+    model.fit(inputs, targets, batch_size=64, epochs=10, verbose=0)
+    graph = keras.ops.convert_to_numpy(model.graph(inputs["values"][:1]))[0]
+    assert np.argwhere(graph).tolist() == [[0, 1]]
+
+
+def test_the_planted_graph_is_found_on_unseen_steps(fitted, simulation):
+    graph = fitted.graph(simulation.table, start=1199)
+    times = simulation.table.index[1199:-1]
+    assert gnl.graphs.average_precision(graph, simulation, times) > 0.95
+    assert len(graph) < 0.5 * len(times) * 6 * 5
+
+
+def test_the_papers_figure_one_is_recovered():
+    simulation = gnl.simulate.figure_one(3000)
+    graph = fit_start(simulation.table).graph(simulation.table)
+    times = simulation.table.index[30:-1]
+    assert gnl.graphs.average_precision(graph, simulation, times) > 0.95
+
+
+def test_training_learns_what_the_linear_start_cannot():
+    """A past covariate acts through its size, with a sign that is static."""
+    signs = pd.Series([1.0, -1.0, 1.0], list("abc"), name="sign")
+    past = noise(800, ["wind"], seed=1)
+    table = 0.2 * noise(800) + np.outer(
+        past["wind"].abs().shift(fill_value=0), signs
+    )
+    errors = [
+        mae(
+            how(table[:640], past=past, static=signs.to_frame()),
+            table,
+            639,
+            past=past,
+        )["model"][1]
+        for how in (fit_start, fit)
+    ]
+    assert errors[1] < 0.22 < 0.4 < errors[0]
+
+
+def test_a_hint_lets_a_faint_edge_in_but_is_no_edge_itself():
+    table = noise(1000, "abcdefghij")
+    table["b"] += 0.1 * table["a"].shift(fill_value=0)
+    hint = pd.DataFrame({"source": ["a", "c"], "target": ["b", "d"]})
+    assert not selected(fit_start(table), table)
+    assert selected(fit_start(table, adjacency=hint), table) == {("a", "b")}
+
+
+@pytest.mark.parametrize("num_graphs", [1, 3])
+def test_the_bank_has_the_size_that_is_asked_for(num_graphs):
+    forecaster = fit_start(driven(100), settings={"num_graphs": num_graphs})
+    assert forecaster.model.rnn.cell.attention.bank.shape[2] == num_graphs
+    assert selected(forecaster, driven(100)) == {("a", "b")}

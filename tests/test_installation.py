@@ -1,0 +1,75 @@
+"""The package on its own: built, installed elsewhere, and on JAX."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import keras_gnl as gnl
+from keras_gnl.cli.job import FILES
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*words, cwd, **environment):
+    done = subprocess.run(
+        [sys.executable, *map(str, words)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "keras_gnl", source / "keras_gnl")
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    python("-m", "build", "--wheel", "--no-isolation", cwd=source)
+    (wheel,) = source.glob("dist/*.whl")
+    python(
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--target",
+        site,
+        wheel,
+        cwd=tmp_path,
+    )
+    elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site)}
+    assert str(site) in python(
+        "-c", "import keras_gnl; print(keras_gnl)", **elsewhere
+    )
+    python(site / "bin/keras-gnl", "demo", "--out", "demo", **elsewhere)
+    assert {path.name for path in (tmp_path / "demo").iterdir()} == set(FILES)
+    metrics = json.loads((tmp_path / "demo/metrics.json").read_text())
+    assert metrics["graph_average_precision"] >= 0.95
+
+
+def test_layers_and_optimizers_pass_their_tests_on_jax():
+    tests = ["tests/layers", "tests/optimizers", "tests/test_metrics.py"]
+    report = python("-m", "pytest", "-q", *tests, cwd=ROOT, KERAS_BACKEND="jax")
+    assert " passed" in report and "skipped" not in report
+
+
+def test_jax_trains_without_tensorflow_and_its_file_opens_here(tmp_path):
+    script = """
+import sys
+sys.modules["tensorflow"] = None
+import keras_gnl as gnl
+table = gnl.simulate.network(4, 400, effect="even", change="steady").table
+forecaster = gnl.Forecaster(2).fit(table, verbose=0)
+forecaster.save("model.keras")
+forecaster.edges(table)
+print(forecaster.predict(table)["upper"].sum())
+"""
+    printed = python("-c", script, cwd=tmp_path, KERAS_BACKEND="jax")
+    table = gnl.simulate.network(4, 400, effect="even", change="steady").table
+    here = gnl.load(tmp_path / "model.keras").predict(table)["upper"].sum()
+    assert abs(here - float(printed)) < 1e-3
