@@ -108,14 +108,19 @@ def _refuse_too_large(num_nodes: int, length: int) -> None:
 
 
 def _refuse_too_short(panel: Panel, window: int, horizon: int) -> None:
-    enough = len(panel.for_training().origins(window, horizon)) >= LEAST_WINDOWS
+    training = panel.for_training().origins(window, horizon)
     checked = panel.validation_origins(window)
-    if not enough or not len(checked):
+    if len(training) < LEAST_WINDOWS or not len(checked):
         needed = math.ceil((window + horizon + LEAST_WINDOWS - 1) * 8 / 7)
         lengths = list_names(len(run) for run in panel.runs.values())
         raise ValueError(
             f"window={window} and horizon={horizon} need at least {needed} "
             f"rows in a run, to train and to validate. Received: {lengths} rows"
+        )
+    if np.isnan(panel.values[training + 1]).all():
+        raise ValueError(
+            f"The rows before {panel.labels[checked[0] + 1]} train the model, "
+            "but they hold next to no value. Drop the empty rows at the start."
         )
     if np.isnan(panel.values[checked + 1]).all():
         raise ValueError(

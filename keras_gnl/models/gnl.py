@@ -34,6 +34,9 @@ MESSAGE_UNITS = 16
 LARGEST_INPUT = 8.0
 """The network sees standard values clipped here; the linear path does not."""
 
+LONGEST_HISTORY = 192
+"""The linear readout weighs a node's own window, up to this many rows."""
+
 USUAL_NUM_GRAPHS = 4
 """The size of the bank in a model that is built before it sees its data."""
 
@@ -43,6 +46,7 @@ class Reading(NamedTuple):
 
     Attributes:
         states: The GDU cell's last states.
+        history: Each node's deviations, newest first, `(batch, nodes, rows)`.
         level: Each node's last level, `(batch, nodes, 1)`.
         baseline: Its baseline at the origin and each step ahead, `(batch,
             nodes, 1 + horizon)`.
@@ -51,6 +55,7 @@ class Reading(NamedTuple):
     """
 
     states: list[Tensor]
+    history: Tensor
     level: Tensor
     baseline: Tensor
     known: Tensor
@@ -177,7 +182,9 @@ class GNL(NetworkModel):
             (nodes, self.num_static), "zeros", trainable=False, name="static"
         )
         self.readout = self.add_weight(
-            (nodes, 1 + self.num_lags, self.horizon), "zeros", name="readout"
+            (nodes, 1 + self._history(window), self.horizon),
+            "zeros",
+            name="readout",
         )
         inputs = self.units + 2 * self.num_lags + features + 1
         inputs += (1 + self.horizon) * (1 + num_future)
@@ -231,6 +238,7 @@ class GNL(NetworkModel):
             panel,
             parts,
             self.horizon,
+            self._history(windows.window),
             self.num_lags,
             self.num_graphs,
             adjacency,
@@ -246,6 +254,9 @@ class GNL(NetworkModel):
             getattr(self.levels.cell, name).assign(values[:, None])
         self.rnn.cell.attention.start_from(start.bank, start.own, start.noise)
         self.readout.assign(start.readout)
+
+    def _history(self, window: int | None) -> int:
+        return min(window or self.num_lags, LONGEST_HISTORY)
 
     def _read(self, inputs: Inputs) -> Reading:
         values, horizon = inputs["values"], self.horizon
@@ -272,8 +283,13 @@ class GNL(NetworkModel):
             ops.concatenate([levels[..., :2], _clip(others), identity], axis=-1)
         )
         ahead = [future[:, -step] for step in range(horizon + 1, 0, -1)]
+        rows = self.readout.shape[1] - 1
+        history = ops.pad(levels[..., 0], [(0, 0), (rows, 0), (0, 0)])[
+            :, -rows:
+        ]
         return Reading(
             states,
+            history=ops.transpose(ops.flip(history, axis=1), (0, 2, 1)),
             level=levels[:, -1, :, 2:],
             baseline=ops.transpose(
                 baseline[:, -horizon - 1 :, :, 0], (0, 2, 1)
@@ -291,13 +307,14 @@ class GNL(NetworkModel):
             # step. That ties its weights to the units of the data.
             total, count = ops.unstack(ops.sum(state.misfit, axis=(0, 1)))
             self.add_loss(ops.divide_no_nan(total, count))
-        linear = ops.concatenate([state.prediction(), state.lags], axis=-1)
+        prediction = state.prediction()
         now = reading.baseline[..., :1] + state.lags[..., :1] * unit
         features = self.enter(
             _clip(
                 [
                     hidden,
-                    linear,
+                    prediction,
+                    state.lags,
                     state.seen,
                     now,
                     reading.baseline,
@@ -315,7 +332,8 @@ class GNL(NetworkModel):
             sent = hop.send(features)
             received = self.rnn.cell.attention.relay(sent, states)
             features = hop(features, sent, received, training=training)
-        change = ops.sum(linear[..., None] * self.readout, axis=2) + self.leave(
+        linear = ops.concatenate([prediction, reading.history], axis=-1)
+        change = ops.einsum("bnr,nrh->bnh", linear, self.readout) + self.leave(
             features
         )
         forecast = reading.baseline[..., 1:] + reading.level + unit * change

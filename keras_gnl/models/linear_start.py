@@ -6,7 +6,7 @@ import numpy as np
 import scipy.stats
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.graphs.regimes import RegimeSearch
+from keras_gnl.graphs.regimes import Regimes, RegimeSearch
 from keras_gnl.graphs.stepwise import entry_threshold
 from keras_gnl.models.decomposition import Decomposition
 from keras_gnl.models.least_squares import guarded_least_squares
@@ -26,8 +26,8 @@ class LinearStart:
         bank: Array `(lags, source, graph, target)` with a zero diagonal.
         own: Array `(nodes, graph, 1 + lags)`: a constant, then the lags.
         noise: Each node's one-step error.
-        readout: Array `(nodes, 1 + lags, horizon)` of weights on the one-step
-            prediction, then on the lags.
+        readout: Array `(nodes, 1 + history, horizon)` of weights on the
+            one-step prediction, then on the node's deviations, newest first.
     """
 
     bank: np.ndarray
@@ -40,6 +40,7 @@ def fit_linear_start(
     panel: Panel,
     parts: Decomposition,
     horizon: int,
+    history: int,
     num_lags: int,
     num_graphs: int | None,
     hint: np.ndarray | None,
@@ -50,84 +51,112 @@ def fit_linear_start(
         panel: The training rows.
         parts: Their decomposition.
         horizon: Steps to forecast.
-        num_lags: Past values that a source offers.
+        history: A node's own past values that its forecast weighs.
+        num_lags: Past values that a source offers; at most `history` count.
         num_graphs: Graphs in the bank, or `None` to choose.
         hint: Optional weights `[source, target]`. A pair that is linked in
             either direction needs less evidence.
     """
-    num_nodes = panel.values.shape[1]
-    rows = panel.origins(num_lags, 1)
+    num_nodes, reach = panel.values.shape[1], min(num_lags, history)
     seen = np.isfinite(parts.rest)
-    rows = rows[seen[rows + 1].any(axis=1)] if seen[rows + 1].any() else rows
-    rows = rows[-max(2000, MOST_CELLS // (num_nodes * num_lags)) :]
-    behind = rows[:, None] - np.arange(num_lags)
-    deviations = parts.deviations.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
-    lags = deviations[behind].transpose(0, 2, 1)
-    offered = lags * seen[behind].any(axis=1)[..., None]
-    design = np.pad(
-        offered.reshape(len(rows), -1), [(0, 0), (0, 1)], constant_values=1
-    )
-    targets = np.where(seen[rows + 1], deviations[rows + 1], np.nan)
+    rows = panel.origins(reach, 1)
+    rows = rows[seen[rows + 1].any(axis=1)]
+    rows = rows[-max(2000, MOST_CELLS // (num_nodes * reach)) :]
+    behind = rows[:, None] - np.arange(reach)
+    offered = parts.deviations[behind] * seen[behind].any(axis=1, keepdims=True)
+    design = offered.swapaxes(1, 2).reshape(len(rows), -1)
+    design = np.pad(design, [(0, 0), (0, 1)], constant_values=1)
+    targets = np.where(seen[rows + 1], parts.deviations[rows + 1], np.nan)
+    regimes = _find_regimes(design, targets, num_graphs, hint)
 
-    thresholds = np.full(
-        (num_nodes, num_nodes), entry_threshold(num_nodes, num_lags)
-    )
-    if hint is not None:
-        thresholds[(hint != 0) | (hint.T != 0)] = scipy.stats.chi2.isf(
-            0.01, num_lags
-        )
-    guess = np.hstack(
-        [
-            lags[:, node]
-            @ guarded_least_squares(lags[:, node], targets[:, [node]])
-            for node in range(num_nodes)
-        ]
-    )
-    search = RegimeSearch(design, targets, thresholds, guess.astype("float32"))
-    if num_graphs is None:
-        # Each graph costs a training step as much as a dense matrix does.
-        regimes = search.best(
-            int(np.clip(150_000 // num_nodes**2, 1 + (num_nodes <= 1000), 6))
-        )
-    else:
-        regimes = search.with_graphs(num_graphs)
-
-    graphs = np.resize(
-        np.arange(len(regimes.graphs)), num_graphs or len(regimes.graphs)
-    )
-    weights = np.stack([regimes.graphs[k].weights for k in graphs], axis=1)
-    bank = (
-        weights[:-1].reshape(num_nodes, num_lags, -1, num_nodes).swapaxes(0, 1)
+    weights = np.stack([graph.weights for graph in regimes.graphs], axis=1)
+    predictions = np.empty_like(targets)
+    for label in range(weights.shape[1]):
+        chosen = regimes.labels == label
+        predictions[chosen] = design[chosen] @ weights[:, label]
+    # A bank that must be larger than the data calls for repeats its graphs.
+    weights = weights[
+        :, np.arange(num_graphs or weights.shape[1]) % weights.shape[1]
+    ]
+    bank = np.zeros((num_lags, num_nodes, *weights.shape[1:]), "float32")
+    bank[:reach] = (
+        weights[:-1].reshape(num_nodes, reach, -1, num_nodes).swapaxes(0, 1)
     )
     node = np.arange(num_nodes)
     own = np.dstack([weights[-1].T, bank[:, node, :, node].swapaxes(1, 2)])
     bank[:, node, :, node] = 0
-    noise = np.sqrt(
-        np.mean([graph.variance for graph in regimes.graphs], axis=0)
+    noise = np.mean([graph.variance for graph in regimes.graphs], axis=0) ** 0.5
+    readout = _fit_readout(
+        panel, parts, rows, predictions, horizon, history, reach
     )
-    features = np.dstack([regimes.predictions, lags])
-    return LinearStart(
-        bank, own, noise, _fit_readout(panel, parts, rows, features, horizon)
+    return LinearStart(bank, own, noise, readout)
+
+
+def _find_regimes(
+    design: np.ndarray,
+    targets: np.ndarray,
+    num_graphs: int | None,
+    hint: np.ndarray | None,
+) -> Regimes:
+    design, targets = (
+        values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+        for values in (design, targets)
     )
+    num_nodes = targets.shape[1]
+    own_lags = np.split(design[:, :-1], num_nodes, axis=1)
+    reach = own_lags[0].shape[1]
+    thresholds = np.full(
+        (num_nodes, num_nodes), entry_threshold(num_nodes, reach)
+    )
+    if hint is not None:
+        thresholds[(hint != 0) | (hint.T != 0)] = scipy.stats.chi2.isf(
+            0.01, reach
+        )
+    guess = [
+        lags @ guarded_least_squares(lags, target[:, None])
+        for lags, target in zip(own_lags, targets.T, strict=True)
+    ]
+    search = RegimeSearch(
+        design, targets, thresholds, np.hstack(guess, dtype="float32")
+    )
+    if num_graphs is not None:
+        return search.with_graphs(num_graphs)
+    # Each graph costs a training step as much as a dense matrix does.
+    least = 2 if num_nodes <= 1000 else 1
+    return search.best(int(np.clip(120_000 // num_nodes**2, least, 6)))
 
 
 def _fit_readout(
     panel: Panel,
     parts: Decomposition,
     rows: np.ndarray,
-    features: np.ndarray,
+    predictions: np.ndarray,
     horizon: int,
+    history: int,
+    reach: int,
 ) -> np.ndarray:
-    """Regresses each step's distance from the level on a node's features."""
+    """Regresses each step's distance from the level on a node's own features.
+
+    The last `reach` deviations come first. The longer history must then earn
+    its many weights on what they leave.
+    """
     steps = np.arange(1, horizon + 1)
-    ahead = rows[:, None] + steps
-    readout = []
-    for node, unit in enumerate(parts.settings["unit"]):
-        level = parts.level[rows, node, None]
-        targets = (parts.rest[:, node][ahead] - level) / unit
-        # The errors of a wandering series add up, and so overlap.
-        overlap = steps if parts.settings["pace"][node] else np.sqrt(steps)
-        readout.append(
-            guarded_least_squares(features[:, node], targets, overlap)
+    behind = (rows[:, None] - np.arange(history)).clip(0)
+    whole = np.isin(rows, panel.origins(history, 1))
+    readout = np.zeros((predictions.shape[1], 1 + history, horizon), "float32")
+    for node, weights in enumerate(readout):
+        ahead = parts.rest[:, node][rows[:, None] + steps]
+        targets = (ahead - parts.level[rows, node, None]) / parts.settings[
+            "unit"
+        ][node]
+        features = np.column_stack(
+            [predictions[:, node], parts.deviations[:, node][behind]]
         )
-    return np.stack(readout)
+        # The errors of successive origins overlap, a wandering series' fully.
+        overlap = steps if parts.settings["pace"][node] else np.sqrt(steps)
+        weights[: 1 + reach] = guarded_least_squares(
+            features[:, : 1 + reach], targets, overlap
+        )
+        left = (targets - features @ weights)[whole]
+        weights += guarded_least_squares(features[whole], left, overlap)
+    return readout

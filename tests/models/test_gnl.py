@@ -78,6 +78,21 @@ def test_training_learns_what_the_linear_start_cannot():
     assert errors[1] < 0.22 < 0.4 < errors[0]
 
 
+def test_a_season_that_changes_its_shape_is_followed():
+    shapes = noise(80, range(12)).cumsum().to_numpy()
+    table = 0.3 * noise(960, "a") + shapes.reshape(-1, 1)
+    errors = mae(fit_start(table[:800], 6), table, 799)
+    assert (errors["model"] < 1.1 * errors["seasonal"]).all()
+
+
+def test_rare_spikes_are_not_amplified():
+    table = 0.1 * noise(3000, "ab")
+    table.loc[100::400, "a"] += 30
+    table["b"] += table["a"].shift(fill_value=0)
+    forecast = fit_start(table).predict(table.loc[:2900])["forecast"]
+    assert forecast[1] == pytest.approx(30, rel=0.1)
+
+
 def test_a_hint_lets_a_faint_edge_in_but_is_no_edge_itself():
     table = noise(1000, "abcdefghij")
     table["b"] += 0.1 * table["a"].shift(fill_value=0)
