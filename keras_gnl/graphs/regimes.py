@@ -136,6 +136,8 @@ class RegimeSearch:
             axis=0
         )
         fit = counts @ np.log(squares / counts.clip(1) + 1e-3)
-        edges = sum(self.thresholds[graph.edges].sum() for graph in graphs)
+        # An edge pays to be found once, and half as much for each new weight.
+        copies = np.sum([graph.edges for graph in graphs], axis=0)
+        edges = np.sum(self.thresholds * (copies + (copies > 0)) / 2)
         switches = np.count_nonzero(np.diff(labels))
         return float(fit + edges + 2 * np.log(len(labels)) * switches)

@@ -11,6 +11,12 @@ from keras_gnl.models.least_squares import guarded_least_squares
 
 PACES = (1.0, 0.7, 0.45, 0.25, 0.1)
 LEAST_UNIT = 1e-3
+PLENTY = 1_000_000
+"""Observed values from which a network can learn the seasons itself."""
+
+SMALL_LOSS = 0.1
+"""A rise in one-step error is small below this share of it and the season."""
+
 WANDERING_SHARE = 0.4
 """A series wanders if the means of long stretches hold this much variance."""
 
@@ -36,15 +42,53 @@ class Decomposition:
 
 
 def decompose(
-    panel: Panel, values: np.ndarray, regressors: Callable[[int], np.ndarray]
+    panel: Panel,
+    values: np.ndarray,
+    terms: np.ndarray,
+    future: Callable[[int], np.ndarray],
 ) -> Decomposition:
     """Fits the baseline and the level of each node.
+
+    With plenty of data, a network learns seasons better than a fixed profile
+    does: a rush hour is a chance of a jam, not a dip to subtract. So then the
+    seasons stay out of the baseline, unless a node's own last values can't
+    stand in for them, in which case other nodes would, as false edges.
 
     Args:
         panel: Tells which rows belong to which run.
         values: The standardised training values `(rows, nodes)`.
-        regressors: Returns a node's array `(rows, regressors)`.
+        terms: The seasonal terms `(rows, terms)`.
+        future: Returns a node's standardised covariates `(rows, count)`.
     """
+    full = _decompose(panel, values, lambda n: np.hstack([terms, future(n)]))
+    if not terms.shape[1] or np.isfinite(values).sum() < PLENTY:
+        return full
+    plain = _decompose(panel, values, future)
+    error = _one_step_error(full)
+    lost = _one_step_error(plain) - error
+    season = pd.DataFrame(plain.rest - full.rest).var().sum()
+    if np.mean(lost / error) > SMALL_LOSS or lost.sum() > SMALL_LOSS * season:
+        return full
+    weights = np.pad(plain.baseline, [(0, 0), (terms.shape[1], 0)])
+    return dataclasses.replace(plain, baseline=weights)
+
+
+def _one_step_error(parts: Decomposition, num_lags: int = 4) -> np.ndarray:
+    """Returns each node's mean squared error by its own last deviations."""
+    errors = []
+    for deviations, rest in zip(parts.deviations.T, parts.rest.T, strict=True):
+        rows = np.lib.stride_tricks.sliding_window_view(
+            deviations, num_lags + 1
+        )
+        lags, target = np.hsplit(rows[np.isfinite(rest[num_lags:])], [num_lags])
+        left = target - lags @ guarded_least_squares(lags, target)
+        errors.append((np.square(left).sum() + 1) / (len(left) + 1))
+    return errors * parts.settings["unit"] ** 2
+
+
+def _decompose(
+    panel: Panel, values: np.ndarray, regressors: Callable[[int], np.ndarray]
+) -> Decomposition:
     runs = panel.run_numbers(np.arange(len(values)))
     stretches = np.full(len(values), -1)
     count = max(1, 8 // len(panel.runs))

@@ -123,7 +123,7 @@ class GNL(NetworkModel):
         num_lags: int = 4,
         num_hops: int | None = None,
         context_rank: int | None = None,
-        dropout: float = 0.1,
+        dropout: float = 0.2,
         beta: float | None = None,
         learning_rate: float = 4e-3,
         num_static: int = 0,
@@ -222,17 +222,12 @@ class GNL(NetworkModel):
         if self.season_terms.width:
             terms = ops.convert_to_numpy(self.season_terms(terms))
 
-        def regressors(node: int) -> np.ndarray:
-            future = panel.future.of_node(slice(None), node)
-            return np.hstack(
-                [
-                    terms,
-                    np.nan_to_num(self.future_scaling.of_node(future, node)),
-                ]
-            )
+        def future(node: int) -> np.ndarray:
+            known = panel.future.of_node(slice(None), node)
+            return np.nan_to_num(self.future_scaling.of_node(known, node))
 
         parts = decompose(
-            panel, self.scaling.of_series(panel.values), regressors
+            panel, self.scaling.of_series(panel.values), terms, future
         )
         start = fit_linear_start(
             panel,
@@ -353,12 +348,12 @@ class GNL(NetworkModel):
         faintest = float(np.sqrt(threshold / len(windows.origins)))
         optimizer = ProximalAdam(
             self.learning_rate,
-            beta=faintest / len(unit) if self.beta is None else self.beta,
+            beta=faintest / (2 * len(unit)) if self.beta is None else self.beta,
             penalize="bank",
             taper=3 * faintest,
             patience=500,
             rates={"bank|own|readout": 0.1},
-            weight_decay=0.05,
+            weight_decay=0.15,
             global_clipnorm=2.0,
         )
         optimizer.exclude_from_weight_decay(

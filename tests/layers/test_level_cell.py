@@ -26,7 +26,8 @@ def test_the_cell_computes_what_the_start_was_fitted_on():
     table["c"] += 4 * (table.index > 70)
     table = table.mask(noise(150, seed=1) > 1)
     panel = gnl.Windows(table, 4).panel
-    parts = decompose(panel, panel.values, lambda node: np.zeros((151, 0)))
+    nothing = np.zeros((151, 0))
+    parts = decompose(panel, panel.values, nothing, lambda node: nothing)
     steady, walk, shifted = parts.settings["pace"]
     assert steady == 0 and walk == 1 and 0 < shifted < 1
     outputs = run(panel.values, **parts.settings)

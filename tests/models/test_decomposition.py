@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+import keras_gnl as gnl
+from keras_gnl.models import decomposition
+from keras_gnl.models.least_squares import guarded_least_squares
+from tests.tables import noise
+
+
+@pytest.mark.parametrize(
+    ("smoothing", "plenty", "taken_out"),
+    [(1.0, 100, True), (0.05, 100, False), (0.05, 10**6, True)],
+    ids=["would make edges", "own past stands in", "too little data"],
+)
+def test_when_a_season_goes_into_the_baseline(
+    monkeypatch, smoothing, plenty, taken_out
+):
+    monkeypatch.setattr(decomposition, "PLENTY", plenty)
+    wave = np.sin(2 * np.pi * np.arange(8001) / 400)[:, None]
+    table = noise(8000).ewm(alpha=smoothing).mean()
+    panel = gnl.Windows(table / table.std() + wave[:-1], 4).panel
+    parts = decomposition.decompose(
+        panel, panel.values, wave, lambda node: wave[:, :0]
+    )
+    np.testing.assert_allclose(
+        parts.baseline, np.full((3, 1), taken_out), atol=0.25
+    )
+
+
+def test_least_squares_keeps_clear_effects_and_claims_no_others():
+    features = noise(500).to_numpy()
+    targets = noise(500, "xy", seed=1).to_numpy() + features[:, :1] * [2, 0]
+    weights = guarded_least_squares(features, targets)
+    expected = np.linalg.lstsq(features, targets[:, 0])[0]
+    np.testing.assert_allclose(weights[:, 0], expected, atol=1e-3)
+    assert not weights[:, 1].any()
