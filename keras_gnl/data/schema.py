@@ -21,6 +21,7 @@ from keras_gnl.data.tables import (
     as_time_index,
     list_names,
     match_columns,
+    name_text,
 )
 
 
@@ -242,7 +243,7 @@ class Schema:
 def _plain(name: Hashable) -> Hashable:
     """Returns a node's name as a number or text, which a file can hold."""
     name = name.item() if isinstance(name, np.generic) else name
-    return name if isinstance(name, int | float | str) else str(name)
+    return name if isinstance(name, int | float | str) else name_text(name)
 
 
 def _describe(dated: bool, zone: object) -> str:

@@ -55,8 +55,8 @@ def match_columns(
 
     Names match by their text, so that the sensor `7` is also `"7"`.
     """
-    given = {_text(name): name for name in table.columns}
-    wanted = {_text(name): name for name in names}
+    given = {name_text(name): name for name in table.columns}
+    wanted = {name_text(name): name for name in names}
     absent = [name for text, name in wanted.items() if text not in given]
     unknown = [name for text, name in given.items() if text not in wanted]
     faults = [f"lacks the columns {list_names(absent)}"] if absent else []
@@ -117,8 +117,9 @@ def as_time_index(labels: Iterable) -> pd.Index:
     return index
 
 
-def _text(name: Hashable) -> Hashable:
-    return tuple(map(str, name)) if isinstance(name, tuple) else str(name)
+def name_text(name: Hashable) -> str:
+    """Returns the text by which a column's name is matched."""
+    return str(tuple(map(str, name)) if isinstance(name, tuple) else name)
 
 
 def _is_long(table: Tables) -> bool:
@@ -140,7 +141,7 @@ def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
     frame = _pivot(frame) if _is_long(frame) else _index_by_time(frame)
     if frame.empty:
         raise ValueError(f"The table is empty. Received: shape={frame.shape}")
-    repeated = pd.Series([_text(name) for name in frame]).duplicated()
+    repeated = pd.Series([name_text(name) for name in frame]).duplicated()
     if repeated.any():
         names = list_names(frame.columns[repeated])
         raise ValueError(f"The columns {names} appear more than once.")

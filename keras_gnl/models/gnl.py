@@ -147,7 +147,7 @@ class GNL(NetworkModel):
         _, window, nodes, features = values_shape
         seed = functools.partial(derive_seed, self.seed)
         self.num_graphs = self.num_graphs or USUAL_NUM_GRAPHS
-        self.head_units = width = self.head_units or (32 if nodes < 50 else 64)
+        self.head_units = width = self.head_units or (32 if nodes < 50 else 96)
         if self.num_hops is None:
             # Influence crosses one more edge with each step ahead.
             self.num_hops = min(3, self.horizon)
@@ -182,7 +182,7 @@ class GNL(NetworkModel):
             (nodes, self.num_static), "zeros", trainable=False, name="static"
         )
         self.readout = self.add_weight(
-            (nodes, 1 + self._history(window), self.horizon),
+            (nodes, 2 + self._history(window), self.horizon),
             "zeros",
             name="readout",
         )
@@ -278,7 +278,7 @@ class GNL(NetworkModel):
             ops.concatenate([levels[..., :2], _clip(others), identity], axis=-1)
         )
         ahead = [future[:, -step] for step in range(horizon + 1, 0, -1)]
-        rows = self.readout.shape[1] - 1
+        rows = self.readout.shape[1] - 2
         history = ops.pad(levels[..., 0], [(0, 0), (rows, 0), (0, 0)])[
             :, -rows:
         ]
@@ -327,7 +327,9 @@ class GNL(NetworkModel):
             sent = hop.send(features)
             received = self.rnn.cell.attention.relay(sent, states)
             features = hop(features, sent, received, training=training)
-        linear = ops.concatenate([prediction, reading.history], axis=-1)
+        linear = ops.concatenate(
+            [ops.ones_like(prediction), prediction, reading.history], axis=-1
+        )
         change = ops.einsum("bnr,nrh->bnh", linear, self.readout) + self.leave(
             features
         )

@@ -26,8 +26,8 @@ class LinearStart:
         bank: Array `(lags, source, graph, target)` with a zero diagonal.
         own: Array `(nodes, graph, 1 + lags)`: a constant, then the lags.
         noise: Each node's one-step error.
-        readout: Array `(nodes, 1 + history, horizon)` of weights on the
-            one-step prediction, then on the node's deviations, newest first.
+        readout: Array `(nodes, 2 + history, horizon)` of weights on 1, on the
+            one-step prediction and on the node's deviations, newest first.
     """
 
     bank: np.ndarray
@@ -137,26 +137,35 @@ def _fit_readout(
 ) -> np.ndarray:
     """Regresses each step's distance from the level on a node's own features.
 
-    The last `reach` deviations come first. The longer history must then earn
-    its many weights on what they leave.
+    Each stage must earn its weights on what the simpler ones leave: a drift,
+    then the prediction with `reach` deviations, then the whole history.
     """
     steps = np.arange(1, horizon + 1)
     behind = (rows[:, None] - np.arange(history)).clip(0)
     whole = np.isin(rows, panel.origins(history, 1))
-    readout = np.zeros((predictions.shape[1], 1 + history, horizon), "float32")
+    stages: list[tuple[int, slice | np.ndarray]] = [
+        (1, slice(None)),
+        (2 + reach, slice(None)),
+        (2 + history, whole),
+    ]
+    readout = np.zeros((predictions.shape[1], 2 + history, horizon), "float32")
     for node, weights in enumerate(readout):
         ahead = parts.rest[:, node][rows[:, None] + steps]
         targets = (ahead - parts.level[rows, node, None]) / parts.settings[
             "unit"
         ][node]
         features = np.column_stack(
-            [predictions[:, node], parts.deviations[:, node][behind]]
+            [
+                np.ones(len(rows)),
+                predictions[:, node],
+                parts.deviations[:, node][behind],
+            ]
         )
         # The errors of successive origins overlap, a wandering series' fully.
         overlap = steps if parts.settings["pace"][node] else np.sqrt(steps)
-        weights[: 1 + reach] = guarded_least_squares(
-            features[:, : 1 + reach], targets, overlap
-        )
-        left = (targets - features @ weights)[whole]
-        weights += guarded_least_squares(features[whole], left, overlap)
+        for width, used in stages:
+            left = (targets - features @ weights)[used]
+            weights[:width] += guarded_least_squares(
+                features[used, :width], left, overlap
+            )
     return readout

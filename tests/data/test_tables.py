@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import keras_gnl as gnl
 from keras_gnl.data.covariates import adjacency_matrix, static_features
+from keras_gnl.data.schema import Schema
 from keras_gnl.data.tables import as_runs
 from tests.tables import hours, long_form, noise
 
@@ -28,6 +29,14 @@ def test_other_forms_give_the_same_table(form):
     table = as_runs(form)[None]
     assert list(table) == list(TABLE) and list(table.index) == list(TABLE.index)
     np.testing.assert_array_equal(table, TABLE)
+
+
+def test_columns_with_two_levels_of_names_are_nodes():
+    table = TABLE.set_axis(
+        pd.MultiIndex.from_product([["close"], range(3)]), axis=1
+    )
+    panel = Schema.infer(table).encode(table.iloc[:, ::-1], 1)
+    np.testing.assert_allclose(panel.values[:6], table, rtol=1e-6)
 
 
 def test_a_run_column_splits_a_long_table():

@@ -85,6 +85,13 @@ def test_a_season_that_changes_its_shape_is_followed():
     assert (errors["model"] < 1.1 * errors["seasonal"]).all()
 
 
+def test_a_noisy_trend_with_a_season_is_continued():
+    months = np.arange(144)[:, None]
+    table = 3 * noise(144, "ab") + 2 * months + 20 * np.sin(months * np.pi / 6)
+    errors = mae(fit_start(table[:120], 12), table, 119)
+    assert errors["model"].mean() < 0.25 * errors["seasonal"].mean()
+
+
 def test_rare_spikes_are_not_amplified():
     table = 0.1 * noise(3000, "ab")
     table.loc[100::400, "a"] += 30
