@@ -69,7 +69,7 @@ def test_unrelated_series_get_next_to_no_edge(kind):
         table = table.cumsum()
     if kind == "cycle":
         table = table.add(3 * np.sin(2 * np.pi * table.index.hour / 24), axis=0)
-    assert len(selected(fit_start(table), table)) <= 1
+    assert len(selected(fit(table), table)) <= 1
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,8 @@ class Job:
         if kept < 1:
             raise ValueError(f"--test {flags.test} leaves no rows to fit.")
         if len(runs) > 1:
-            self.training, self.test, self.start = (
-                runs[:kept],
-                runs[kept:],
-                None,
-            )
+            self.training, self.test = runs[:kept], runs[kept:]
+            self.start = None
         else:
             self.training, self.test = runs[0].iloc[:kept], runs[0]
             self.start = runs[0].index[kept - 1]

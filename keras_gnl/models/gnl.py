@@ -84,8 +84,8 @@ class GNL(NetworkModel):
         num_hops: Times that features travel along the edges.
         context_rank: Summaries of the whole network; 0 turns them off.
         dropout: Share of the hops' hidden units dropped in training.
-        beta: Weight of the group lasso on the edges in the recipe. Higher
-            values give fewer edges.
+        beta: Weight of the group lasso on the edges, in the start and in the
+            recipe. Higher values give fewer edges.
         learning_rate: The recipe's peak learning rate.
         num_static: Static features of each node; `prepare` sets it.
         **kwargs: As for `NetworkModel`.
@@ -166,14 +166,8 @@ class GNL(NetworkModel):
         )
         cell = GDUCell(self.units, attention, use_bias=True, seed=seed(1))
         self.rnn = NodeRNN(cell, return_state=True, name="rnn")
-        self.rnn.build(
-            (
-                None,
-                window,
-                nodes,
-                2 + features + num_future + CELL_EMBEDDING_UNITS,
-            )
-        )
+        cell_inputs = 2 + features + num_future + CELL_EMBEDDING_UNITS
+        self.rnn.build((None, window, nodes, cell_inputs))
 
         self.embedding = self.add_weight(
             (nodes, EMBEDDING_UNITS), "zeros", name="embedding"
@@ -229,6 +223,13 @@ class GNL(NetworkModel):
         parts = decompose(
             panel, self.scaling.of_series(panel.values), terms, future
         )
+        nodes = panel.values.shape[1]
+        threshold = entry_threshold(nodes, min(self.num_lags, windows.window))
+        if self.beta is not None:
+            # The inverse of the rule by which `recipe` chooses `beta`.
+            threshold = max(
+                1, len(windows.origins) * (2 * nodes * self.beta) ** 2
+            )
         start = fit_linear_start(
             panel,
             parts,
@@ -236,6 +237,7 @@ class GNL(NetworkModel):
             self._history(windows.window),
             self.num_lags,
             self.num_graphs,
+            threshold,
             adjacency,
         )
         if not self.built:
@@ -279,12 +281,10 @@ class GNL(NetworkModel):
         )
         ahead = [future[:, -step] for step in range(horizon + 1, 0, -1)]
         rows = self.readout.shape[1] - 2
-        history = ops.pad(levels[..., 0], [(0, 0), (rows, 0), (0, 0)])[
-            :, -rows:
-        ]
+        history = ops.pad(levels[..., 0], [(0, 0), (rows, 0), (0, 0)])
         return Reading(
             states,
-            history=ops.transpose(ops.flip(history, axis=1), (0, 2, 1)),
+            history=ops.transpose(ops.flip(history[:, -rows:], 1), (0, 2, 1)),
             level=levels[:, -1, :, 2:],
             baseline=ops.transpose(
                 baseline[:, -horizon - 1 :, :, 0], (0, 2, 1)
@@ -304,19 +304,8 @@ class GNL(NetworkModel):
             self.add_loss(ops.divide_no_nan(total, count))
         prediction = state.prediction()
         now = reading.baseline[..., :1] + state.lags[..., :1] * unit
-        features = self.enter(
-            _clip(
-                [
-                    hidden,
-                    prediction,
-                    state.lags,
-                    state.seen,
-                    now,
-                    reading.baseline,
-                    reading.known,
-                ]
-            )
-        )
+        own = [hidden, prediction, state.lags, state.seen, now]
+        features = self.enter(_clip([*own, reading.baseline, reading.known]))
         features += self.enter_node(
             ops.concatenate([self.embedding, self.static], -1)
         )
@@ -330,9 +319,8 @@ class GNL(NetworkModel):
         linear = ops.concatenate(
             [ops.ones_like(prediction), prediction, reading.history], axis=-1
         )
-        change = ops.einsum("bnr,nrh->bnh", linear, self.readout) + self.leave(
-            features
-        )
+        change = ops.einsum("bnr,nrh->bnh", linear, self.readout)
+        change += self.leave(features)
         forecast = reading.baseline[..., 1:] + reading.level + unit * change
         return ops.transpose(forecast, (0, 2, 1))
 

@@ -43,6 +43,7 @@ def fit_linear_start(
     history: int,
     num_lags: int,
     num_graphs: int | None,
+    threshold: float,
     hint: np.ndarray | None,
 ) -> LinearStart:
     """Finds the regimes and their graphs, and a forecast for each step.
@@ -52,8 +53,9 @@ def fit_linear_start(
         parts: Their decomposition.
         horizon: Steps to forecast.
         history: A node's own past values that its forecast weighs.
-        num_lags: Past values that a source offers; at most `history` count.
+        num_lags: Past values that a source offers, if `history` allows.
         num_graphs: Graphs in the bank, or `None` to choose.
+        threshold: The test statistic that an edge must pass.
         hint: Optional weights `[source, target]`. A pair that is linked in
             either direction needs less evidence.
     """
@@ -67,7 +69,7 @@ def fit_linear_start(
     design = offered.swapaxes(1, 2).reshape(len(rows), -1)
     design = np.pad(design, [(0, 0), (0, 1)], constant_values=1)
     targets = np.where(seen[rows + 1], parts.deviations[rows + 1], np.nan)
-    regimes = _find_regimes(design, targets, num_graphs, hint)
+    regimes = _find_regimes(design, targets, num_graphs, threshold, hint)
 
     weights = np.stack([graph.weights for graph in regimes.graphs], axis=1)
     predictions = np.empty_like(targets)
@@ -96,6 +98,7 @@ def _find_regimes(
     design: np.ndarray,
     targets: np.ndarray,
     num_graphs: int | None,
+    threshold: float,
     hint: np.ndarray | None,
 ) -> Regimes:
     design, targets = (
@@ -105,13 +108,11 @@ def _find_regimes(
     num_nodes = targets.shape[1]
     own_lags = np.split(design[:, :-1], num_nodes, axis=1)
     reach = own_lags[0].shape[1]
-    thresholds = np.full(
-        (num_nodes, num_nodes), entry_threshold(num_nodes, reach)
-    )
+    thresholds = np.full((num_nodes, num_nodes), threshold)
     if hint is not None:
-        thresholds[(hint != 0) | (hint.T != 0)] = scipy.stats.chi2.isf(
+        thresholds[(hint != 0) | (hint.T != 0)] *= scipy.stats.chi2.isf(
             0.01, reach
-        )
+        ) / entry_threshold(num_nodes, reach)
     guess = [
         lags @ guarded_least_squares(lags, target[:, None])
         for lags, target in zip(own_lags, targets.T, strict=True)

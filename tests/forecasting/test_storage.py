@@ -1,12 +1,29 @@
 import json
 import zipfile
+from pathlib import Path
 
 import keras
+import numpy as np
 import pandas as pd
 import pytest
 
 import keras_gnl as gnl
 from keras_gnl.forecasting.predictor import Predictor
+from tests.tables import hours, noise
+
+
+def saved_tables():
+    index = hours(1002, start="2024", tz="Europe/Amsterdam")
+    past, future = (
+        noise(1000, ["wind"], 1, index[:1000]),
+        noise(1002, ["sale"], 2, index),
+    )
+    table = gnl.simulate.network(3, 1000, num_graphs=2).table.set_axis(
+        past.index
+    )
+    table["v1"] += 3 * past["wind"].abs().shift(fill_value=0) + future["sale"]
+    table["v2"] += 3 * np.sin(2 * np.pi * table.index.hour / 24)
+    return table, {"past": past, "future": future}
 
 
 @pytest.fixture
@@ -36,6 +53,17 @@ def test_a_loaded_forecaster_answers_alike_and_saves_again(
             "metadata.json",
             "model.weights.h5",
         ]
+
+
+def test_a_file_of_format_version_1_gives_its_forecast():
+    """The file is `Forecaster(2)`, fitted to these tables."""
+    table, covariates = saved_tables()
+    folder = Path(__file__).parent
+    forecast = gnl.load(folder / "version_1.keras").predict(table, **covariates)
+    expected = pd.read_csv(folder / "version_1.csv")
+    assert list(forecast["time"].astype(str)) == list(expected["time"])
+    columns = ["forecast", "lower", "upper"]
+    np.testing.assert_allclose(forecast[columns], expected[columns], atol=1e-4)
 
 
 def test_a_failed_save_leaves_the_old_file_whole(fitted, path, monkeypatch):

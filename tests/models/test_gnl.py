@@ -92,6 +92,15 @@ def test_a_noisy_trend_with_a_season_is_continued():
     assert errors["model"].mean() < 0.25 * errors["seasonal"].mean()
 
 
+def test_a_higher_beta_gives_fewer_edges():
+    table = driven(400)
+    counts = [
+        len(selected(fit_start(table, settings={"beta": beta}), table))
+        for beta in (0, None, 10)
+    ]
+    assert counts[0] > counts[1] == 1 and counts[2] == 0
+
+
 def test_rare_spikes_are_not_amplified():
     table = 0.1 * noise(3000, "ab")
     table.loc[100::400, "a"] += 30
