@@ -65,11 +65,8 @@ def train(
     # Four such passes follow the last step.
     deadline -= 4 * (time.monotonic() - began) + 1
     if not recipe.fitted_start or deadline - time.monotonic() > COMPILE_SECONDS:
-        num_steps = max(LEAST_STEPS, recipe.passes * len(training))
+        num_steps = max(LEAST_STEPS, recipe.num_steps)
         affordable = 0.05 * num_steps * training.batch_size / len(checked)
-        if math.isfinite(deadline):
-            # A user who names a budget is willing to wait for more.
-            num_steps *= 3
         descend(
             model,
             recipe,

@@ -22,7 +22,7 @@ class Recipe:
     Attributes:
         optimizer: Its learning rate is the peak of the schedule.
         loss: Takes targets and forecasts in the table's units.
-        passes: Passes over the training windows when time is no concern.
+        num_steps: Batches to train on when time is no concern.
         anneal: Whether the learning rate warms up and then decays.
         fitted_start: Whether `prepare` alone gives a good model, which stands
             unless training clearly beats it on the validation rows.
@@ -30,7 +30,7 @@ class Recipe:
 
     optimizer: keras.Optimizer
     loss: keras.Loss
-    passes: int
+    num_steps: int
     anneal: bool
     fitted_start: bool = False
 

@@ -228,7 +228,7 @@ class GNL(NetworkModel):
         if self.beta is not None:
             # The inverse of the rule by which `recipe` chooses `beta`.
             threshold = max(
-                1, len(windows.origins) * (2 * nodes * self.beta) ** 2
+                1, len(windows.origins) * (3 * nodes * self.beta) ** 2
             )
         start = fit_linear_start(
             panel,
@@ -338,7 +338,7 @@ class GNL(NetworkModel):
         faintest = float(np.sqrt(threshold / len(windows.origins)))
         optimizer = ProximalAdam(
             self.learning_rate,
-            beta=faintest / (2 * len(unit)) if self.beta is None else self.beta,
+            beta=faintest / (3 * len(unit)) if self.beta is None else self.beta,
             penalize="bank",
             taper=3 * faintest,
             patience=500,
@@ -356,7 +356,8 @@ class GNL(NetworkModel):
         return Recipe(
             optimizer,
             MaskedMAE(node_weights=weights),
-            passes=10,
+            # On a large table, validation error rises after about four passes.
+            num_steps=int(np.clip(6000, 4 * len(windows), 10 * len(windows))),
             anneal=True,
             fitted_start=True,
         )

@@ -120,6 +120,6 @@ class GNLPaper(NetworkModel):
         return Recipe(
             optimizer=ProximalAdam(self.learning_rate, self.beta),
             loss=MaskedMSE(node_weights=1 / spread),
-            passes=100,
+            num_steps=100 * len(windows),
             anneal=False,
         )
