@@ -206,6 +206,7 @@ def test_a_ramp_is_continued():
     )
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_known_future_inputs():
     events = (noise(403, ["event"], index=hours(403)) > 1.2).astype(float)
     events.iloc[400:, 0] = [0, 1, 0]

@@ -1,10 +1,12 @@
 """Splits the rows into regimes, each with a sparse graph of its own."""
 
 import dataclasses
+import warnings
 
 import numpy as np
 import scipy.ndimage
 import sklearn.cluster
+from sklearn.exceptions import ConvergenceWarning
 
 from keras_gnl.graphs.stepwise import SparseVAR, fit_sparse_var
 
@@ -93,9 +95,13 @@ class RegimeSearch:
         strengths, axes = np.linalg.eigh(likeness)
         places = (axes * np.abs(strengths))[:, 1 - num_graphs :]
         labels = np.full(len(self.targets), -1)
-        _, clusters, _ = sklearn.cluster.k_means(
-            places, num_graphs, n_init=5, random_state=0
-        )
+        # Stretches that are all alike give fewer clusters, and rightly so.
+        with warnings.catch_warnings(
+            action="ignore", category=ConvergenceWarning
+        ):
+            _, clusters, _ = sklearn.cluster.k_means(
+                places, num_graphs, n_init=5, random_state=0
+            )
         labels[rows] = np.repeat(clusters, SEGMENT)
         return labels
 
