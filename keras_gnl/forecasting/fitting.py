@@ -48,14 +48,13 @@ def fit_predictor(
     _refuse_too_large(len(nodes), max(window or 1, horizon))
     hint = None if adjacency is None else adjacency_matrix(adjacency, nodes)
     traits = None if static is None else static_features(static, nodes)
-    schema = schema.with_seasons(
-        schema.encode(table, horizon, past, future).for_training()
-    )
+    known = schema.encode(table, horizon, past, future).for_training()
+    schema = schema.with_seasons(known)
     panel = schema.encode(table, horizon, past, future)
     panel.require_future(panel.rows())
     _refuse_unusable_columns(table, schema)
     window = window or _choose_window(panel, schema, horizon)
-    _refuse_too_short(panel, window, horizon)
+    _refuse_too_short(panel, known.origins(window, horizon), window, horizon)
 
     periods = [season.period for season in schema.seasons]
     model = MODELS[settings["model"]](
@@ -107,8 +106,9 @@ def _refuse_too_large(num_nodes: int, length: int) -> None:
         )
 
 
-def _refuse_too_short(panel: Panel, window: int, horizon: int) -> None:
-    training = panel.for_training().origins(window, horizon)
+def _refuse_too_short(
+    panel: Panel, training: np.ndarray, window: int, horizon: int
+) -> None:
     checked = panel.validation_origins(window)
     if len(training) < LEAST_WINDOWS or not len(checked):
         needed = math.ceil((window + horizon + LEAST_WINDOWS - 1) * 8 / 7)

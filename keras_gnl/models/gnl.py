@@ -37,6 +37,9 @@ LARGEST_INPUT = 8.0
 LONGEST_HISTORY = 192
 """The linear readout weighs a node's own window, up to this many rows."""
 
+BETA_DIVISOR = 3
+"""The default penalty on a node is the faintest detectable edge over this."""
+
 USUAL_NUM_GRAPHS = 4
 """The size of the bank in a model that is built before it sees its data."""
 
@@ -228,7 +231,8 @@ class GNL(NetworkModel):
         if self.beta is not None:
             # The inverse of the rule by which `recipe` chooses `beta`.
             threshold = max(
-                1, len(windows.origins) * (3 * nodes * self.beta) ** 2
+                1,
+                len(windows.origins) * (BETA_DIVISOR * nodes * self.beta) ** 2,
             )
         start = fit_linear_start(
             panel,
@@ -338,7 +342,9 @@ class GNL(NetworkModel):
         faintest = float(np.sqrt(threshold / len(windows.origins)))
         optimizer = ProximalAdam(
             self.learning_rate,
-            beta=faintest / (3 * len(unit)) if self.beta is None else self.beta,
+            beta=faintest / (BETA_DIVISOR * len(unit))
+            if self.beta is None
+            else self.beta,
             penalize="bank",
             taper=3 * faintest,
             patience=500,
