@@ -231,7 +231,7 @@ class GNL(NetworkModel):
         if self.beta is not None:
             # The inverse of the rule by which `recipe` chooses `beta`.
             threshold = max(
-                1,
+                1.0,
                 len(windows.origins) * (BETA_DIVISOR * nodes * self.beta) ** 2,
             )
         start = fit_linear_start(

@@ -101,6 +101,12 @@ def test_a_higher_beta_gives_fewer_edges():
     assert counts[0] > counts[1] == 1 and counts[2] == 0
 
 
+def test_no_penalty_goes_with_a_hint():
+    table, hint = driven(400), pd.DataFrame({"source": ["a"], "target": ["b"]})
+    forecaster = fit_start(table, settings={"beta": 0}, adjacency=hint)
+    assert ("a", "b") in selected(forecaster, table)
+
+
 def test_rare_spikes_are_not_amplified():
     table = 0.1 * noise(3000, "ab")
     table.loc[100::400, "a"] += 30
