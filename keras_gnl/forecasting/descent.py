@@ -99,6 +99,7 @@ def descend(
             ):
                 if recipe.anneal:
                     recipe.optimizer.learning_rate = peak * schedule.rate()
+                model.on_progress(schedule.done)
                 hooks.on_train_batch_begin(len(losses))
                 model.reset_metrics()
                 logs = model.train_on_batch(*next(batches), return_dict=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 
-from keras_gnl.tensors import Shape, register
+from keras_gnl.tensors import Shape, Tensor, register
 
 
 @register
@@ -31,6 +31,21 @@ class NodeRNN(keras.layers.RNN):
                 cell.build((batch, nodes, width))
             width = cell.output_size
         super().build(sequences_shape, initial_state_shape)
+
+    def step(
+        self, row: Tensor, states: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Runs the cell on one row, with no loop around it.
+
+        Args:
+            row: Tensor `(batch, 1, nodes, features)`.
+            states: From `get_initial_state`, or from the step before.
+
+        Returns:
+            The output `(batch, 1, nodes, units)`, and the new states.
+        """
+        output, states = self.cell(row[:, 0], states)
+        return output[:, None], list(states)
 
     def compute_output_shape(
         self, sequences_shape: Shape, initial_state_shape: Any = None

@@ -44,7 +44,8 @@ class NetworkModel(keras.Model):
     same units; a point forecast has one parameter.
 
     A subclass implements `build_network`, `forecast` and `recipe`. It may
-    implement `graph`, and extend `prepare` by `fit_start`.
+    implement `graph`, and extend `prepare` by `fit_start`. A recurrent one
+    implements `initial_state` and `advance`.
 
     Args:
         horizon: Steps to forecast.
@@ -55,6 +56,7 @@ class NetworkModel(keras.Model):
     """
 
     batch_size = 16
+    recurrent = False
     option_names: tuple[str, ...] = ()
     """The subclass's own constructor arguments, kept as attributes."""
 
@@ -100,6 +102,21 @@ class NetworkModel(keras.Model):
     def call(self, inputs: Inputs | Tensor, training: bool = False) -> Tensor:
         forecast = self.forecast(self.standardize(inputs), training)
         return self.scaling.restore(forecast)[..., None]
+
+    def step(
+        self, inputs: Inputs | Tensor, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Reads one more row, and returns the forecast and the new state.
+
+        After any number of steps, the forecast is that of `call` on all the
+        rows so far.
+
+        Args:
+            inputs: As for `call`, with a window of one row.
+            state: From `initial_state`, or from the step before.
+        """
+        forecast, state = self.advance(self.standardize(inputs), state)
+        return self.scaling.restore(forecast)[..., None], state
 
     def standardize(self, inputs: Inputs | Tensor) -> Inputs:
         """Returns the inputs in standard units; NaN stays NaN."""
@@ -174,6 +191,19 @@ class NetworkModel(keras.Model):
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
         """Returns `(batch, horizon, nodes)`, from and in standard units."""
         raise NotImplementedError
+
+    def initial_state(self, batch_size: Any) -> list[Tensor]:
+        """Returns the state before any row: tensors `(batch, nodes, size)`."""
+        raise ValueError(f"The model {type(self).__name__} is not recurrent.")
+
+    def advance(
+        self, inputs: Inputs, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Does the work of `step`, from and in standard units."""
+        raise ValueError(f"The model {type(self).__name__} is not recurrent.")
+
+    def on_progress(self, done: float) -> None:
+        """Hears what share of `Forecaster`'s training is done."""
 
     def recipe(self, windows: Windows) -> Recipe:
         """Returns how to train the prepared model on `windows`."""

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count, check_number, optional
+from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.stepwise import entry_threshold
 from keras_gnl.layers import GDUCell, LassoAttention, NodeRNN
 from keras_gnl.layers.baseline import Baseline
 from keras_gnl.layers.hop import Hop
 from keras_gnl.layers.lasso_attention import LassoState
-from keras_gnl.losses import MaskedMAE
 from keras_gnl.models.base import Inputs, NetworkModel, Recipe
-from keras_gnl.models.decomposition import LEAST_UNIT, decompose
+from keras_gnl.models.decomposition import decompose
+from keras_gnl.models.gnl_recipe import BETA_DIVISOR, gnl_recipe
 from keras_gnl.models.linear_start import fit_linear_start
-from keras_gnl.optimizers import ProximalAdam
+from keras_gnl.optimizers.methods import METHODS
 from keras_gnl.tensors import (
     Shape,
     Tensor,
@@ -37,9 +37,6 @@ LARGEST_INPUT = 8.0
 LONGEST_HISTORY = 192
 """The linear readout weighs a node's own window, up to this many rows."""
 
-BETA_DIVISOR = 3
-"""The default penalty on a node is the faintest detectable edge over this."""
-
 USUAL_NUM_GRAPHS = 4
 """The size of the bank in a model that is built before it sees its data."""
 
@@ -49,6 +46,7 @@ class Reading(NamedTuple):
 
     Attributes:
         states: The GDU cell's last states.
+        level_states: The level cell's, after a step.
         history: Each node's deviations, newest first, `(batch, nodes, rows)`.
         level: Each node's last level, `(batch, nodes, 1)`.
         baseline: Its baseline at the origin and each step ahead, `(batch,
@@ -58,6 +56,7 @@ class Reading(NamedTuple):
     """
 
     states: list[Tensor]
+    level_states: list[Tensor]
     history: Tensor
     level: Tensor
     baseline: Tensor
@@ -89,7 +88,10 @@ class GNL(NetworkModel):
         dropout: Share of the hops' hidden units dropped in training.
         beta: Weight of the group lasso on the edges, in the start and in the
             recipe. Higher values give fewer edges.
-        learning_rate: The recipe's peak learning rate.
+        learning_rate: The recipe's peak learning rate. `None` takes the
+            one that suits `method`.
+        method: How the recipe trains the penalty: `"proximal_adam"`, or the
+            paper's `"f"`, `"pw"`, `"pg"` or `"apg"`.
         num_static: Static features of each node; `prepare` sets it.
         **kwargs: As for `NetworkModel`.
 
@@ -105,6 +107,7 @@ class GNL(NetworkModel):
     (32, 5, 5)
     """
 
+    recurrent = True
     option_names = (
         "units",
         "head_units",
@@ -115,6 +118,7 @@ class GNL(NetworkModel):
         "dropout",
         "beta",
         "learning_rate",
+        "method",
     )
 
     def __init__(
@@ -128,7 +132,8 @@ class GNL(NetworkModel):
         context_rank: int | None = None,
         dropout: float = 0.2,
         beta: float | None = None,
-        learning_rate: float = 4e-3,
+        learning_rate: float | None = None,
+        method: str = "proximal_adam",
         num_static: int = 0,
         **kwargs: Any,
     ) -> None:
@@ -143,7 +148,10 @@ class GNL(NetworkModel):
         )
         self.dropout = check_number("dropout", dropout, below=1)
         self.beta = optional(check_number, "beta", beta)
-        self.learning_rate = check_number("learning_rate", learning_rate)
+        self.learning_rate = optional(
+            check_number, "learning_rate", learning_rate
+        )
+        self.method = check_choice("method", method, METHODS)
         self.num_static = num_static
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
@@ -259,7 +267,10 @@ class GNL(NetworkModel):
     def _history(self, window: int | None) -> int:
         return min(window or self.num_lags, LONGEST_HISTORY)
 
-    def _read(self, inputs: Inputs) -> Reading:
+    def _read(
+        self, inputs: Inputs, state: list[Tensor] | None = None
+    ) -> Reading:
+        """Reads a window from the start, or one row on from `state`."""
         values, horizon = inputs["values"], self.horizon
         empty = ops.pad(
             ops.zeros_like(values[..., :1]),
@@ -274,21 +285,33 @@ class GNL(NetworkModel):
         if self.season_terms.width:
             terms = self.season_terms(inputs["phases"])
         baseline = self.baseline(terms, future)[..., None]
-        levels = self.levels(values[..., :1] - baseline[:, :-horizon])
+        rest = values[..., :1] - baseline[:, :-horizon]
+        levels, level_states = (
+            self.levels.step(rest, state[-3:])
+            if state
+            else (self.levels(rest), [])
+        )
         past = split_missing(values[..., 1:])[0]
         others = [baseline[:, :-horizon], past, future[:, :-horizon]]
         identity = (
             empty[:, :-horizon] + self.embedding[:, :CELL_EMBEDDING_UNITS]
         )
-        _, *states = self.rnn(
-            ops.concatenate([levels[..., :2], _clip(others), identity], axis=-1)
+        rows = ops.concatenate([levels[..., :2], _clip(others), identity], -1)
+        states = (
+            self.rnn.step(rows, state[1:-3])[1] if state else self.rnn(rows)[1:]
         )
         ahead = [future[:, -step] for step in range(horizon + 1, 0, -1)]
-        rows = self.readout.shape[1] - 2
-        history = ops.pad(levels[..., 0], [(0, 0), (rows, 0), (0, 0)])
+        length = self.readout.shape[1] - 2
+        history = ops.transpose(ops.flip(levels[..., 0], 1), (0, 2, 1))
+        history = (
+            ops.concatenate([history, state[0]], axis=-1)
+            if state
+            else ops.pad(history, [(0, 0), (0, 0), (0, length)])
+        )
         return Reading(
-            states,
-            history=ops.transpose(ops.flip(history[:, -rows:], 1), (0, 2, 1)),
+            list(states),
+            level_states,
+            history=history[..., :length],
             level=levels[:, -1, :, 2:],
             baseline=ops.transpose(
                 baseline[:, -horizon - 1 :, :, 0], (0, 2, 1)
@@ -298,7 +321,24 @@ class GNL(NetworkModel):
         )
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        reading = self._read(inputs)
+        return self._head(self._read(inputs), training)
+
+    def initial_state(self, batch_size: Any) -> list[Tensor]:
+        nodes, width, _ = self.readout.shape
+        return [
+            ops.zeros((batch_size, nodes, width - 2), self.compute_dtype),
+            *self.rnn.get_initial_state(batch_size),
+            *self.levels.get_initial_state(batch_size),
+        ]
+
+    def advance(
+        self, inputs: Inputs, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        reading = self._read(inputs, state)
+        state = [reading.history, *reading.states, *reading.level_states]
+        return self._head(reading, training=False), state
+
+    def _head(self, reading: Reading, training: bool) -> Tensor:
         hidden, *states = reading.states
         state, unit = LassoState(*states), self.levels.cell.unit
         if training:
@@ -336,37 +376,7 @@ class GNL(NetworkModel):
         return LassoState(*states[1:]).lags
 
     def recipe(self, windows: Windows) -> Recipe:
-        unit = self.levels.cell.unit.numpy()[:, 0]
-        threshold = entry_threshold(len(unit), self.rnn.cell.attention.units)
-        # The size of the weakest edge that this many rows can tell from none.
-        faintest = float(np.sqrt(threshold / len(windows.origins)))
-        optimizer = ProximalAdam(
-            self.learning_rate,
-            beta=faintest / (BETA_DIVISOR * len(unit))
-            if self.beta is None
-            else self.beta,
-            penalize="bank",
-            taper=3 * faintest,
-            patience=500,
-            rates={"bank|own|readout": 0.1},
-            weight_decay=0.15,
-            global_clipnorm=2.0,
-        )
-        optimizer.exclude_from_weight_decay(
-            var_names=["bank", "own", "readout", "tempo", "bias"]
-        )
-        # A node that its baseline explains in full has nothing to teach.
-        weights = (unit > LEAST_UNIT) / (
-            unit * self.scaling.spread.numpy()[:, 0]
-        )
-        return Recipe(
-            optimizer,
-            MaskedMAE(node_weights=weights),
-            # On a large table, validation error rises after about four passes.
-            num_steps=int(np.clip(6000, 4 * len(windows), 10 * len(windows))),
-            anneal=True,
-            fitted_start=True,
-        )
+        return gnl_recipe(self, windows)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "num_static": self.num_static}

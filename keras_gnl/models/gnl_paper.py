@@ -42,6 +42,7 @@ class GNLPaper(NetworkModel):
     """
 
     batch_size = 32
+    recurrent = True
     option_names = (
         "units",
         "message_units",
@@ -97,20 +98,39 @@ class GNLPaper(NetworkModel):
         if adjacency is not None:
             self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))
 
-    def _hidden(self, inputs: Inputs) -> Tensor:
-        values = inputs["values"]
-        features = [self.levels(values[..., :1])[..., :1], values[..., 1:]]
+    def _features(self, inputs: Inputs, levels: Tensor) -> Tensor:
+        features = [levels[..., :1], inputs["values"][..., 1:]]
         if "future" in inputs:
             future = inputs["future"]
             features += [
                 future[:, step : step - self.horizon or None]
                 for step in range(self.horizon + 1)
             ]
-        return self.rnn(split_missing(ops.concatenate(features, axis=-1))[0])
+        return split_missing(ops.concatenate(features, axis=-1))[0]
+
+    def _hidden(self, inputs: Inputs) -> Tensor:
+        levels = self.levels(inputs["values"][..., :1])
+        return self.rnn(self._features(inputs, levels))
+
+    def _head(self, hidden: Tensor) -> Tensor:
+        hidden = ops.leaky_relu(hidden, self.negative_slope)
+        return ops.transpose(self.readout(hidden), (0, 2, 1))
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        hidden = ops.leaky_relu(self._hidden(inputs), self.negative_slope)
-        return ops.transpose(self.readout(hidden), (0, 2, 1))
+        return self._head(self._hidden(inputs))
+
+    def initial_state(self, batch_size: Any) -> list[Tensor]:
+        return [
+            *self.rnn.get_initial_state(batch_size),
+            *self.levels.get_initial_state(batch_size),
+        ]
+
+    def advance(
+        self, inputs: Inputs, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        levels, kept = self.levels.step(inputs["values"][..., :1], state[1:])
+        _, states = self.rnn.step(self._features(inputs, levels), state[:1])
+        return self._head(states[0]), [*states, *kept]
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         return self.rnn.cell.graph([self._hidden(self.standardize(inputs))])

@@ -88,3 +88,21 @@ def test_forecaster_with_covariates_and_a_hint_reloads(name, tmp_path):
         and pair[0]["selected"].sum() == 1
     )
     assert loaded.periods == [24]
+
+
+def test_stepping_equals_the_run_over_all_rows(name):
+    table = driven(200).cumsum()
+    table.iloc[[3, 20], 1] = np.nan
+    windows = gnl.Windows(table, 6, 2)
+    model = MODELS[name](horizon=2, seed=0)
+    model.prepare(windows)
+    random = np.random.default_rng(0)
+    for weight in model.trainable_weights:
+        weight.assign_add(random.normal(0, 0.1, weight.shape))
+    rows = table.to_numpy("float32")[None, :24, :, None]
+    state = model.initial_state(1)
+    for row in range(24):
+        forecast, state = model.step(rows[:, row : row + 1], state)
+        if row in (5, 23):
+            expected = model(rows[:, : row + 1])
+            np.testing.assert_allclose(forecast, expected, atol=1e-4)

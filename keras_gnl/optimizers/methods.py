@@ -1,0 +1,3 @@
+"""The ways to train the lasso penalty."""
+
+METHODS = ("f", "pw", "pg", "apg", "proximal_adam")
