@@ -19,6 +19,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 _MODULES = (
+    "callbacks",
     "data",
     "graphs",
     "layers",
@@ -26,10 +27,15 @@ _MODULES = (
     "metrics",
     "models",
     "optimizers",
+    "plots",
+    "regularizers",
+    "serving",
+    "tuning",
 )
 _HOMES = {
     "Forecaster": "forecaster",
     "Windows": "data.windows",
+    "compare": "comparison",
     "load": "forecaster",
     "read_adjacency": "data.reading",
     "read_table": "data.reading",

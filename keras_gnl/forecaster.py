@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -19,6 +20,7 @@ from keras_gnl.forecasting.fitting import fit_predictor
 from keras_gnl.forecasting.frames import forecast_frame, graph_frame
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.storage import load_predictor, save_predictor
+from keras_gnl.forecasting.stream import Stream
 from keras_gnl.forecasting.training import sample_origins
 from keras_gnl.models import MODELS, NetworkModel
 
@@ -337,6 +339,19 @@ class Forecaster:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one `.keras` file; a failure leaves an old one whole."""
         save_predictor(self._predictor, path)
+
+    def export(self, base_path: str | os.PathLike[str]) -> Path:
+        """Writes the next numbered SavedModel version, and returns its folder.
+
+        TensorFlow Serving can load it without this package.
+        """
+        from keras_gnl.exporting import export_predictor  # Needs TensorFlow.
+
+        return export_predictor(self._predictor, base_path)
+
+    def stream(self) -> Stream:
+        """Returns a stream, which takes rows one at a time, as they arrive."""
+        return Stream(self._predictor)
 
     @property
     def _predictor(self) -> Predictor:

@@ -2,9 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, NoReturn
-
-import keras_gnl
+from typing import Any
 
 Flags = dict[str, tuple[Any, str]]
 """Each flag's Python name, with its type and its help."""
@@ -33,6 +31,10 @@ FORECASTER: Flags = {
     "units": (count, "width of each node's state"),
     "num_graphs": (count, "graphs that gnl moves among"),
     "num_lags": (count, "longest lag of an edge in gnl"),
+    "method": (
+        ["f", "pw", "pg", "apg", "proximal_adam"],
+        "how the lasso penalty is trained (default: proximal_adam)",
+    ),
     "beta": (float, "weight of the lasso penalty"),
     "learning_rate": (float, "peak learning rate"),
 }
@@ -62,69 +64,8 @@ SPAN: Flags = {
     "start": (str, "first time"),
     "end": (str, "last time"),
     "stride": (count, "rows from one time to the next (default: 1)"),
-    "kind": (["lagged"], "the kind of edge"),
+    "kind": (["lagged", "same_step"], "the kind of edge (default: lagged)"),
 }
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}\n")
-
-
-def build_parser() -> argparse.ArgumentParser:
-    """Returns the parser of all commands."""
-    parser = _Parser(
-        prog="keras-gnl",
-        description="Forecast connected series and find which drives which.",
-    )
-    parser.add_argument(
-        "--version", action="version", version=keras_gnl.__version__
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    demo, fit, predict, graph, evaluate = (
-        commands.add_parser(name, help=text, description=text)
-        for name, text in {
-            "demo": "Run fit on a simulated network with a known graph.",
-            "fit": "Fit a model; write it with its forecast, graph and report.",
-            "predict": "Print the forecast for the steps after the last row.",
-            "graph": "Print the edges at each time.",
-            "evaluate": "Print the scores beside those of naive forecasts.",
-        }.items()
-    )
-    for command in (predict, graph, evaluate):
-        command.add_argument(
-            "saved", metavar="MODEL", type=Path, help="a model.keras"
-        )
-    for command in (fit, predict, graph, evaluate):
-        command.add_argument(
-            "data", metavar="DATA", type=Path, help="the table"
-        )
-        _add(command.add_argument_group("covariates"), COVARIATES)
-        _add(command.add_argument_group("reading files"), READING)
-    for command in (demo, fit):
-        command.add_argument(
-            "--out",
-            metavar="DIR",
-            type=Path,
-            required=True,
-            help="folder for the results",
-        )
-        command.add_argument(
-            "--test",
-            type=share,
-            default=0.2,
-            help="last share of the rows, kept for scoring (default: 0.2)",
-        )
-        _add(command, TRAINING)
-        _add(command.add_argument_group("model"), FORECASTER)
-    for command in (fit, predict):
-        command.add_argument(
-            "--times", nargs="+", help="times of the steps ahead"
-        )
-    _add(fit, HINTS)
-    _add(graph, SPAN)
-    evaluate.add_argument("--start", required=True, help="the first origin")
-    return parser
 
 
 def given(flags: argparse.Namespace, names: Flags) -> dict[str, Any]:
@@ -134,7 +75,8 @@ def given(flags: argparse.Namespace, names: Flags) -> dict[str, Any]:
     }
 
 
-def _add(parser: Any, flags: Flags) -> None:
+def add_flags(parser: Any, flags: Flags) -> None:
+    """Adds each flag, spelt with hyphens and with underscores."""
     for name, (kind, text) in flags.items():
         spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
         if kind is bool:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from keras_gnl.cli.flags import build_parser
+from keras_gnl.cli.parser import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from keras_gnl.cli import commands
 
     try:
-        getattr(commands, flags.command)(flags)
+        (vars(flags).get("run") or getattr(commands, flags.command))(flags)
     except BrokenPipeError:
         return 141
     except KeyboardInterrupt:

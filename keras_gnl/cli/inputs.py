@@ -1,0 +1,49 @@
+"""Reads the files and times that a command's flags name."""
+
+import argparse
+from typing import Any
+
+import pandas as pd
+
+import keras_gnl as gnl
+from keras_gnl.cli.flags import COVARIATES, READING, given
+
+
+def read_data(
+    flags: argparse.Namespace,
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """Returns the table and its covariates, before TensorFlow is loaded."""
+    options = given(flags, READING)
+    table = gnl.read_table(flags.data, **options)
+    paths = given(flags, COVARIATES)
+    return table, {
+        k: gnl.read_table(path, **options) for k, path in paths.items()
+    }
+
+
+def as_labels(text: str | list[str] | None, table: pd.DataFrame) -> Any:
+    """Returns a flag's text as numbers if the table's times are numbers."""
+    times = table.get("time", table.index)
+    if text is None or not pd.api.types.is_numeric_dtype(times):
+        return text
+    try:
+        return pd.to_numeric(text)
+    except ValueError as error:
+        raise ValueError(
+            f"The table's rows are numbered, so {text!r} names none of them."
+        ) from error
+
+
+def read_hints(flags: argparse.Namespace) -> dict[str, pd.DataFrame]:
+    """Returns `adjacency` and `static`, where given."""
+    hints = {}
+    if flags.adjacency:
+        spelling = given(
+            flags, {key: READING[key] for key in ("decimal", "encoding")}
+        )
+        hints["adjacency"] = gnl.read_adjacency(flags.adjacency, **spelling)
+    if flags.static:
+        hints["static"] = pd.read_csv(
+            flags.static, converters={0: str}, encoding=flags.encoding
+        ).pipe(lambda frame: frame.set_index(frame.columns[0]))
+    return hints
