@@ -1,0 +1,99 @@
+"""Correlations of rows with gaps, and the evidence they give for an edge."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.ndimage
+import scipy.stats
+
+LEAST_EIGENVALUE = 0.01
+LEAST_VARIANCE = 0.01
+LEAST_SHARED_ROWS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Correlations:
+    """The correlations of each slice of a table.
+
+    Attributes:
+        matrices: Positive-definite array `(slices, nodes, nodes)`.
+        counts: The rows that a typical pair shares in each slice.
+        noise: The variance of each entry if its pair is unrelated; 0 for a
+            pair that shares no rows.
+    """
+
+    matrices: np.ndarray
+    counts: np.ndarray
+    noise: np.ndarray
+
+    @classmethod
+    def of(cls, slices: Sequence[np.ndarray]) -> "Correlations":
+        """Measures slices `(rows, nodes)` of series with variance 1."""
+        return cls(*map(np.array, zip(*map(_measure, slices), strict=True)))
+
+    def unshrunk(self, precisions: np.ndarray) -> np.ndarray:
+        """Returns partial correlations without the penalty's pull to zero."""
+        step = precisions - precisions @ self.matrices @ precisions
+        return _scaled(-(precisions + step), precisions) * (self.noise > 0)
+
+    def significant(self, precisions: np.ndarray) -> np.ndarray:
+        """Tells which entries of `precisions` are more than chance.
+
+        An edge is tested over each spell of slices in which it lasts.
+        """
+        counts = self.counts[:, None, None]
+        along_time = np.pad(np.ones((3, 1, 1)), [(0, 0), (1, 1), (1, 1)])
+        upper = np.triu(precisions != 0, 1)
+        spells, _ = scipy.ndimage.label(upper, along_time)
+        signal, noise = (
+            np.bincount(spells.ravel(), terms.ravel())
+            for terms in (
+                counts * self.unshrunk(precisions),
+                counts**2 * self.noise,
+            )
+        )
+        needed = chance_score(len(precisions) * precisions.shape[1])
+        passed = upper & (np.abs(signal) > needed * np.sqrt(noise))[spells]
+        return (passed | passed.mT) & (self.noise > 0)
+
+
+def chance_score(num_tests: int) -> float:
+    """Returns the z-score that any of the tests passes once in 100 times."""
+    return float(scipy.stats.norm.isf(0.005 / num_tests))
+
+
+def partial_correlations(precisions: np.ndarray) -> np.ndarray:
+    """Returns each pair's correlation given all others; 0 on the diagonal."""
+    return _scaled(-precisions, precisions).clip(-1, 1)
+
+
+def _scaled(matrices: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """Divides by the roots of `by`'s diagonal, and blanks the diagonal."""
+    size = np.sqrt(np.diagonal(by, axis1=-2, axis2=-1).clip(1e-12))
+    scaled = matrices / (size[..., None] * size[..., None, :])
+    return (scaled + scaled.mT) / 2 * (1 - np.eye(size.shape[-1]))
+
+
+def _measure(rows: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """Returns one slice's correlations, count and noise."""
+    observed = np.isfinite(rows).astype("float64")
+    mean = np.nansum(rows, axis=0) / observed.sum(axis=0).clip(1)
+    values = np.nan_to_num(rows - mean)
+    squares, shared = values**2, observed.T @ observed
+    known = (shared >= LEAST_SHARED_ROWS) & ~np.eye(len(shared), dtype=bool)
+    count = float(np.median(shared[known])) if known.any() else 1.0
+    shared = shared.clip(1)
+    # The floor keeps a stuck sensor's tiny errors from counting as movement.
+    spread = np.maximum(squares.T @ observed, LEAST_VARIANCE * shared)
+    matrix = values.T @ values / np.sqrt(spread * spread.T)
+    # Shared outliers and bursts make chance correlations larger.
+    noise = squares.T @ squares / (spread * spread.T) / (1 + 2 * matrix**2)
+    noise = np.maximum(noise, 1 / (shared - 1).clip(1))
+    # A pair that shares few rows would drown the others in its noise.
+    trust = np.sqrt(2 * shared / count).clip(max=1) * known
+    identity = np.eye(len(matrix))
+    # Entries from different rows need not make a positive-definite matrix.
+    sizes, axes = np.linalg.eigh(matrix * trust + identity)
+    matrix = (axes * sizes.clip(LEAST_EIGENVALUE)) @ axes.T
+    return _scaled(matrix, matrix) + identity, count, noise * trust**2

@@ -1,0 +1,188 @@
+"""What the graphical lasso and TVGL share: tables in, tables out."""
+
+import abc
+import dataclasses
+import math
+from collections.abc import Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.checks import check_number, optional
+from keras_gnl.data.panel import Panel
+from keras_gnl.data.schema import Schema
+from keras_gnl.data.tables import Tables
+from keras_gnl.graphs.correlations import Correlations, partial_correlations
+from keras_gnl.graphs.innovations import LEAST_ROWS, innovations
+
+MOST_GRAPH_ROWS = 20_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """A same-step graph for each slice of rows.
+
+    Attributes:
+        starts: The first row of each slice.
+        weights: Partial correlations `(slices, nodes, nodes)`, or exact zeros.
+        unshrunk: Partial correlations of all pairs, with an edge or not.
+    """
+
+    starts: np.ndarray
+    weights: np.ndarray
+    unshrunk: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        starts: np.ndarray,
+        correlations: Correlations,
+        precisions: np.ndarray,
+        tested: bool,
+    ) -> "Estimate":
+        """Keeps the edges that were observed and, if `tested`, significant."""
+        keep = correlations.noise > 0
+        if tested:
+            keep = correlations.significant(precisions)
+        weights = np.where(keep, partial_correlations(precisions), 0)
+        return cls(starts, weights, correlations.unshrunk(precisions))
+
+
+class GraphEstimator(abc.ABC):
+    """Describes the same-step graph of the table that it is fitted on."""
+
+    def __init__(
+        self, alpha: float | None, missing_value: float | None, freq: str | None
+    ) -> None:
+        self.alpha = optional(check_number, "alpha", alpha)
+        self.missing_value = None
+        if not pd.isna(missing_value):
+            self.missing_value = check_number(
+                "missing_value", missing_value, -math.inf
+            )
+        self.freq = getattr(freq, "freqstr", freq)
+        self._result: tuple[list[Hashable], Panel, Estimate] | None = None
+
+    @abc.abstractmethod
+    def estimate(self, values: np.ndarray, runs: Iterable[range]) -> Estimate:
+        """Returns the graphs of surprises `(rows, nodes)` with variance 1."""
+
+    def fit(self, table: Tables) -> Self:
+        """Estimates the graph from all rows, and returns this estimator.
+
+        Args:
+            table: A wide table, a long one with the columns `time, node,
+                value[, run]`, or a list of runs. NaN is a missing value.
+        """
+        schema = Schema.infer(table, self.missing_value, self.freq)
+        panel = schema.encode(table, 1)
+        schema = schema.with_seasons(panel)
+        if schema.seasons:
+            panel = schema.encode(table, 1)
+        pairs = np.isfinite(np.diff(panel.values, axis=0)).sum(axis=0).max()
+        if pairs < LEAST_ROWS:
+            raise ValueError(
+                f"A graph needs a series with at least {LEAST_ROWS} values "
+                f"that directly follow another. Received: at most {pairs}"
+            )
+        runs = panel.runs.values()
+        values = innovations(panel.values, runs, _waves(schema, panel))
+        self._result = schema.nodes, panel, self.estimate(values, runs)
+        return self
+
+    def graph(
+        self, *, start: Any = None, end: Any = None, stride: int = 1
+    ) -> pd.DataFrame:
+        """Returns `time, source, target, weight[, run]` for the fitted table.
+
+        The weight is a partial correlation, and each edge is listed both
+        ways. Every time's graph has seen all rows, later ones included.
+
+        Args:
+            start: The first time, as a label of the table's index.
+            end: The last time.
+            stride: Rows from one time to the next.
+        """
+        names, panel, estimate = self._fitted
+        rows = panel.origins_between(1, start, end, stride)
+        slices = np.searchsorted(estimate.starts, rows, side="right") - 1
+        count = np.count_nonzero(estimate.weights, axis=(1, 2))[slices].sum()
+        if count > MOST_GRAPH_ROWS:
+            raise ValueError(
+                f"The graph would have {count:,} rows, and the limit is "
+                f"{MOST_GRAPH_ROWS:,}. Raise `stride`, or narrow `start` and "
+                "`end`."
+            )
+        places = [np.flatnonzero(weights) for weights in estimate.weights]
+        sizes = [len(places[number]) for number in slices]
+        source, target = np.divmod(
+            np.concatenate([places[number] for number in slices]), len(names)
+        )
+        rows, slices = np.repeat(rows, sizes), np.repeat(slices, sizes)
+        frame = _pair_frame(names, source, target)
+        frame.insert(0, "time", panel.labels[rows])
+        frame["weight"] = estimate.weights[slices, source, target]
+        if None not in panel.runs:
+            frame["run"] = pd.Index(panel.runs)[panel.run_numbers(rows)]
+        return frame
+
+    def edges(self) -> pd.DataFrame:
+        """Returns `source, target, strength, selected`, strongest first.
+
+        A selected pair has an edge at some time; its strength is the root
+        mean square of its weight. The others follow below, ranked by their
+        partial correlation without the penalty.
+        """
+        names, panel, estimate = self._fitted
+        rows = np.diff(
+            np.searchsorted(panel.rows(), [*estimate.starts, np.inf])
+        )
+        source, target = np.nonzero(~np.eye(len(names), dtype=bool))
+        strength, rest = (
+            np.sqrt(np.average(part**2, 0, rows))[source, target]
+            for part in (estimate.weights, estimate.unshrunk)
+        )
+        selected = strength > 0
+        rest *= strength[selected].min(initial=1.0) / (1 + rest)
+        frame = _pair_frame(names, source, target).assign(
+            strength=np.where(selected, strength, rest), selected=selected
+        )
+        return frame.sort_values(
+            "strength", ascending=False, kind="stable", ignore_index=True
+        )
+
+    @property
+    def _fitted(self) -> tuple[list[Hashable], Panel, Estimate]:
+        if self._result is None:
+            raise ValueError(
+                "The estimator is not fitted yet. Call `fit` first."
+            )
+        return self._result
+
+
+def refuse_nodes(method: str, num_nodes: int, most: int) -> None:
+    """Refuses a table that is too wide for a method of cubic cost."""
+    if num_nodes > most:
+        raise ValueError(
+            f"{method} takes at most {most:,} series, as its time grows with "
+            f"the cube of their number. Received: {num_nodes:,} series"
+        )
+
+
+def _waves(schema: Schema, panel: Panel) -> np.ndarray:
+    """Returns the sines and cosines `(rows, count)` of all seasons."""
+    waves = [
+        wave(2 * np.pi * harmonic * phase)
+        for season, phase in zip(schema.seasons, panel.phases.T, strict=True)
+        for harmonic in range(1, season.harmonics + 1)
+        for wave in (np.sin, np.cos)
+    ]
+    return np.reshape(waves, (-1, len(panel.values))).T
+
+
+def _pair_frame(
+    names: list[Hashable], source: np.ndarray, target: np.ndarray
+) -> pd.DataFrame:
+    nodes = pd.Index(names)
+    return pd.DataFrame({"source": nodes[source], "target": nodes[target]})

@@ -1,0 +1,61 @@
+"""Takes out of each series what its own past, trend and seasons explain."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+LEAST_ROWS = 10
+ROUNDING = 2e-7
+"""The relative error of values that were stored in single precision."""
+
+
+def innovations(
+    values: np.ndarray,
+    runs: Iterable[range] | None = None,
+    seasonal: np.ndarray | None = None,
+) -> np.ndarray:
+    """Returns each series' one-step surprises, with variance 1.
+
+    Unrelated random walks are strongly correlated; their surprises are not.
+
+    Args:
+        values: Array `(rows, nodes)`, with NaN for missing values.
+        runs: The rows of each run; by default, all rows are one run. Each
+            run has a level of its own, and no lag reaches into another.
+        seasonal: Further terms `(rows, count)` to take out of every series.
+
+    Returns:
+        An array shaped like `values`. It is NaN where a value or the one
+        before it is missing, and for a series that holds no surprise or has
+        fewer than `LEAST_ROWS` such pairs of values.
+    """
+    num_rows = len(values)
+    run, clock = np.full(num_rows, -1), np.zeros(num_rows)
+    for number, rows in enumerate(runs or [range(num_rows)]):
+        run[rows], clock[rows] = number, np.arange(len(rows))
+    shared = [clock] if seasonal is None else [clock, seasonal]
+    result = np.full(values.shape, np.nan)
+    for node in range(values.shape[1]):
+        series = pd.Series(values[:, node], dtype="float64")
+        change = series.diff().where(clock > 0)
+        used = change.notna().to_numpy()
+        if used.sum() < LEAST_ROWS:
+            continue
+        # An unknown earlier change counts as none, so a gap costs one row.
+        earlier = change.groupby(run).shift([1, 2]).fillna(0)
+        terms = np.column_stack([change, series.shift(), earlier, *shared])
+        errors = _residuals(terms[used], run[used])
+        if errors.std() > ROUNDING * series.abs().mean():
+            result[used, node] = errors / errors.std()
+    return result
+
+
+def _residuals(terms: np.ndarray, run: np.ndarray) -> np.ndarray:
+    """Regresses the first column on the others and a level for each run."""
+    terms = terms[:, : 1 + len(terms) // 4]
+    terms = terms - pd.DataFrame(terms).groupby(run).transform("mean").values
+    target, design = terms[:, 0], terms[:, 1:]
+    design = design / np.linalg.norm(design, axis=0).clip(1e-300)
+    weights = np.linalg.lstsq(design.T @ design, design.T @ target)[0]
+    return target - design @ weights
