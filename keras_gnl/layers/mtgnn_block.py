@@ -6,8 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_gnl.layers.diffusion import Diffusion, with_loops
 from keras_gnl.layers.gated_convolution import GatedConvolution
-from keras_gnl.layers.graph_convolution import GraphConvolution, with_loops
 from keras_gnl.layers.graph_learners import DynamicGraph
 from keras_gnl.layers.node_series import collapse
 from keras_gnl.layers.product_dropout import ProductDropout
@@ -63,7 +63,7 @@ class MTGNNBlock(keras.layers.Layer):
             self.learner = DynamicGraph(next(seeds))
             self.learner.build(shape)
         self.mix_hops = [
-            GraphConvolution(num_graphs, num_hops, retention, next(seeds))
+            Diffusion(num_graphs, num_hops, retention, next(seeds))
             for num_graphs in ([0] if graph_learner == "none" else [1, 1])
         ]
         for mix_hop in self.mix_hops:

@@ -9,12 +9,12 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers.gated_convolution import GatedConvolution
-from keras_gnl.layers.graph_convolution import (
-    GraphConvolution,
+from keras_gnl.layers.diffusion import (
+    Diffusion,
     with_loops,
     without_loops,
 )
+from keras_gnl.layers.gated_convolution import GatedConvolution
 from keras_gnl.layers.graph_learners import MatrixGraph, SoftmaxGraph
 from keras_gnl.layers.node_series import NodeSeries, SkipHead, each_step
 from keras_gnl.layers.product_dropout import ProductDropout
@@ -126,7 +126,7 @@ class GraphWaveNet(NetworkModel):
         # The last layer reaches the output through its skip connection alone.
         num_graphs = 3 if self.fixed_graph else 1
         self.diffusions = [
-            GraphConvolution(num_graphs, self.num_hops, seed=next(seeds))
+            Diffusion(num_graphs, self.num_hops, seed=next(seeds))
             for _ in dilations[:-1]
         ]
         self.norms = [

@@ -9,7 +9,7 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers.graph_convolution import without_loops
+from keras_gnl.layers.diffusion import without_loops
 from keras_gnl.layers.graph_learners import MatrixGraph, TopKGraph
 from keras_gnl.layers.mtgnn_block import MTGNNBlock
 from keras_gnl.layers.node_series import NodeSeries, SkipHead, collapse
