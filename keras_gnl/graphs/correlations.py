@@ -10,6 +10,8 @@ import scipy.stats
 LEAST_EIGENVALUE = 0.01
 LEAST_VARIANCE = 0.01
 LEAST_SHARED_ROWS = 3
+FAINT = 0.4
+"""The share of an edge's greatest weight below which it is faint."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,22 +42,44 @@ class Correlations:
     def significant(self, precisions: np.ndarray) -> np.ndarray:
         """Tells which entries of `precisions` are more than chance.
 
-        An edge is tested over each spell of slices in which it lasts.
+        An edge is tested over each spell of slices in which it lasts. The
+        price of a change leaves a faint copy of an edge beside its true
+        spell, so faint spells must pass on their own.
         """
         counts = self.counts[:, None, None]
-        along_time = np.pad(np.ones((3, 1, 1)), [(0, 0), (1, 1), (1, 1)])
-        upper = np.triu(precisions != 0, 1)
-        spells, _ = scipy.ndimage.label(upper, along_time)
-        signal, noise = (
-            np.bincount(spells.ravel(), terms.ravel())
-            for terms in (
-                counts * self.unshrunk(precisions),
-                counts**2 * self.noise,
-            )
-        )
+        signal = counts * self._refitted(precisions)
+        noise = counts**2 * self.noise
         needed = chance_score(len(precisions) * precisions.shape[1])
-        passed = upper & (np.abs(signal) > needed * np.sqrt(noise))[spells]
+        weights = np.triu(np.abs(partial_correlations(precisions)))
+        clear = weights > FAINT * weights.max(axis=0)
+        along_time = np.pad(np.ones((3, 1, 1)), [(0, 0), (1, 1), (1, 1)])
+        passed = np.zeros_like(clear)
+        for part in (clear, (weights > 0) & ~clear):
+            spells, _ = scipy.ndimage.label(part, along_time)
+            total, spread = (
+                np.bincount(spells.ravel(), terms.ravel())
+                for terms in (signal, noise)
+            )
+            passed |= part & (total**2 > needed**2 * spread)[spells]
         return (passed | passed.mT) & (self.noise > 0)
+
+    def _refitted(self, precisions: np.ndarray) -> np.ndarray:
+        """Returns each edge's correlation given either end's neighbours.
+
+        A shrunk edge leaves some of its correlation for false edges to
+        explain, such as a–c in the chain a–b–c. A regression leaves none, but
+        needs five rows for each term; with fewer, `unshrunk` stands in.
+        """
+        result, linked = self.unshrunk(precisions), precisions != 0
+        terms = linked.sum(axis=-1)
+        enough = (terms > 1) & (5 * terms <= self.counts[:, None])
+        for number, node in np.argwhere(enough):
+            near = np.flatnonzero(linked[number, node])
+            local = np.linalg.inv(self.matrices[number][np.ix_(near, near)])
+            result[number, node, near] = partial_correlations(local)[
+                near == node
+            ]
+        return (result + result.mT) / 2
 
 
 def chance_score(num_tests: int) -> float:
