@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from keras_gnl.model_names import MODEL_CLASSES
+
 Flags = dict[str, tuple[Any, str]]
 """Each flag's Python name, with its type and its help."""
 
@@ -23,7 +25,7 @@ def share(text: str) -> float:
 FORECASTER: Flags = {
     "horizon": (count, "steps to forecast (default: 1)"),
     "window": (count, "rows that a forecast reads (default: chosen)"),
-    "model": (["gnl", "gnl_paper"], "the model (default: gnl)"),
+    "model": (list(MODEL_CLASSES), "the model (default: gnl)"),
     "missing_value": (float, "a value that means missing, such as 0"),
     "freq": (str, "a pandas offset, or 'rows' (default: inferred)"),
     "coverage": (share, "share of values inside the intervals (default: 0.9)"),

@@ -1,19 +1,32 @@
 """Keras layers for series `(batch, time, nodes, features)`."""
 
+from keras_gnl.layers.gcn_layer import GCNLayer
 from keras_gnl.layers.gdu_cell import GDUCell
+from keras_gnl.layers.graph_attention import GraphAttention
 from keras_gnl.layers.lasso_attention import LassoAttention
 from keras_gnl.layers.level_cell import LevelCell
+from keras_gnl.layers.multi_attention import MultiAttentionBlock
+from keras_gnl.layers.node_lstm_cell import NodeLSTMCell
 from keras_gnl.layers.node_rnn import NodeRNN
+from keras_gnl.layers.polynomial_graph import PolynomialGraph
 from keras_gnl.layers.scaling import Scaling
 from keras_gnl.layers.season_terms import SeasonTerms
 from keras_gnl.layers.softmax_attention import SoftmaxAttention
+from keras_gnl.layers.transformer import FeedForward, TimeAttention
 
 __all__ = [
+    "FeedForward",
     "GDUCell",
+    "GraphAttention",
+    "GCNLayer",
     "LassoAttention",
     "LevelCell",
+    "MultiAttentionBlock",
+    "NodeLSTMCell",
     "NodeRNN",
+    "PolynomialGraph",
     "Scaling",
     "SeasonTerms",
     "SoftmaxAttention",
+    "TimeAttention",
 ]

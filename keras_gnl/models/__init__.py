@@ -1,9 +1,28 @@
-"""The models, and the names by which `Forecaster` knows them."""
+"""The models, and the names by which `Forecaster` knows them.
 
+Each class in `keras_gnl.model_names` is an attribute, such as `GNL`.
+"""
+
+import importlib
+from typing import Any
+
+from keras_gnl.model_names import MODEL_CLASSES
 from keras_gnl.models.base import NetworkModel, Recipe
-from keras_gnl.models.gnl import GNL
-from keras_gnl.models.gnl_paper import GNLPaper
 
-MODELS: dict[str, type[NetworkModel]] = {"gnl": GNL, "gnl_paper": GNLPaper}
+MODELS: dict[str, type[NetworkModel]] = {
+    name: getattr(importlib.import_module(f"{__name__}.{name}"), kind)
+    for name, kind in MODEL_CLASSES.items()
+}
 
-__all__ = ["GNL", "MODELS", "GNLPaper", "NetworkModel", "Recipe"]
+__all__ = ["MODELS", "NetworkModel", "Recipe", *MODEL_CLASSES.values()]
+
+
+def __getattr__(name: str) -> Any:
+    for kind in MODELS.values():
+        if kind.__name__ == name:
+            return kind
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,103 @@
+"""What the published models that `gnl` is compared with share."""
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_gnl.data.windows import Windows
+from keras_gnl.graphs import glasso
+from keras_gnl.layers.diffusion import without_loops
+from keras_gnl.layers.gcn_layer import normalize_adjacency
+from keras_gnl.losses import MaskedMAE
+from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.tensors import Shape, Tensor, split_missing
+
+MOST_PASSES = 100
+
+
+class ReferenceModel(NetworkModel):
+    """A model that reads filled z-scores and is trained by Adam on the MAE."""
+
+    hints: tuple[str, ...] = ()
+    """Which of `adjacency` and `static` it uses. It refuses the others."""
+
+    learning_rate: float
+
+    def fit_start(
+        self,
+        windows: Windows,
+        shapes: dict[str, Shape],
+        adjacency: np.ndarray | None,
+        static: np.ndarray | None,
+    ) -> None:
+        for name, given in {"adjacency": adjacency, "static": static}.items():
+            if given is not None and name not in self.hints:
+                raise ValueError(
+                    f"The model {type(self).__name__} takes no `{name}`. "
+                    "Leave it out, or choose another model."
+                )
+        super().fit_start(windows, shapes, adjacency, static)
+        self.fit_weights(windows, adjacency)
+
+    def fit_weights(
+        self, windows: Windows, adjacency: np.ndarray | None
+    ) -> None:
+        """Sets those weights of the built model that come from the data."""
+
+    def training_values(self, windows: Windows) -> np.ndarray:
+        """Returns the standardised rows `(rows, nodes)`, with NaN."""
+        panel = windows.panel
+        return self.scaling.of_series(panel.values[panel.rows()])
+
+    def fit_links(
+        self, windows: Windows, adjacency: np.ndarray | None
+    ) -> np.ndarray:
+        """Returns the normalised hint, or the graphical lasso's graph."""
+        if adjacency is None:
+            adjacency = glasso.estimate_adjacency(self.training_values(windows))
+        return normalize_adjacency(adjacency)
+
+    def filled(self, values: Tensor) -> Tensor:
+        """Carries the series forward over gaps; covariates' gaps become 0."""
+        series = self.levels(values[..., :1])[..., :1]
+        return ops.concatenate([series, split_missing(values)[0][..., 1:]], -1)
+
+    def window_features(self, inputs: Inputs) -> Tensor:
+        """Returns all that each node knows, `(batch, nodes, width)`.
+
+        Its window comes first, oldest row first, and then each covariate's.
+        """
+        parts = [self.filled(inputs["values"])]
+        if "future" in inputs:
+            parts.append(split_missing(inputs["future"])[0])
+        flat = [
+            ops.reshape(
+                ops.transpose(part, (0, 2, 3, 1)),
+                (-1, part.shape[2], part.shape[1] * part.shape[3]),
+            )
+            for part in parts
+        ]
+        return ops.concatenate(flat, axis=-1)
+
+    def window_width(self, values_shape: Shape, num_future: int) -> int:
+        """Returns the width of `window_features`."""
+        _, window, _, features = values_shape
+        return window * features + (window + self.horizon) * num_future
+
+    def recipe(self, windows: Windows) -> Recipe:
+        return Recipe(
+            optimizer=keras.optimizers.Adam(self.learning_rate, epsilon=1e-8),
+            loss=MaskedMAE(node_weights=1 / self.scaling.spread.numpy()[:, 0]),
+            num_steps=MOST_PASSES * len(windows),
+            anneal=True,
+        )
+
+
+def as_graphs(graph: Tensor, inputs: Inputs) -> Tensor:
+    """Returns `(batch, source, target)` without self-links.
+
+    Args:
+        graph: One graph for each window, or one for all.
+        inputs: The batch.
+    """
+    return without_loops(graph, ops.shape(inputs["values"])[0])
