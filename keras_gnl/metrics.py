@@ -9,6 +9,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_gnl.checks import check_count
 from keras_gnl.losses import masked_errors
 from keras_gnl.tensors import Tensor
 
@@ -16,8 +17,8 @@ from keras_gnl.tensors import Tensor
 register = keras.saving.register_keras_serializable(package="keras_gnl.metrics")
 
 
-class PooledMetric(keras.metrics.Metric):
-    """A sum over the observed targets, divided by their count.
+class MaskedMetric(keras.metrics.Metric):
+    """A metric that leaves missing targets out.
 
     Args:
         missing_value: A target that stands for "not observed", like NaN.
@@ -31,35 +32,58 @@ class PooledMetric(keras.metrics.Metric):
     ) -> None:
         super().__init__(**{"name": self.default_name, **kwargs})
         self.missing_value = missing_value
-        self.total = self.add_variable((), "zeros", name="total")
-        self.count = self.add_variable((), "zeros", name="count")
-
-    def terms(
-        self, errors: Tensor, targets: Tensor, observed: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Returns each target's cost, and whether it counts."""
-        raise NotImplementedError
 
     def update_state(
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None
     ) -> None:
         y_pred = ops.convert_to_tensor(y_pred, self.dtype)
-        cost, counted = self.terms(
-            *masked_errors(y_true, y_pred, self.missing_value)
+        errors, targets, observed = masked_errors(
+            y_true, y_pred, self.missing_value
         )
-        if sample_weight is not None:
-            weight = ops.convert_to_tensor(sample_weight, self.dtype)
-            while len(weight.shape) < len(cost.shape):
-                weight = weight[..., None]
-            cost, counted = cost * weight, counted * weight
-        self.total.assign_add(ops.sum(cost))
-        self.count.assign_add(ops.sum(counted))
+        weight = ops.convert_to_tensor(
+            1.0 if sample_weight is None else sample_weight, self.dtype
+        )
+        while len(weight.shape) < len(errors.shape):
+            weight = weight[..., None]
+        self.accumulate(y_pred, errors, targets, observed * weight)
 
-    def result(self) -> Tensor:
-        return ops.divide_no_nan(self.total, self.count)
+    def accumulate(
+        self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
+    ) -> None:
+        """Takes a batch in; a missing target has a weight of 0."""
+        raise NotImplementedError
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "missing_value": self.missing_value}
+
+
+class PooledMetric(MaskedMetric):
+    """A sum over the observed targets, divided by their count.
+
+    Args:
+        missing_value: A target that stands for "not observed", like NaN.
+    """
+
+    def __init__(
+        self, missing_value: float | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(missing_value, **kwargs)
+        self.total = self.add_variable((), "zeros", name="total")
+        self.count = self.add_variable((), "zeros", name="count")
+
+    def terms(self, errors: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns each target's cost, and whether it counts."""
+        raise NotImplementedError
+
+    def accumulate(
+        self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
+    ) -> None:
+        cost, counted = self.terms(errors, targets)
+        self.total.assign_add(ops.sum(cost * weights))
+        self.count.assign_add(ops.sum(counted * weights))
+
+    def result(self) -> Tensor:
+        return ops.divide_no_nan(self.total, self.count)
 
 
 @register
@@ -68,10 +92,8 @@ class MaskedMAE(PooledMetric):
 
     default_name = "mae"
 
-    def terms(
-        self, errors: Tensor, targets: Tensor, observed: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return ops.abs(errors), observed
+    def terms(self, errors: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        return ops.abs(errors), 1.0
 
 
 @register
@@ -80,10 +102,8 @@ class MaskedRMSE(PooledMetric):
 
     default_name = "rmse"
 
-    def terms(
-        self, errors: Tensor, targets: Tensor, observed: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return ops.square(errors), observed
+    def terms(self, errors: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        return ops.square(errors), 1.0
 
     def result(self) -> Tensor:
         return ops.sqrt(super().result())
@@ -95,8 +115,119 @@ class MaskedMAPE(PooledMetric):
 
     default_name = "mape"
 
-    def terms(
-        self, errors: Tensor, targets: Tensor, observed: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def terms(self, errors: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         cost = 100 * ops.abs(ops.divide_no_nan(errors, targets))
         return cost, ops.abs(ops.sign(targets))
+
+
+class MomentMetric(MaskedMetric):
+    """Keeps the means and co-moments of targets and of one more quantity.
+
+    They are taken about the running means, since plain sums of squares lose
+    all their digits on series far from zero.
+
+    Args:
+        num_groups: Separate sets of targets, which alternate in a batch.
+        missing_value: A target that stands for "not observed", like NaN.
+    """
+
+    def __init__(
+        self, num_groups: int, missing_value: float | None, **kwargs: Any
+    ) -> None:
+        super().__init__(missing_value, **kwargs)
+        self.count, self.means, self.moments = (
+            self.add_variable((num_groups, *shape), "zeros", name=name)
+            for name, shape in [
+                ("count", (1,)),
+                ("means", (2,)),
+                ("moments", (2, 2)),
+            ]
+        )
+
+    def merge(self, targets: Tensor, other: Tensor, weights: Tensor) -> None:
+        """Adds a batch by the pairwise update of Chan, Golub and LeVeque."""
+        groups = self.count.shape[0]
+        pairs = ops.reshape(ops.stack([targets, other], -1), (-1, groups, 2))
+        weights = ops.reshape(weights, (-1, groups, 1))
+        count, means = ops.sum(weights, axis=0), 0.0
+        # The second pass mends the rounding, so that a constant has no spread.
+        for _ in range(2):
+            excess = ops.sum(weights * (pairs - means), axis=0)
+            means += ops.divide_no_nan(excess, count)
+        pairs -= means
+        share = ops.divide_no_nan(count, self.count + count)
+        shift = means - self.means
+        self.moments.assign_add(
+            ops.einsum("rgi,rgj->gij", weights * pairs, pairs)
+            + ops.einsum("gi,gj->gij", self.count * share * shift, shift)
+        )
+        self.means.assign_add(share * shift)
+        self.count.assign_add(count)
+
+
+@register
+class MaskedRSE(MomentMetric):
+    """Root relative squared error: the RMSE over the targets' deviation.
+
+    That deviation is about one mean of all series and times.
+
+    Args:
+        missing_value: A target that stands for "not observed", like NaN.
+    """
+
+    default_name = "rse"
+
+    def __init__(
+        self, missing_value: float | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(1, missing_value, **kwargs)
+
+    def accumulate(
+        self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
+    ) -> None:
+        self.merge(targets, errors, weights)
+
+    def result(self) -> Tensor:
+        bias = self.count[0, 0] * ops.square(self.means[0, 1])
+        squares = self.moments[0, 1, 1] + bias
+        return ops.sqrt(ops.divide_no_nan(squares, self.moments[0, 0, 0]))
+
+
+@register
+class MaskedCORR(MomentMetric):
+    """The mean over series of the correlation of forecast and target in time.
+
+    Series whose targets are constant are left out. A constant forecast of any
+    other series scores 0.
+
+    Args:
+        num_nodes: How many series there are.
+        missing_value: A target that stands for "not observed", like NaN.
+    """
+
+    default_name = "corr"
+    _direction = "up"
+
+    def __init__(
+        self, num_nodes: int, missing_value: float | None = None, **kwargs: Any
+    ) -> None:
+        self.num_nodes = check_count("num_nodes", num_nodes)
+        super().__init__(num_nodes, missing_value, **kwargs)
+
+    def accumulate(
+        self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
+    ) -> None:
+        if tuple(forecast.shape[2:]) != (self.num_nodes, 1):
+            raise ValueError(
+                f"Forecasts must be (batch, horizon, {self.num_nodes}, 1). "
+                f"Received: shape={tuple(forecast.shape)}"
+            )
+        self.merge(targets, forecast, weights)
+
+    def result(self) -> Tensor:
+        target, forecast = (ops.sqrt(self.moments[:, i, i]) for i in range(2))
+        each = ops.divide_no_nan(self.moments[:, 0, 1], target * forecast)
+        return ops.divide_no_nan(ops.sum(each), ops.sum(ops.sign(target)))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "num_nodes": self.num_nodes}

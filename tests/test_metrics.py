@@ -43,3 +43,31 @@ def test_losses_weigh_nodes_and_survive_their_config():
 
 def test_a_batch_without_targets_costs_nothing():
     assert float(gnl.losses.MaskedMAE()(TARGETS * np.nan, FORECAST)) == 0
+
+
+@given(st.integers(1, 11), st.sampled_from([0, 10_000]))
+def test_rse_and_corr_follow_their_definitions(cut, offset):
+    targets, forecast = TARGETS + offset, FORECAST + offset
+    targets[:, :, 2] = offset + 0.1
+    y, f = (a.astype("float64").reshape(-1, 3) for a in (targets, forecast))
+    seen = np.isfinite(y)
+    expected = {
+        gnl.metrics.MaskedRSE(): np.linalg.norm((f - y)[seen])
+        / np.linalg.norm(y[seen] - y[seen].mean()),
+        gnl.metrics.MaskedCORR(3): np.mean(
+            [
+                np.corrcoef(y[seen[:, n], n], f[seen[:, n], n])[0, 1]
+                for n in (0, 1)
+            ]
+        ),
+    }
+    for metric, value in expected.items():
+        metric = keras.metrics.deserialize(keras.metrics.serialize(metric))
+        for rows in (slice(cut), slice(cut, None)):
+            metric.update_state(targets[rows], forecast[rows])
+        assert float(metric.result()) == pytest.approx(value, abs=1e-3)
+
+
+def test_corr_refuses_another_number_of_series():
+    with pytest.raises(ValueError, match=r"\(batch, horizon, 6, 1\)"):
+        gnl.metrics.MaskedCORR(6).update_state(TARGETS, FORECAST)

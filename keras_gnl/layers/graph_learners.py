@@ -10,8 +10,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.data.windows import Windows
-from keras_gnl.layers.scaling import Scaling
 from keras_gnl.layers.torch_defaults import normal, seed_stream, uniform_dense
 from keras_gnl.tensors import Shape, Tensor
 
@@ -115,19 +113,12 @@ class MatrixGraph(keras.layers.Layer):
             name="links",
         )
 
-    def adapt(
-        self, adjacency: np.ndarray | None, windows: Windows, scaling: Scaling
-    ) -> None:
-        """Takes the sizes of the given links, or of estimated ones.
+    def adapt(self, adjacency: np.ndarray) -> None:
+        """Takes the sizes of the links, without self-links.
 
-        The strongest becomes 1, the weight of a self-link, so that their unit
-        does not matter.
+        The strongest becomes 1, the weight that a convolution gives a node
+        itself, so that their unit does not matter.
         """
-        if adjacency is None:
-            from keras_gnl.graphs.glasso import estimate_adjacency
-
-            rows = windows.panel.values[windows.panel.rows()]
-            adjacency = estimate_adjacency(scaling.of_series(rows))
         sizes = np.abs(adjacency) * (1 - np.eye(len(adjacency)))
         self.links.assign(sizes / (sizes.max() or 1))
 

@@ -55,7 +55,7 @@ class NodeSeries(keras.layers.Layer):
                 f"The model was built for windows of {self.window} rows. "
                 f"Received: {filled.shape[1]} rows"
             )
-        channels = [filled, inputs["values"][..., 1:]]
+        channels = [filled]
         if "future" in inputs:
             channels += [
                 inputs["future"][:, step : step + self.window]
@@ -63,7 +63,7 @@ class NodeSeries(keras.layers.Layer):
             ]
         if self.seasonal:
             phase = inputs["phases"][:, : self.window, None, :1]
-            channels.append(ops.zeros_like(filled) + phase)
+            channels.append(ops.zeros_like(filled[..., :1]) + phase)
         series, _ = split_missing(ops.concatenate(channels, axis=-1))
         front = (self.length - self.window, 0)
         series = ops.transpose(series, (2, 0, 1, 3))

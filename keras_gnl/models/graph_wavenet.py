@@ -1,5 +1,6 @@
 """Graph WaveNet (Wu et al., IJCAI 2019)."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -9,10 +10,10 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
+from keras_gnl.graphs.glasso import estimate_adjacency
 from keras_gnl.layers.diffusion import (
     Diffusion,
     with_loops,
-    without_loops,
 )
 from keras_gnl.layers.gated_convolution import GatedConvolution
 from keras_gnl.layers.graph_learners import MatrixGraph, SoftmaxGraph
@@ -23,8 +24,8 @@ from keras_gnl.layers.torch_defaults import (
     seed_stream,
     uniform_dense,
 )
-from keras_gnl.losses import MaskedMAE
-from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.models.base import Inputs, Recipe
+from keras_gnl.models.reference import ReferenceModel, as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
 MILES_PER_HOUR = 12.0
@@ -32,7 +33,7 @@ MILES_PER_HOUR = 12.0
 
 
 @register
-class GraphWaveNet(NetworkModel):
+class GraphWaveNet(ReferenceModel):
     """Gated dilated convolutions in time, each followed by graph diffusion.
 
     The defaults are the authors' for METR-LA. Diffusion runs along a fixed
@@ -57,6 +58,7 @@ class GraphWaveNet(NetworkModel):
     """
 
     batch_size = 64
+    hints: tuple[str, ...] = ("adjacency",)
     option_names = (
         "units",
         "skip_units",
@@ -95,6 +97,8 @@ class GraphWaveNet(NetworkModel):
         self.fixed_graph = check_choice(
             "fixed_graph", fixed_graph, [True, False]
         )
+        if not fixed_graph:
+            self.hints = ()
         self.dropout = check_number("dropout", dropout, below=1)
         self.learning_rate = check_number("learning_rate", learning_rate)
         self.weight_decay = check_number("weight_decay", weight_decay)
@@ -139,18 +143,13 @@ class GraphWaveNet(NetworkModel):
         self.head = SkipHead(self.head_units, self.horizon, next(seeds))
         self.head.build((self.skip_units,))
 
-    def fit_start(
-        self,
-        windows: Windows,
-        shapes: dict[str, Shape],
-        adjacency: np.ndarray | None,
-        static: np.ndarray | None,
+    def fit_weights(
+        self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
-        if static is not None:
-            raise ValueError("Graph WaveNet takes no `static` features.")
-        super().fit_start(windows, shapes, adjacency, static)
         if self.fixed_graph:
-            self.given.adapt(adjacency, windows, self.scaling)
+            if adjacency is None:
+                adjacency = estimate_adjacency(self.training_values(windows))
+            self.given.adapt(adjacency)
 
     def _transitions(self) -> list[Tensor]:
         """Returns graphs `(source, target)` in which each source sends 1."""
@@ -162,8 +161,8 @@ class GraphWaveNet(NetworkModel):
         return [*(with_loops(way, axis=1) for way in ways), self.learner(nodes)]
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        filled = self.levels(inputs["values"][..., :1])[..., :1]
-        features = each_step(self.enter, self.series(inputs, filled))
+        series = self.series(inputs, self.filled(inputs["values"]))
+        features = each_step(self.enter, series)
         graphs, skip = self._transitions(), 0.0
         for layer, convolution in enumerate(self.convolutions):
             gated = convolution(features)
@@ -179,34 +178,22 @@ class GraphWaveNet(NetworkModel):
         return self.head(ops.reshape(skip, by_node))
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
-        batch_size = ops.shape(self.standardize(inputs)["values"])[0]
         mean = ops.mean(ops.stack(self._transitions()), axis=0)
-        return without_loops(mean, batch_size)
+        return as_graphs(mean, self.standardize(inputs))
 
     def recipe(self, windows: Windows) -> Recipe:
-        return wavenet_recipe(
-            self, self.learning_rate, self.weight_decay, len(windows)
-        )
+        return as_published(super().recipe(windows), self.weight_decay)
 
 
-def wavenet_recipe(
-    model: NetworkModel,
-    learning_rate: float,
-    weight_decay: float,
-    epoch_steps: int,
-) -> Recipe:
-    """Returns Graph WaveNet's way of training, which MTGNN took over.
+def as_published(recipe: Recipe, weight_decay: float) -> Recipe:
+    """Returns `recipe` with Graph WaveNet's optimizer, which MTGNN took over.
 
     The loss is in standard units, so that no series counts for more by its
     unit. The decay and the clipping shrink with it, and keep their strength.
     """
-    return Recipe(
-        optimizer=CoupledAdam(
-            learning_rate,
-            l2=weight_decay / MILES_PER_HOUR,
-            global_clipnorm=5 / MILES_PER_HOUR,
-        ),
-        loss=MaskedMAE(node_weights=1 / model.scaling.spread.numpy()[:, 0]),
-        num_steps=100 * epoch_steps,
-        anneal=False,
+    optimizer = CoupledAdam(
+        float(recipe.optimizer.learning_rate),
+        l2=weight_decay / MILES_PER_HOUR,
+        global_clipnorm=5 / MILES_PER_HOUR,
     )
+    return dataclasses.replace(recipe, optimizer=optimizer, anneal=False)

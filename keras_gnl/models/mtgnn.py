@@ -1,5 +1,7 @@
 """MTGNN (Wu et al., KDD 2020)."""
 
+import dataclasses
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,14 +11,15 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers.diffusion import without_loops
+from keras_gnl.graphs.glasso import estimate_adjacency
 from keras_gnl.layers.graph_learners import MatrixGraph, TopKGraph
 from keras_gnl.layers.mtgnn_block import MTGNNBlock
 from keras_gnl.layers.node_series import NodeSeries, SkipHead, collapse
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
-from keras_gnl.models.base import Inputs, NetworkModel, Recipe
-from keras_gnl.models.graph_wavenet import wavenet_recipe
+from keras_gnl.models.base import Inputs, Recipe
+from keras_gnl.models.graph_wavenet import as_published
+from keras_gnl.models.reference import ReferenceModel, as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
 LEARNERS = (*TopKGraph.kinds, "dynamic", "global", "predefined", "none")
@@ -25,7 +28,7 @@ STAGES, STAGES_WAITED = 15, 11
 
 
 @register
-class MTGNN(NetworkModel):
+class MTGNN(ReferenceModel):
     """Dilated inception in time and mix-hop propagation on a learned graph.
 
     The defaults are the authors' for METR-LA. Features pass along the graph
@@ -62,6 +65,7 @@ class MTGNN(NetworkModel):
     """
 
     batch_size = 64
+    hints = ("adjacency", "static")
     option_names = (
         "units",
         "skip_units",
@@ -226,8 +230,20 @@ class MTGNN(NetworkModel):
         if static is not None:
             embeddings = self.learner.embeddings
             embeddings.assign(np.broadcast_to(static, embeddings.shape))
+
+    def fit_weights(
+        self, windows: Windows, adjacency: np.ndarray | None
+    ) -> None:
         if self.graph_learner == "predefined":
-            self.learner.adapt(adjacency, windows, self.scaling)
+            if adjacency is None:
+                adjacency = estimate_adjacency(self.training_values(windows))
+            self.learner.adapt(adjacency)
+        elif adjacency is not None:
+            warnings.warn(
+                "MTGNN reads `adjacency` only with graph_learner='predefined'. "
+                f"Received: graph_learner={self.graph_learner!r}",
+                stacklevel=2,
+            )
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
         series, count = self._series(inputs), self.series.num_nodes
@@ -245,8 +261,7 @@ class MTGNN(NetworkModel):
         return self._taught(forecast, group.shape[0] / count)
 
     def _series(self, inputs: Inputs) -> Tensor:
-        filled = self.levels(inputs["values"][..., :1])[..., :1]
-        return self.series(inputs, filled)
+        return self.series(inputs, self.filled(inputs["values"]))
 
     def _run(
         self, series: Tensor, nodes: Tensor, training: bool
@@ -302,13 +317,12 @@ class MTGNN(NetworkModel):
         else:
             _, graphs = self._run(self._series(inputs), nodes, training=False)
             graph = sum(steps[:, -1] for steps in graphs) / len(graphs)
-        return without_loops(graph, ops.shape(inputs["values"])[0])
+        return as_graphs(graph, inputs)
 
     def recipe(self, windows: Windows) -> Recipe:
-        epoch_steps = self.num_subgraphs * len(windows)
-        return wavenet_recipe(
-            self, self.learning_rate, self.weight_decay, epoch_steps
-        )
+        recipe = as_published(super().recipe(windows), self.weight_decay)
+        num_steps = self.num_subgraphs * recipe.num_steps
+        return dataclasses.replace(recipe, num_steps=num_steps)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "num_static": self.num_static}
