@@ -1,0 +1,90 @@
+"""One graph to draw, out of a result of `graph` or `edges`."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data.tables import _natural_order, list_names, name_text
+from keras_gnl.graphs import selection
+from keras_gnl.plots.canvas import time_text
+
+NO_EDGES = "no edges listed"
+ENDS = ["source", "target"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Snapshot:
+    """Edges among some nodes.
+
+    Attributes:
+        sizes: Absolute weights `[source, target]`.
+        signs: +1 or -1 for each edge, or 0 if it has no sign.
+        quantity: What the sizes measure.
+    """
+
+    nodes: list[str]
+    sizes: np.ndarray
+    signs: np.ndarray
+    title: str
+    quantity: str
+
+    @classmethod
+    def of(
+        cls,
+        table: pd.DataFrame,
+        nodes: list[str],
+        time: Any = None,
+        steps: pd.Index | None = None,
+    ) -> "Snapshot":
+        """Returns one run's graph at `time`, or its mean over listed times."""
+        count, title, quantity = 1, "", "weight"
+        if time is not None:
+            rows = selection.at_time(table, time, steps)
+            times = pd.Index(table["time"][:1]) if steps is None else steps
+            title = str(time)
+            if len(times):
+                title = time_text(selection.as_label(time, times))
+        elif "time" in table:
+            rows, count = table, max(table["time"].nunique(), 1)
+            title = f"mean of {count:,} times" if count > 1 else ""
+        else:
+            rows, quantity = table[table["selected"].astype(bool)], "strength"
+        values = rows[quantity].to_numpy(float)
+        signs = np.sign(values) * (quantity == "weight")
+        if "sign" in rows:
+            signs = rows["sign"].to_numpy(float, na_value=0)
+        source, target = (places(rows[end], nodes) for end in ENDS)
+        # Edges of other nodes land in a last row and column, and are cut.
+        sizes, signed = np.zeros((2, len(nodes) + 1, len(nodes) + 1))
+        np.add.at(sizes, (source, target), np.abs(values) / count)
+        np.add.at(signed, (source, target), np.abs(values) * signs / count)
+        signs = np.sign(signed) * (np.abs(signed) > sizes / 2)
+        return cls(nodes, sizes[:-1, :-1], signs[:-1, :-1], title, quantity)
+
+
+def places(names: pd.Series, nodes: list[str]) -> np.ndarray:
+    """Returns each name's place among `nodes` by its text, or -1."""
+    codes, distinct = pd.factorize(names)
+    return pd.Index(nodes).get_indexer(list(map(name_text, distinct)))[codes]
+
+
+def shown_nodes(
+    table: pd.DataFrame, nodes: Iterable[Hashable] | None
+) -> list[str]:
+    """Checks `table`, and returns `nodes`, or else all of its own, as text."""
+    selection.check_columns(
+        table, selection.GRAPH_COLUMNS, selection.EDGE_COLUMNS
+    )
+    named = list(map(name_text, selection.node_names(table)))
+    if nodes is None:
+        return sorted(named, key=_natural_order)
+    wanted = list(dict.fromkeys(map(name_text, nodes)))
+    if named and not set(named) & set(wanted):
+        raise ValueError(
+            f"The graph has no edge at any of {list_names(wanted)}. Its nodes "
+            f"are {list_names(named)}."
+        )
+    return wanted
