@@ -256,7 +256,9 @@ def _lasso_path(
     explained = np.diag(cross) ** 2 / np.diag(gram)[: cross.shape[1]].clip(1e-6)
     noise = np.sqrt((data.targets.var(axis=0) - explained).clip(1e-4))
     unit = (
-        noise / len(data.rows) ** 0.5 * (1 - np.eye(*cross.shape, dtype="f4"))
+        noise
+        / len(data.rows) ** 0.5
+        * (1 - np.eye(len(gram), len(noise), dtype="f4"))
     )
     rho = float(np.median(noise)) ** 2 / 2
     inverse = np.linalg.inv(gram + rho * np.eye(len(gram), dtype="f4"))

@@ -52,6 +52,8 @@ class Estimate:
 class GraphEstimator(abc.ABC):
     """Describes the same-step graph of the table that it is fitted on."""
 
+    most_nodes: int
+
     def __init__(
         self, alpha: float | None, missing_value: float | None, freq: str | None
     ) -> None:
@@ -76,6 +78,7 @@ class GraphEstimator(abc.ABC):
                 value[, run]`, or a list of runs. NaN is a missing value.
         """
         schema = Schema.infer(table, self.missing_value, self.freq)
+        self._refuse_nodes(len(schema.nodes))
         panel = schema.encode(table, 1)
         schema = schema.with_seasons(panel)
         if schema.seasons:
@@ -152,6 +155,20 @@ class GraphEstimator(abc.ABC):
             "strength", ascending=False, kind="stable", ignore_index=True
         )
 
+    def last_adjacency(self, values: np.ndarray) -> np.ndarray:
+        """Returns the last absolute weights of one run `(rows, nodes)`."""
+        self._refuse_nodes(values.shape[1])
+        estimate = self.estimate(innovations(values), [range(len(values))])
+        return np.abs(estimate.weights[-1])
+
+    def _refuse_nodes(self, count: int) -> None:
+        if count > self.most_nodes:
+            raise ValueError(
+                f"{type(self).__name__} takes at most {self.most_nodes:,} "
+                "series, as its time grows with the cube of their number. "
+                f"Received: {count:,} series"
+            )
+
     @property
     def _fitted(self) -> tuple[list[Hashable], Panel, Estimate]:
         if self._result is None:
@@ -159,15 +176,6 @@ class GraphEstimator(abc.ABC):
                 "The estimator is not fitted yet. Call `fit` first."
             )
         return self._result
-
-
-def refuse_nodes(method: str, num_nodes: int, most: int) -> None:
-    """Refuses a table that is too wide for a method of cubic cost."""
-    if num_nodes > most:
-        raise ValueError(
-            f"{method} takes at most {most:,} series, as its time grows with "
-            f"the cube of their number. Received: {num_nodes:,} series"
-        )
 
 
 def _waves(schema: Schema, panel: Panel) -> np.ndarray:

@@ -8,10 +8,7 @@ import sklearn.covariance
 from sklearn.exceptions import ConvergenceWarning
 
 from keras_gnl.graphs.correlations import Correlations, chance_score
-from keras_gnl.graphs.estimator import Estimate, GraphEstimator, refuse_nodes
-from keras_gnl.graphs.innovations import innovations
-
-MOST_NODES = 1000
+from keras_gnl.graphs.estimator import Estimate, GraphEstimator
 
 
 class GraphicalLasso(GraphEstimator):
@@ -37,6 +34,8 @@ class GraphicalLasso(GraphEstimator):
     [[1, 3], [3, 1]]
     """
 
+    most_nodes = 1000
+
     def __init__(
         self,
         alpha: float | None = None,
@@ -46,7 +45,6 @@ class GraphicalLasso(GraphEstimator):
         super().__init__(alpha, missing_value, freq)
 
     def estimate(self, values: np.ndarray, runs: Iterable[range]) -> Estimate:
-        refuse_nodes("The graphical lasso", values.shape[1], MOST_NODES)
         correlations = Correlations.of([values])
         alpha = self.alpha
         if alpha is None:
@@ -68,10 +66,7 @@ def estimate_adjacency(values: np.ndarray) -> np.ndarray:
         A symmetric array `(nodes, nodes)`, zero where there is no edge and on
         the diagonal.
     """
-    runs = [range(len(values))]
-    return np.abs(
-        GraphicalLasso().estimate(innovations(values), runs).weights[0]
-    )
+    return GraphicalLasso().last_adjacency(values)
 
 
 def _precision(matrix: np.ndarray, alpha: float) -> np.ndarray:

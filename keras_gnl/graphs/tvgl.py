@@ -10,10 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.graphs.admm import PENALTIES, solve_tvgl
 from keras_gnl.graphs.correlations import Correlations
-from keras_gnl.graphs.estimator import Estimate, GraphEstimator, refuse_nodes
-from keras_gnl.graphs.innovations import innovations
+from keras_gnl.graphs.estimator import Estimate, GraphEstimator
 
-MOST_NODES = 500
 MOST_ENTRIES = 4_000_000
 """The limit on slices × nodes², at which the solver holds about 1 GB."""
 
@@ -54,6 +52,8 @@ class TVGL(GraphEstimator):
     [[100, 1], [500, 2]]
     """
 
+    most_nodes = 500
+
     def __init__(
         self,
         penalty: str = "l1",
@@ -69,7 +69,6 @@ class TVGL(GraphEstimator):
         self.beta = optional(check_number, "beta", beta)
 
     def estimate(self, values: np.ndarray, runs: Iterable[range]) -> Estimate:
-        refuse_nodes("TVGL", values.shape[1], MOST_NODES)
         parts = [
             vars(self._estimate_run(values, slices)).values()
             for slices in self._cut(list(runs), values.shape[1])
@@ -126,8 +125,7 @@ def estimate_last_adjacency(values: np.ndarray) -> np.ndarray:
         A symmetric array `(nodes, nodes)`, zero where there is no edge and on
         the diagonal.
     """
-    runs = [range(len(values))]
-    return np.abs(TVGL().estimate(innovations(values), runs).weights[-1])
+    return TVGL().last_adjacency(values)
 
 
 def _prices(

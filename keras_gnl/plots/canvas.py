@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
@@ -40,7 +41,7 @@ def literal(texts: Iterable[str]) -> dict[str, Any]:
     Installed fonts stand in for letters that the usual one lacks.
     """
     fonts, families = mpl.font_manager, list(mpl.rcParams["font.family"])
-    usual = fonts.get_font(fonts.findfont(fonts.FontProperties(families)))
+    usual = fonts.get_font(fonts.findfont(fonts.FontProperties()))
     lacking = set(map(ord, "".join(texts))) - usual.get_charmap().keys()
     for font in fonts.fontManager.ttflist if lacking else []:
         found = lacking & fonts.get_font(font.fname).get_charmap().keys()
@@ -85,10 +86,10 @@ def time_axis(ax: Axes, times: pd.Index) -> None:
     ax.margins(x=0)
     ax.spines[["top", "right"]].set_visible(False)
     if isinstance(times, pd.DatetimeIndex):
-        locator = mpl.dates.AutoDateLocator(times.tz, maxticks=9, minticks=4)
+        locator = dates.AutoDateLocator(times.tz, maxticks=9, minticks=4)
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(
-            mpl.dates.ConciseDateFormatter(locator, times.tz)
+            dates.ConciseDateFormatter(locator, times.tz)
         )
 
 

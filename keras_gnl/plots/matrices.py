@@ -16,7 +16,6 @@ from keras_gnl.plots.snapshots import NO_EDGES, Snapshot, shown_nodes
 MOST_MAPS = 8
 LABELS_PER_INCH = 6
 LEAST_NODES_FOR_DOTS = 60
-SIDES = ("left", "bottom", "right", "top")
 
 
 def heat_map(
@@ -80,14 +79,14 @@ def heat_maps(
     ax = canvas.axes(ax, max(side * len(labels), 8), side + 3.4)
     place = ax.get_subplotspec()
     if place is None:
-        box = dict(zip(SIDES, ax.get_position().extents, strict=True))
-        place = ax.figure.add_gridspec(**box)[0]
+        box = ax.get_position()
+        place = ax.figure.add_gridspec(
+            left=box.x0, right=box.x1, bottom=box.y0, top=box.y1
+        )[0]
     rows = place.subgridspec(2, 1, height_ratios=[2.2, side])
     ax.set_subplotspec(rows[0])
-    maps = [
-        ax.figure.add_subplot(cell)
-        for cell in rows[1].subgridspec(1, len(labels))
-    ]
+    cells = rows[1].subgridspec(1, len(labels))
+    maps = [ax.figure.add_subplot(cells[n]) for n in range(len(labels))]
     lines = canvas.draw_series(ax, series)
     canvas.legend(ax, lines, [str(line.get_label()) for line in lines])
     _draw(maps, snapshots, not selection.is_undirected(graph))
@@ -178,7 +177,7 @@ def _draw_cells(ax: Axes, snapshot: Snapshot, colours: np.ndarray) -> None:
         source, target = np.nonzero(snapshot.sizes)
         order = np.argsort(snapshot.sizes[source, target])
         source, target = source[order], target[order]
-        ax.scatter(target, source, 6, colours[source, target], "s", lw=0)
+        ax.scatter(target, source, 6, colours[source, target], marker="s", lw=0)
     elif count:
         lines = np.arange(count - 1) + 0.5
         for draw in (ax.hlines, ax.vlines):

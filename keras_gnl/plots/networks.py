@@ -66,7 +66,12 @@ def network(
     ax = canvas.axes(ax, *((6.5, 5.5) if few else (11, 8.5)))
     radius = 7 if few else 2
     ax.scatter(
-        *points.T, (2 * radius) ** 2, "0.93", edgecolors="0.3", lw=radius / 7
+        points[:, 0],
+        points[:, 1],
+        (2 * radius) ** 2,
+        "0.93",
+        edgecolors="0.3",
+        lw=radius / 7,
     )
     ax.margins(0.12 if few else 0.04)
     ax.set_aspect(aspect, adjustable="datalim")
@@ -89,7 +94,7 @@ def network(
         )
         ax.add_artist(arrow)
     _name_nodes(ax, snapshot, points, radius)
-    _explain(ax, snapshot, edges, np.count_nonzero(sizes))
+    _explain(ax, snapshot, edges, int(np.count_nonzero(sizes)))
     return ax
 
 
