@@ -9,8 +9,10 @@ import keras
 import numpy as np
 from tqdm.auto import tqdm
 
+from keras_gnl.callbacks import sparsity, with_sparse_iterate
 from keras_gnl.data.windows import Inputs, Windows
 from keras_gnl.models import NetworkModel, Recipe
+from keras_gnl.regularizers import prune
 
 WARM_UP = 0.03
 
@@ -26,6 +28,7 @@ class Schedule:
     def __init__(self, num_steps: int, deadline: float) -> None:
         self.num_steps, self.deadline = num_steps, deadline
         self.step, self.done = 0, 0.0
+        self.interrupted = False
 
     def rate(self) -> float:
         """Returns the share of the peak learning rate: warm-up, then cosine.
@@ -55,7 +58,7 @@ def descend(
     validate: Callable[[], float],
     callbacks: Sequence[keras.callbacks.Callback],
     bar: tqdm,
-) -> None:
+) -> float:
     """Trains, and leaves the model with its best weights, even after Ctrl-C.
 
     An epoch is the stretch between two checks. Training stops early once a
@@ -74,12 +77,17 @@ def descend(
         validate: Returns the validation loss of the present weights.
         callbacks: The user's callbacks.
         bar: A progress bar whose total is 1.
+
+    Returns:
+        The best validation loss; infinite if no check gave a number.
     """
-    model.compile(recipe.optimizer, recipe.loss, jit_compile=True)
+    if not is_compiled(model, recipe):
+        model.compile(recipe.optimizer, recipe.loss, jit_compile=True)
     model.stop_training = False
     peak = float(recipe.optimizer.learning_rate)
+    sparse, *others = with_sparse_iterate(list(callbacks))
     hooks = keras.callbacks.CallbackList(
-        list(callbacks),
+        [sparse, *others],
         add_history=True,
         model=model,
         verbose=0,
@@ -87,41 +95,71 @@ def descend(
         steps=math.ceil(schedule.num_steps / num_checks),
     )
     batches = _endless(windows, model.seed)
+
+    def step(number: int) -> float:
+        if recipe.anneal:
+            recipe.optimizer.learning_rate = peak * schedule.rate()
+        model.on_progress(schedule.done)
+        hooks.on_train_batch_begin(number)
+        model.reset_metrics()
+        logs = model.train_on_batch(*next(batches), return_dict=True)
+        hooks.on_train_batch_end(number, logs)
+        schedule.advance()
+        if schedule.step == 1:
+            bar.set_description("Training", refresh=False)
+            bar.reset()
+        bar.update(schedule.done - bar.n)
+        return logs["loss"]
+
     best_loss, best_epoch, best = math.inf, 0, model.get_weights()
     bar.set_description("Compiling")
     hooks.on_train_begin()
-    with contextlib.suppress(KeyboardInterrupt):
+    try:
         for epoch in range(num_checks):
             hooks.on_epoch_begin(epoch)
             losses: list[float] = []
             while not losses or not (
                 model.stop_training or schedule.done >= (epoch + 1) / num_checks
             ):
-                if recipe.anneal:
-                    recipe.optimizer.learning_rate = peak * schedule.rate()
-                model.on_progress(schedule.done)
-                hooks.on_train_batch_begin(len(losses))
-                model.reset_metrics()
-                logs = model.train_on_batch(*next(batches), return_dict=True)
-                hooks.on_train_batch_end(len(losses), logs)
-                losses.append(logs["loss"])
-                schedule.advance()
-                if schedule.step == 1:
-                    bar.set_description("Training", refresh=False)
-                    bar.reset()
-                bar.update(schedule.done - bar.n)
-            loss = validate()
-            if loss < best_loss:
-                best_loss, best_epoch, best = loss, epoch, model.get_weights()
-            bar.set_postfix(val_loss=f"{loss:.4f}", refresh=False)
-            hooks.on_epoch_end(
-                epoch, {"loss": float(np.mean(losses)), "val_loss": loss}
-            )
+                losses.append(step(len(losses)))
+            sparse.settle()
+            with _pruned(model) if recipe.prune else contextlib.nullcontext():
+                loss = validate()
+                if loss < best_loss:
+                    best_loss, best_epoch = loss, epoch
+                    best = model.get_weights()
+                logs = {"val_loss": loss, **sparsity(model)}
+                bar.set_postfix(logs, refresh=False)
+                hooks.on_epoch_end(
+                    epoch, {"loss": float(np.mean(losses)), **logs}
+                )
             stale = epoch - best_epoch > max(3, num_checks / 3)
             if stale or model.stop_training or schedule.done >= 1:
                 break
+    except KeyboardInterrupt:
+        schedule.interrupted = True
+    sparse.settle()
     hooks.on_train_end()
     model.set_weights(best)
+    if recipe.anneal:
+        recipe.optimizer.learning_rate = peak
+    return best_loss
+
+
+def is_compiled(model: NetworkModel, recipe: Recipe) -> bool:
+    """Tells whether `model` can go on with `recipe` at once."""
+    return getattr(model, "optimizer", None) is recipe.optimizer
+
+
+@contextlib.contextmanager
+def _pruned(model: NetworkModel) -> Iterator[None]:
+    """Hides weak edges for a check, but lets them go on growing after it."""
+    weights = model.get_weights()
+    prune(model)
+    try:
+        yield
+    finally:
+        model.set_weights(weights)
 
 
 def _endless(

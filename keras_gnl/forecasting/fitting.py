@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
+from keras_gnl.callbacks import sparsity
 from keras_gnl.data.covariates import adjacency_matrix, static_features
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
@@ -17,8 +18,8 @@ from keras_gnl.data.seasons import DAY, WEEK
 from keras_gnl.data.tables import Tables, as_runs, list_names, match_columns
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.predictor import Predictor
-from keras_gnl.forecasting.training import train
-from keras_gnl.models import MODELS
+from keras_gnl.forecasting.training import Outcome, Trainer
+from keras_gnl.models import MODELS, NetworkModel
 
 MOST_NODES = 3_000
 MOST_WINDOW_VALUES = 1_000_000
@@ -26,6 +27,74 @@ MOST_WINDOW_VALUES = 1_000_000
 
 LEAST_WINDOWS = 8
 BATCH_VALUES = 160_000
+
+
+class Problem:
+    """A checked table, cut into windows, to which models can be fitted.
+
+    Args:
+        settings: The arguments of `Forecaster`'s constructor.
+        table: As for `Forecaster.fit`, like the arguments after it.
+    """
+
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        table: Tables,
+        past: Tables | None = None,
+        future: Tables | None = None,
+        adjacency: pd.DataFrame | None = None,
+        static: pd.DataFrame | None = None,
+    ) -> None:
+        horizon, window = settings["horizon"], settings["window"]
+        schema = Schema.infer(
+            table, settings["missing_value"], settings["freq"], past, future
+        )
+        nodes = schema.nodes
+        _refuse_too_large(len(nodes), max(window or 1, horizon))
+        self.hints = (
+            None if adjacency is None else adjacency_matrix(adjacency, nodes),
+            None if static is None else static_features(static, nodes),
+        )
+        known = schema.encode(table, horizon, past, future).for_training()
+        schema = schema.with_seasons(known)
+        panel = schema.encode(table, horizon, past, future)
+        panel.require_future(panel.rows())
+        _refuse_unusable_columns(table, schema)
+        window = window or _choose_window(panel, schema, horizon)
+        origins = known.origins(window, horizon)
+        _refuse_too_short(panel, origins, window, horizon)
+
+        self.settings, self.schema = settings, schema
+        most = self._new_model().batch_size
+        size = int(np.clip(BATCH_VALUES // (window * len(nodes)), 1, most))
+        windows = Windows(panel, window, horizon, size)
+        self.training, self.validation = windows.split()
+
+    def _new_model(self, **options: Any) -> NetworkModel:
+        settings, seasons = self.settings, self.schema.seasons
+        return MODELS[settings["model"]](
+            settings["horizon"],
+            harmonics=[season.harmonics for season in seasons],
+            weekend=[season.period for season in seasons[:2]] == [DAY, WEEK],
+            seed=settings["seed"],
+            **{**settings["options"], **options},
+        )
+
+    def prepared_model(self, **options: Any) -> NetworkModel:
+        """Returns a new, prepared model; `options` add to the settings'."""
+        model = self._new_model(**options)
+        model.prepare(self.training, *self.hints)
+        return model
+
+    def trainer(self, model: NetworkModel, **options: Any) -> Trainer:
+        """Returns the trainer of a prepared model that has these `options`."""
+        options = {**self.settings["options"], **options}
+        settings = {**self.settings, "options": options}
+        predictor = Predictor(
+            model, self.schema, self.training.window, settings
+        )
+        return Trainer(predictor, self.training, self.validation)
 
 
 def fit_predictor(
@@ -40,41 +109,13 @@ def fit_predictor(
     verbose: bool,
 ) -> Predictor:
     """Does the work of `Forecaster.fit`, given its constructor's arguments."""
-    horizon, window = settings["horizon"], settings["window"]
-    schema = Schema.infer(
-        table, settings["missing_value"], settings["freq"], past, future
-    )
-    nodes = schema.nodes
-    _refuse_too_large(len(nodes), max(window or 1, horizon))
-    hint = None if adjacency is None else adjacency_matrix(adjacency, nodes)
-    traits = None if static is None else static_features(static, nodes)
-    known = schema.encode(table, horizon, past, future).for_training()
-    schema = schema.with_seasons(known)
-    panel = schema.encode(table, horizon, past, future)
-    panel.require_future(panel.rows())
-    _refuse_unusable_columns(table, schema)
-    window = window or _choose_window(panel, schema, horizon)
-    _refuse_too_short(panel, known.origins(window, horizon), window, horizon)
-
-    periods = [season.period for season in schema.seasons]
-    model = MODELS[settings["model"]](
-        horizon,
-        harmonics=[season.harmonics for season in schema.seasons],
-        weekend=periods[:2] == [DAY, WEEK],
-        seed=settings["seed"],
-        **settings["options"],
-    )
-    size = int(
-        np.clip(BATCH_VALUES // (window * len(nodes)), 1, model.batch_size)
-    )
-    training, validation = Windows(panel, window, horizon, size).split()
-    with _progress_bar(verbose) as bar:
-        model.prepare(training, hint, traits)
-        predictor = Predictor(model, schema, window, settings)
-        train(predictor, training, validation, deadline, callbacks, bar)
-        bar.set_description("Fitted", refresh=False)
-        bar.update(1 - bar.n)
-    return predictor
+    problem = Problem(settings, table, past, future, adjacency, static)
+    with progress_bar(verbose) as bar:
+        trainer = problem.trainer(problem.prepared_model())
+        outcome = trainer.train(trainer.num_steps(), deadline, callbacks, bar)
+        trainer.finish()
+        end_progress(bar, "Fitted", trainer.model, outcome)
+    return trainer.predictor
 
 
 def _choose_window(panel: Panel, schema: Schema, horizon: int) -> int:
@@ -154,7 +195,8 @@ def _refuse_unusable_columns(table: Tables, schema: Schema) -> None:
         )
 
 
-def _progress_bar(verbose: bool) -> tqdm:
+def progress_bar(verbose: bool) -> tqdm:
+    """Returns a bar whose total is 1, on standard error."""
     return tqdm(
         desc="Preparing",
         total=1.0,
@@ -164,3 +206,14 @@ def _progress_bar(verbose: bool) -> tqdm:
         smoothing=0,
         disable=not verbose,
     )
+
+
+def end_progress(
+    bar: tqdm, title: str, model: NetworkModel, outcome: Outcome
+) -> None:
+    """Fills the bar, and describes the weights that were kept."""
+    logs = {"val_loss": outcome.val_loss, **sparsity(model)}
+    bar.set_postfix(logs, refresh=False)
+    kept = "" if outcome.trained else " (the start stands)"
+    bar.set_description(title + kept, refresh=False)
+    bar.update(1 - bar.n)

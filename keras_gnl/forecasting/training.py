@@ -1,5 +1,6 @@
 """Trains a prepared model and calibrates its intervals, within a deadline."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Sequence
@@ -8,8 +9,9 @@ import keras
 import numpy as np
 from tqdm.auto import tqdm
 
+from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
-from keras_gnl.forecasting.descent import Schedule, descend
+from keras_gnl.forecasting.descent import Schedule, descend, is_compiled
 from keras_gnl.forecasting.predictor import Predictor
 
 LEAST_STEPS = 300
@@ -27,68 +29,132 @@ def sample_origins(origins: np.ndarray, predictor: Predictor) -> np.ndarray:
     return np.sort(origins)[:: math.ceil(len(origins) / min(most, 2048))]
 
 
-def train(
-    predictor: Predictor,
-    training: Windows,
-    validation: Windows,
-    deadline: float,
-    callbacks: Sequence[keras.callbacks.Callback],
-    bar: tqdm,
-) -> None:
-    """Leaves the predictor with its best weights and calibrated intervals.
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """How a stretch of training ended.
+
+    Attributes:
+        val_loss: The validation loss of the weights that the model now holds.
+            It has no penalty in it.
+        trained: Whether those came from training, and are not its start.
+        reached: The best weights of the training, whether kept or not.
+        interrupted: Whether Ctrl-C ended it.
+    """
+
+    val_loss: float
+    trained: bool
+    reached: list[np.ndarray]
+    interrupted: bool = False
+
+
+class Trainer:
+    """Trains a predictor's prepared model, and calibrates its intervals.
 
     Args:
         predictor: Holds the prepared model.
         training: The windows to train on.
         validation: The windows that choose the weights and the intervals.
-        deadline: The `time.monotonic()` by which to end; may be infinite.
-        callbacks: The user's callbacks.
-        bar: A progress bar whose total is 1.
     """
-    model, recipe = predictor.model, predictor.model.recipe(training)
-    checked = sample_origins(validation.origins, predictor)
 
-    def window_losses() -> np.ndarray:
-        batches = [
-            batch for _, batch in predictor.forecasts(validation.panel, checked)
-        ]
+    def __init__(
+        self, predictor: Predictor, training: Windows, validation: Windows
+    ) -> None:
+        self.predictor, self.model = predictor, predictor.model
+        self.training, self.validation = training, validation
+        self.recipe = self.model.recipe(training)
+        self.checked = sample_origins(validation.origins, predictor)
+
+    def num_steps(self, epochs: int | None = None) -> int:
+        """Returns the steps in `epochs` passes, or in a whole training."""
+        if epochs is None:
+            return max(LEAST_STEPS, self.recipe.num_steps)
+        return check_count("epochs", epochs) * len(self.training)
+
+    def window_losses(self) -> np.ndarray:
+        """Returns the recipe's loss on each checked validation window."""
+        forecasts = self.predictor.forecasts(
+            self.validation.panel, self.checked
+        )
+        batches = [batch for _, batch in forecasts]
         pair = (
             np.concatenate([batch[name] for batch in batches])[..., None]
             for name in ("actual", "forecast")
         )
         return keras.ops.convert_to_numpy(
-            recipe.loss.call(*map(keras.ops.array, pair))
+            self.recipe.loss.call(*map(keras.ops.array, pair))
         )
 
-    began = time.monotonic()
-    start, before = model.get_weights(), window_losses()
-    # Four such passes follow the last step.
-    deadline -= 4 * (time.monotonic() - began) + 1
-    if not recipe.fitted_start or deadline - time.monotonic() > COMPILE_SECONDS:
-        num_steps = max(LEAST_STEPS, recipe.num_steps)
-        affordable = 0.05 * num_steps * training.batch_size / len(checked)
-        descend(
+    def train(
+        self,
+        num_steps: int,
+        deadline: float,
+        callbacks: Sequence[keras.callbacks.Callback],
+        bar: tqdm,
+        warm: list[np.ndarray] | None = None,
+    ) -> Outcome:
+        """Leaves the model with its best weights.
+
+        Args:
+            num_steps: Steps to take if time allows.
+            deadline: The `time.monotonic()` by which to end; may be infinite.
+            callbacks: The user's callbacks.
+            bar: A progress bar whose total is 1.
+            warm: Weights to go on from, in place of the model's. They are
+                checked only at the end, when they have adapted.
+        """
+        model, recipe = self.model, self.recipe
+        began = time.monotonic()
+        start, before = model.get_weights(), self.window_losses()
+        # Four such passes follow the last step.
+        deadline -= 4 * (time.monotonic() - began) + 1
+        delay = 0 if is_compiled(model, recipe) else COMPILE_SECONDS
+        hurried = recipe.fitted_start and deadline - time.monotonic() <= delay
+        if hurried or not model.trainable_weights:
+            return Outcome(float(before.mean()), False, warm or start)
+
+        if warm:
+            model.set_weights(warm)
+        steps_windows = num_steps * self.training.batch_size
+        affordable = np.clip(0.05 * steps_windows / len(self.checked), 10, 20)
+        schedule = Schedule(num_steps, deadline)
+        loss = descend(
             model,
             recipe,
-            training,
-            Schedule(num_steps, deadline),
-            int(np.clip(affordable, 10, 20)),
-            lambda: float(window_losses().mean()),
+            self.training,
+            schedule,
+            1 if warm else min(int(affordable), num_steps),
+            lambda: float(self.window_losses().mean()),
             callbacks,
             bar,
         )
-        if recipe.fitted_start and not _clearly_positive(
-            before - window_losses()
-        ):
+        reached, trained = model.get_weights(), math.isfinite(loss)
+        if recipe.fitted_start:
+            trained &= _clearly_positive(before - self.window_losses())
+        elif not trained and not schedule.interrupted:
+            rate = float(recipe.optimizer.learning_rate)
+            raise ValueError(
+                "Training diverged: its validation loss is not a number. Lower "
+                f"`learning_rate` from {rate:g}."
+            )
+        if not trained:
             model.set_weights(start)
+            loss = float(before.mean())
+        return Outcome(loss, trained, reached, schedule.interrupted)
 
-    # A new optimizer has no moments, which would triple the saved file.
-    model.compile(model.recipe(training).optimizer, recipe.loss)
-    seen = sample_origins(training.origins, predictor)
-    predictor.width.adapt_moves(training.panel.values)
-    predictor.width.adapt_errors(predictor.scores(training.panel, seen))
-    scores = predictor.scores(validation.panel, checked)
-    predictor.width.calibrate(scores, predictor.settings["coverage"])
+    def drop_optimizer(self) -> None:
+        """A new optimizer has no moments, which would triple a saved file."""
+        self.recipe = self.model.recipe(self.training)
+        self.model.compile(self.recipe.optimizer, self.recipe.loss)
+
+    def finish(self) -> None:
+        """Drops the optimizer's state, and calibrates the intervals."""
+        self.drop_optimizer()
+        predictor, panel = self.predictor, self.training.panel
+        seen = sample_origins(self.training.origins, predictor)
+        predictor.width.adapt_moves(panel.values)
+        predictor.width.adapt_errors(predictor.scores(panel, seen))
+        scores = predictor.scores(self.validation.panel, self.checked)
+        predictor.width.calibrate(scores, predictor.settings["coverage"])
 
 
 def _clearly_positive(gains: np.ndarray) -> bool:

@@ -7,10 +7,17 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count
 from keras_gnl.layers.lasso_attention import LassoAttention
+from keras_gnl.layers.mean_attention import MeanAttention
+from keras_gnl.layers.no_attention import NoAttention
 from keras_gnl.layers.softmax_attention import SoftmaxAttention
 from keras_gnl.tensors import Shape, Tensor, derive_seed, glorot, register
 
-ATTENTIONS = {"softmax": SoftmaxAttention, "lasso": LassoAttention}
+ATTENTIONS: dict[str, Any] = {
+    "softmax": SoftmaxAttention,
+    "lasso": LassoAttention,
+    "mean": MeanAttention,
+    "none": lambda seed: NoAttention(),
+}
 
 
 @register
@@ -29,6 +36,7 @@ class GDUCell(keras.layers.Layer):
         units: Width of the hidden state.
         attention: A `SoftmaxAttention` (the paper's) or a `LassoAttention`;
             `"softmax"` and `"lasso"` give them with default settings.
+            `"mean"` and `"none"` give the paper's ablations GNL-Fix and GNL-NG.
         use_bias: Whether gates and updates have biases. The paper has none.
         start_stddev: Spread of the fixed random state from which every
             sequence starts. The paper's is 1.

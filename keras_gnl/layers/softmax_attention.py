@@ -3,15 +3,14 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count
-from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
+from keras_gnl.layers.linked_attention import LinkedAttention
+from keras_gnl.tensors import Tensor, glorot, register
 
 
 @register
-class SoftmaxAttention(keras.layers.Layer):
+class SoftmaxAttention(LinkedAttention):
     """Each node shares one unit of influence among its receivers.
 
     A kind of attention for `GDUCell`. It keeps no state of its own.
@@ -25,8 +24,6 @@ class SoftmaxAttention(keras.layers.Layer):
         seed: Seed of the starting weights.
     """
 
-    state_size: tuple[int, ...] = ()
-
     def __init__(
         self,
         units: int = 16,
@@ -35,46 +32,15 @@ class SoftmaxAttention(keras.layers.Layer):
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.units = check_count("units", units)
+        super().__init__(units, adjacency, seed, **kwargs)
         self.negative_slope = negative_slope
-        self.adjacency = (
-            None if adjacency is None else np.asarray(adjacency) != 0
-        )
-        self.seed = seed
 
-    def build(self, inputs_shape: Shape, hidden_shape: Shape) -> None:
-        nodes = inputs_shape[1]
-        links = ~np.eye(nodes, dtype=bool)
-        if self.adjacency is not None:
-            if self.adjacency.shape != links.shape:
-                raise ValueError(
-                    f"`adjacency` must have the shape {links.shape}. "
-                    f"Received: shape={self.adjacency.shape}"
-                )
-            links = self.adjacency
-        self.links = self.add_weight(
-            links.shape, fixed(links), trainable=False, name="links"
-        )
-        self.kernel = self.add_weight(
-            (hidden_shape[-1], self.units), glorot(self.seed, 0), name="kernel"
-        )
+    def build_scores(self) -> None:
         self.score_kernel = self.add_weight(
             (self.units, 2), glorot(self.seed, 1), name="score_kernel"
         )
 
-    def call(
-        self, inputs: Tensor, hidden: Tensor, states: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        sent = ops.matmul(hidden, self.kernel)
-        received = ops.einsum("bji,bjc->bic", self._influence(sent), sent)
-        return ops.sigmoid(received), []
-
-    def graph(self, hidden: Tensor, states: list[Tensor]) -> Tensor:
-        """Returns the coefficients α as `(batch, source, target)`."""
-        return self._influence(ops.matmul(hidden, self.kernel))
-
-    def _influence(self, sent: Tensor) -> Tensor:
+    def influence(self, sent: Tensor) -> Tensor:
         terms = ops.matmul(sent, self.score_kernel)
         scores = terms[:, :, None, 0] + terms[:, None, :, 1]
         scores = ops.leaky_relu(scores, self.negative_slope)
@@ -82,11 +48,4 @@ class SoftmaxAttention(keras.layers.Layer):
         return keras.activations.softmax(scores, axis=-1) * self.links
 
     def get_config(self) -> dict[str, Any]:
-        links = None if self.adjacency is None else self.adjacency.tolist()
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "negative_slope": self.negative_slope,
-            "adjacency": links,
-            "seed": self.seed,
-        }
+        return {**super().get_config(), "negative_slope": self.negative_slope}

@@ -7,9 +7,12 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
+from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
+from keras_gnl.regularizers import NormPenalty
 from keras_gnl.tensors import Shape, Tensor
 
 Inputs = dict[str, Tensor]
@@ -26,6 +29,9 @@ class Recipe:
         anneal: Whether the learning rate warms up and then decays.
         fitted_start: Whether `prepare` alone gives a good model, which stands
             unless training clearly beats it on the validation rows.
+        prune: Whether edges must reach `regularizers.EDGE_THRESHOLD`, since
+            the optimizer does not hold the others at zero.
+        beta_range: The least and the largest `beta` that are worth trying.
     """
 
     optimizer: keras.Optimizer
@@ -33,6 +39,8 @@ class Recipe:
     num_steps: int
     anneal: bool
     fitted_start: bool = False
+    prune: bool = False
+    beta_range: tuple[float, float] | None = None
 
 
 class NetworkModel(keras.Model):
@@ -81,6 +89,8 @@ class NetworkModel(keras.Model):
         )
 
     def build(self, input_shape: Any) -> None:
+        if self.built:
+            return
         shapes = _named(input_shape)
         values = tuple(shapes["values"])
         if len(values) != 4:
@@ -167,11 +177,32 @@ class NetworkModel(keras.Model):
         self.fit_start(windows, shapes, adjacency, static)
         self.prepared = True
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """As `keras.Model.fit`; the first time, `Windows` also `prepare`."""
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: str | int = "auto",
+        callbacks: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """As `keras.Model.fit`, with the callback `SparseIterate` in front.
+
+        The first time, `Windows` also `prepare` the model.
+        """
         if isinstance(x, Windows) and not self.prepared:
             self.prepare(x)
-        return super().fit(x, *args, **kwargs)
+        callbacks = with_sparse_iterate(callbacks)
+        try:
+            return super().fit(
+                x, y, batch_size, epochs, verbose, callbacks, *args, **kwargs
+            )
+        finally:
+            # Keras does this too, but not after Ctrl-C.
+            if optimizer := proximal_optimizer(self):
+                optimizer.finalize_variable_values(self.trainable_weights)
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         """Creates the subclass's layers and weights."""
@@ -206,7 +237,10 @@ class NetworkModel(keras.Model):
         """Hears what share of `Forecaster`'s training is done."""
 
     def recipe(self, windows: Windows) -> Recipe:
-        """Returns how to train the prepared model on `windows`."""
+        """Returns how to train the prepared model on `windows`.
+
+        A penalty that is a regularizer goes on the model's weights here.
+        """
         raise NotImplementedError
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
@@ -220,6 +254,37 @@ class NetworkModel(keras.Model):
         """
         values = self.standardize(inputs)["values"]
         return self.levels(values[..., :1])[:, -1, :, :1]
+
+    def get_compile_config(self) -> dict[str, Any] | None:
+        """Adds what else an exact resumption needs, which Keras leaves out."""
+        if not self.compiled:
+            return None
+        return {
+            **super().get_compile_config(),
+            "random_states": [
+                v.numpy().tolist() for v in self._random_states()
+            ],
+            "penalties": {
+                str(number): keras.regularizers.serialize(weight.regularizer)
+                for number, weight in enumerate(self.weights)
+                if isinstance(weight.regularizer, NormPenalty)
+            },
+        }
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        config = dict(config)
+        states = config.pop("random_states", [])
+        for variable, state in zip(self._random_states(), states, strict=False):
+            variable.assign(np.array(state, variable.dtype))
+        for number, found in config.pop("penalties", {}).items():
+            self.weights[int(number)].regularizer = keras.regularizers.get(
+                found
+            )
+        super().compile_from_config(config)
+
+    def _random_states(self) -> list[keras.Variable]:
+        weights = set(map(id, self.weights))
+        return [v for v in self.variables if id(v) not in weights]
 
     def get_config(self) -> dict[str, Any]:
         names = ("horizon", "seed", "prepared", *self.option_names)

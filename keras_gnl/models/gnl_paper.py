@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count, check_number
+from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
+from keras_gnl.layers.mean_attention import MeanAttention
+from keras_gnl.layers.no_attention import NoAttention
 from keras_gnl.losses import MaskedMSE
 from keras_gnl.models.base import Inputs, NetworkModel, Recipe
-from keras_gnl.optimizers import ProximalAdam
+from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.tensors import (
     Shape,
     Tensor,
@@ -20,6 +23,10 @@ from keras_gnl.tensors import (
     register,
     split_missing,
 )
+
+ADAM_RATE = 1e-3
+GRADIENT_RATES = {"pg": 0.1, "apg": 1e-3}
+"""The paper gives Adam's rate only, at which plain gradient steps crawl."""
 
 
 @register
@@ -36,8 +43,13 @@ class GNLPaper(NetworkModel):
         units: The hidden size.
         message_units: The aggregation size.
         negative_slope: Slope of both LeakyReLUs.
-        beta: Weight of the ℓ1 term in the recipe.
-        learning_rate: Adam's rate in the recipe.
+        beta: Weight of the ℓ1 term in the recipe. 0 is the ablation GNL-NL.
+        learning_rate: The recipe's rate. `None` takes the one that suits
+            `method`: the paper's 0.001 for Adam.
+        method: How the recipe trains the penalty: `"proximal_adam"`, or the
+            paper's `"f"`, `"pw"`, `"pg"` or `"apg"`.
+        attention: `"softmax"`, or an ablation: `"mean"` for GNL-Fix, or
+            `"none"` for GNL-NG, which has no use for an adjacency.
         **kwargs: As for `NetworkModel`.
     """
 
@@ -49,6 +61,8 @@ class GNLPaper(NetworkModel):
         "negative_slope",
         "beta",
         "learning_rate",
+        "method",
+        "attention",
     )
 
     def __init__(
@@ -58,7 +72,9 @@ class GNLPaper(NetworkModel):
         message_units: int = 16,
         negative_slope: float = 0.5,
         beta: float = 2e-5,
-        learning_rate: float = 1e-3,
+        learning_rate: float | None = None,
+        method: str = "proximal_adam",
+        attention: str = "softmax",
         **kwargs: Any,
     ) -> None:
         super().__init__(horizon, **kwargs)
@@ -66,17 +82,26 @@ class GNLPaper(NetworkModel):
         self.message_units = check_count("message_units", message_units)
         self.negative_slope = check_number("negative_slope", negative_slope)
         self.beta = check_number("beta", beta)
-        self.learning_rate = check_number("learning_rate", learning_rate)
+        self.learning_rate = optional(
+            check_number, "learning_rate", learning_rate
+        )
+        self.method = check_choice("method", method, METHODS)
+        self.attention = check_choice(
+            "attention", attention, ("softmax", "mean", "none")
+        )
+
+    def _attention_layer(self) -> keras.Layer:
+        units, seed = self.message_units, derive_seed(self.seed, 0)
+        if self.attention == "softmax":
+            return SoftmaxAttention(units, self.negative_slope, seed=seed)
+        if self.attention == "mean":
+            return MeanAttention(units, seed=seed)
+        return NoAttention()
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
-        attention = SoftmaxAttention(
-            self.message_units,
-            self.negative_slope,
-            seed=derive_seed(self.seed, 0),
-        )
         cell = GDUCell(
             self.units,
-            attention,
+            self._attention_layer(),
             start_stddev=1.0,
             seed=derive_seed(self.seed, 1),
         )
@@ -95,7 +120,7 @@ class GNLPaper(NetworkModel):
         if static is not None:
             raise ValueError("The paper's model takes no `static` features.")
         super().fit_start(windows, shapes, adjacency, static)
-        if adjacency is not None:
+        if adjacency is not None and self.attention != "none":
             self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))
 
     def _features(self, inputs: Inputs, levels: Tensor) -> Tensor:
@@ -137,9 +162,13 @@ class GNLPaper(NetworkModel):
 
     def recipe(self, windows: Windows) -> Recipe:
         spread = self.scaling.spread.numpy()[:, 0]
+        rate = self.learning_rate
+        if rate is None:
+            rate = GRADIENT_RATES.get(self.method, ADAM_RATE)
         return Recipe(
-            optimizer=ProximalAdam(self.learning_rate, self.beta),
+            optimizer=set_up(self, self.method, rate, self.beta),
             loss=MaskedMSE(node_weights=1 / spread),
             num_steps=100 * len(windows),
             anneal=False,
+            beta_range=(1e-6, 1e-2),
         )

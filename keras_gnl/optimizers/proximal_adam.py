@@ -8,6 +8,8 @@ import keras
 from keras import ops
 
 from keras_gnl.checks import check_number
+from keras_gnl.optimizers.penalty import sizes
+from keras_gnl.optimizers.proximal_optimizer import ProximalOptimizer
 from keras_gnl.tensors import Tensor, register
 
 NOISE_STEPS = 20
@@ -15,18 +17,16 @@ NOISE_STEPS = 20
 
 
 @register
-class ProximalAdam(keras.optimizers.Optimizer):
+class ProximalAdam(ProximalOptimizer):
     """Minimises `loss + beta * penalty`, and reaches exact zeros.
 
     After Adam's step, each penalised weight shrinks towards zero by
     `learning_rate * beta / metric`, where `metric` is the size by which Adam
     divided its gradient. So the fixed points are those of the lasso.
 
-    The penalty is the sum of absolute values. On a variable with the
-    attribute `group_axis`, such as the bank of `LassoAttention`, it is the
-    sum of the norms along that axis; such a group shares one metric, and goes
-    to zero as a whole. The metric is never below `beta`, so that a weight
-    whose gradient pauses fades by `learning_rate` a step and is not wiped out.
+    The penalty is that of `ProximalOptimizer`; a group shares one metric. The
+    metric is never below `beta`, so that a weight whose gradient pauses fades
+    by `learning_rate` a step and is not wiped out.
 
     Args:
         learning_rate: A float or a schedule.
@@ -44,12 +44,24 @@ class ProximalAdam(keras.optimizers.Optimizer):
         beta_1: Decay of the mean gradient.
         beta_2: Decay of the mean squared gradient.
         epsilon: Added to the metric.
-        **kwargs: As for any Keras optimizer, except `use_ema`.
+        undecayed: A regular expression on the names of the variables that
+            `weight_decay` leaves alone. Unlike `exclude_from_weight_decay`,
+            it is saved with the model.
+        **kwargs: As for `ProximalOptimizer`, such as `exclude`.
 
     Example:
 
     >>> optimizer = ProximalAdam(1e-3, beta=1e-4, penalize="kernel")
     """
+
+    option_names = (
+        "taper",
+        "patience",
+        "beta_1",
+        "beta_2",
+        "epsilon",
+        "undecayed",
+    )
 
     def __init__(
         self,
@@ -62,36 +74,22 @@ class ProximalAdam(keras.optimizers.Optimizer):
         beta_1: float = 0.9,
         beta_2: float = 0.999,
         epsilon: float = 1e-8,
+        undecayed: str = "",
         **kwargs: Any,
     ) -> None:
-        if kwargs.get("use_ema"):
-            raise ValueError(
-                "`use_ema` would average the exact zeros away. Leave it off."
-            )
-        super().__init__(learning_rate=learning_rate, **kwargs)
-        self.beta = check_number("beta", beta)
-        self.penalize = penalize
+        super().__init__(learning_rate, beta, penalize, **kwargs)
         self.taper = taper
         self.patience = patience
         self.rates = dict(rates or {})
         self.beta_1 = check_number("beta_1", beta_1, below=1)
         self.beta_2 = check_number("beta_2", beta_2, below=1)
         self.epsilon = epsilon
+        self.undecayed = undecayed
+        if undecayed:
+            self.exclude_from_weight_decay(var_names=[undecayed])
 
-    def build(self, variables: list[keras.Variable]) -> None:
-        if self.built:
-            return
-        paths = [variable.path for variable in variables]
-        chosen = [bool(re.search(self.penalize, path)) for path in paths]
-        if self.penalize and not any(chosen):
-            raise ValueError(
-                f"penalize={self.penalize!r} matches none of the variables "
-                f"{paths}."
-            )
-        super().build(variables)
-        self._betas = [self.beta * penalised for penalised in chosen]
-        self._factors = [self._rate_factor(path) for path in paths]
-        self._axes = [getattr(v, "group_axis", None) for v in variables]
+    def build_slots(self, variables: list[keras.Variable]) -> None:
+        self._factors = [self._rate_factor(v.path) for v in variables]
         self._momentums = self.add_optimizer_variables(variables, "momentum")
         self._velocities = [
             self.add_variable(
@@ -112,31 +110,32 @@ class ProximalAdam(keras.optimizers.Optimizer):
         self, gradient: Tensor, variable: Tensor, learning_rate: Tensor
     ) -> None:
         index = self._get_variable_index(variable)
-        beta, axis = self._betas[index], self._axes[index]
+        chosen, axis = self._chosen[index], self._axes[index]
+        beta = ops.cast(self._beta_variable, variable.dtype) * float(chosen)
         rate = ops.cast(learning_rate, variable.dtype) * self._factors[index]
         step = ops.cast(self.iterations + 1, variable.dtype)
-        # Embeddings have sparse gradients, but every row must shrink.
-        gradient = ops.add(ops.zeros(variable.shape, variable.dtype), gradient)
+        gradient = self._dense(gradient, variable)
         square = ops.square(gradient)
         if axis is not None:
             square = ops.mean(square, axis=axis, keepdims=True)
-        size = _size(variable, axis)
-        patience = self.patience if beta else None
+        size = sizes(variable, axis)
+        patience = self.patience if chosen else None
         uptake = 1 - self.beta_1
         if patience:
-            uptake = ops.where(size > 0, uptake, 1 / patience)
+            uptake = ops.where((size > 0) | (beta <= 0), uptake, 1 / patience)
         mean = self._momentums[index] * (1 - uptake) + gradient * uptake
         velocity = self._velocities[index]
         self.assign_add(velocity, (square - velocity) * (1 - self.beta_2))
         metric = ops.sqrt(velocity / (1 - ops.power(self.beta_2, step)))
-        stride = rate / (ops.maximum(metric, beta) + self.epsilon)
-        moved = variable - stride * mean / (1 - ops.power(self.beta_1, step))
-        if beta:
-            slope = ops.relu(1 - size / self.taper) if self.taper else 1.0
-            moved = shrink(moved, stride * beta * slope, axis)
+        moved = self._proximal_step(
+            variable,
+            direction=mean / (1 - ops.power(self.beta_1, step)),
+            stride=rate / (ops.maximum(metric, beta) + self.epsilon),
+            slope=ops.relu(1 - size / self.taper) if self.taper else 1.0,
+        )
         if patience:
-            new_size = _size(moved, axis)
-            spent = (new_size < size) & (new_size < NOISE_STEPS * rate)
+            near = ops.minimum(size, NOISE_STEPS * rate)
+            spent = (sizes(moved, axis) < near) & (beta > 0)
             moved, mean = (
                 ops.where(spent, 0.0, moved),
                 ops.where(spent, 0.0, mean),
@@ -145,26 +144,4 @@ class ProximalAdam(keras.optimizers.Optimizer):
         self.assign(variable, moved)
 
     def get_config(self) -> dict[str, Any]:
-        names = (
-            "beta",
-            "penalize",
-            "taper",
-            "patience",
-            "beta_1",
-            "beta_2",
-            "epsilon",
-        )
-        settings = {name: getattr(self, name) for name in names}
-        return {**super().get_config(), **settings, "rates": dict(self.rates)}
-
-
-def shrink(weights: Tensor, threshold: Tensor, axis: int | None) -> Tensor:
-    """Soft-thresholds each weight, or each group along `axis`."""
-    size = _size(weights, axis)
-    return weights * (ops.relu(size - threshold) / ops.maximum(size, 1e-30))
-
-
-def _size(weights: Tensor, axis: int | None) -> Tensor:
-    if axis is None:
-        return ops.abs(weights)
-    return ops.sqrt(ops.sum(ops.square(weights), axis=axis, keepdims=True))
+        return {**super().get_config(), "rates": dict(self.rates)}

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
+from keras_gnl.layers.mean_attention import MeanAttention
 from tests.layers import paper_reference
 
 SERIES = np.random.default_rng(0).normal(size=(2, 6, 4, 3)).astype("float32")
@@ -76,6 +77,33 @@ def test_state_carries_over_and_has_the_reported_shape(attention):
     assert [tuple(part.shape) for part in whole] == list(
         layer.compute_output_shape(SERIES.shape)
     )
+
+
+def test_the_fixed_graph_is_the_mean_of_the_sources():
+    cell = GDUCell(5, MeanAttention(2, LINKS, seed=0), seed=1)
+    hidden = np.asarray(NodeRNN(cell)(SERIES))
+    sent = hidden @ cell.attention.kernel.numpy()
+    messages, _ = cell.attention(SERIES[:, -1], hidden, [])
+    sources = [sent[:, np.flatnonzero(column)] for column in LINKS.T[1:]]
+    means = [np.zeros((2, 2)), *(part.mean(axis=1) for part in sources)]
+    expected = paper_reference.sigmoid(np.stack(means, axis=1))
+    np.testing.assert_allclose(messages, expected, atol=1e-6)
+    for graph in np.asarray(cell.graph([hidden])):
+        np.testing.assert_allclose(graph, LINKS / [1, 3, 2, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("attention", ["none", "mean"])
+def test_only_without_a_graph_are_nodes_alone(attention, tmp_path):
+    cell = GDUCell(5, attention, seed=0)
+    model = keras.Sequential([keras.Input((6, 4, 3)), NodeRNN(cell)])
+    model.save(tmp_path / "ablation.keras")
+    loaded = keras.saving.load_model(tmp_path / "ablation.keras")
+    changed = SERIES.copy()
+    changed[:, :, 0] += 1
+    hidden = np.asarray(model(SERIES))
+    alone = np.allclose(loaded(changed)[:, 1:], hidden[:, 1:], atol=1e-6)
+    assert alone == (attention == "none")
+    assert np.asarray(cell.graph([hidden])).any() != alone
 
 
 def test_bad_settings_are_refused():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import keras_gnl as gnl
 from tests.layers import paper_reference
@@ -35,3 +36,14 @@ def test_the_model_is_the_papers():
         recipe.loss(targets, forecast), np.mean(errors**2), rtol=1e-4
     )
     assert (recipe.optimizer.beta, recipe.optimizer.penalize) == (2e-5, "")
+
+
+@pytest.mark.parametrize(
+    ("attention", "edges"), [("softmax", 1), ("mean", 1), ("none", 0)]
+)
+def test_ablations_keep_their_options_and_links(attention, edges):
+    windows = gnl.Windows(driven(40), window=2, batch_size=1)
+    config = gnl.models.GNLPaper(units=2, attention=attention).get_config()
+    model = gnl.models.GNLPaper.from_config(config)
+    model.prepare(windows, adjacency=np.eye(3, k=2))
+    assert np.count_nonzero(model.graph(windows[0][0])) == edges

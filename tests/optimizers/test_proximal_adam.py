@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from keras_gnl.optimizers import ProximalAdam
-from keras_gnl.optimizers.proximal_adam import shrink
+from keras_gnl.optimizers.penalty import shrink
 
 RANDOM = np.random.default_rng(0)
 X = (RANDOM.normal(size=(512, 8)) * RANDOM.uniform(0.5, 3, 8)).astype("float32")
@@ -51,6 +51,16 @@ def test_it_solves_the_lasso_with_the_same_zeros(grouped, solver):
     np.testing.assert_allclose(found, expected, atol=1e-3)
     np.testing.assert_array_equal(found == 0, expected == 0)
     assert (found == 0).sum() >= 18
+
+
+def test_it_reaches_the_lassos_objective():
+    def objective(weights):
+        misfit = np.sum((X @ weights - Y) ** 2) / (2 * len(X))
+        return misfit + 0.05 * np.abs(weights).sum()
+
+    lasso = sklearn.linear_model.Lasso(0.05, fit_intercept=False, tol=1e-6)
+    best = objective(lasso.fit(X, Y).coef_.T)
+    assert objective(train(beta=0.05)) == pytest.approx(best, rel=1e-5)
 
 
 def test_taper_leaves_clear_effects_unshrunk():

@@ -1,0 +1,136 @@
+"""The GNL paper's two data sets, and one training of `gnl_paper` on one."""
+
+import dataclasses
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn.covariance
+from tqdm.auto import tqdm
+
+import keras_gnl as gnl
+from keras_gnl.forecasting.descent import Schedule, descend
+from keras_gnl.forecasting.evaluation import score_frame
+from keras_gnl.forecasting.fitting import Problem
+
+NUM_CHECKS = 10
+CURVE_WINDOWS = 128
+NASDAQ_EDGES = 182
+BATCH_SIZE = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSet:
+    """A table with the paper's settings for it.
+
+    Attributes:
+        table: All rows. The last fifth is the test set.
+        adjacency: The links of the attention.
+        settings: Arguments of `Forecaster`.
+        steps: The steps ahead that the paper reports.
+    """
+
+    table: pd.DataFrame
+    adjacency: pd.DataFrame
+    settings: dict[str, Any]
+    steps: list[int]
+
+
+def metr_la(folder: Path) -> DataSet:
+    return DataSet(
+        gnl.read_table(folder / "metr_la/speed.parquet"),
+        gnl.read_adjacency(folder / "metr_la/edges.csv"),
+        {"horizon": 12, "window": 12, "missing_value": 0, "beta": 2e-5},
+        [3, 6, 12],
+    )
+
+
+def nasdaq100(folder: Path) -> DataSet:
+    """Z-scores, with the strongest links of a graphical lasso on returns."""
+    prices = gnl.read_table(folder / "nasdaq100/close.csv")
+    training = prices.iloc[: round(0.7 * len(prices))]
+    returns = training.pct_change().dropna()
+    lasso = sklearn.covariance.GraphicalLasso(0.2, max_iter=500)
+    precision = lasso.fit(returns / returns.std()).precision_
+    scale = np.sqrt(np.diag(precision))
+    partial = np.triu(np.abs(precision) / np.outer(scale, scale), 1)
+    links = partial >= np.sort(partial, axis=None)[-NASDAQ_EDGES // 2]
+    return DataSet(
+        (prices - training.mean()) / training.std(),
+        pd.DataFrame(1.0 * (links | links.T), prices.columns, prices.columns),
+        {
+            "horizon": 5,
+            "window": 5,
+            "units": 64,
+            "message_units": 32,
+            "beta": 2e-3,
+        },
+        [1, 3, 5],
+    )
+
+
+def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
+    """Trains, and returns the loss curves and the test scores.
+
+    The curves are the mean squared error of z-scores on fixed samples of
+    windows, with no penalty. The validation loss chooses the scored weights.
+    """
+    began = time.process_time()
+    known = data.table.iloc[: round(0.8 * len(data.table))]
+    settings = {**data.settings, **options}
+    forecaster = gnl.Forecaster(model="gnl_paper", **settings)
+    problem = Problem(forecaster._settings, known, adjacency=data.adjacency)
+    trainer = problem.trainer(problem.prepared_model())
+    predictor, training = trainer.predictor, problem.training
+    panel = problem.schema.encode(data.table, training.horizon)
+    origins = panel.origins(training.window, training.horizon)
+    test = origins[panel.labels[origins] >= known.index[-1]]
+    samples = {
+        "training": training.origins,
+        "validation": problem.validation.origins[: -training.horizon],
+        "test": test,
+    }
+    curves: dict[str, list[float]] = {name: [] for name in ["step", *samples]}
+    schedule = Schedule(num_steps, math.inf)
+
+    def validate() -> float:
+        curves["step"].append(schedule.step)
+        for name, rows in samples.items():
+            rows = rows[:: math.ceil(len(rows) / CURVE_WINDOWS)]
+            batches = [batch for _, batch in predictor.forecasts(panel, rows)]
+            actual, forecast = (
+                np.concatenate([batch[key] for batch in batches])[..., None]
+                for key in ("actual", "forecast")
+            )
+            curves[name].append(float(trainer.recipe.loss(actual, forecast)))
+        return curves["validation"][-1]
+
+    descend(
+        trainer.model,
+        trainer.recipe,
+        training.in_order(training.origins, BATCH_SIZE),
+        schedule,
+        NUM_CHECKS,
+        validate,
+        [],
+        tqdm(disable=True),
+    )
+    if schedule.interrupted:
+        raise KeyboardInterrupt
+    scores = score_frame(predictor, panel, test).set_index(["method", "step"])
+    return {
+        "curves": curves,
+        **{
+            method: scores.loc[method]
+            .loc[data.steps, ["mae", "rmse", "r2"]]
+            .to_numpy()
+            .ravel()
+            .tolist()
+            for method in ("model", "last_value")
+        },
+        **gnl.callbacks.sparsity(trainer.model),
+        "seconds": time.process_time() - began,
+    }
