@@ -47,10 +47,17 @@ def score(targets: np.ndarray, forecasts: np.ndarray) -> list[float]:
     ]
 
 
-def train(training: Pairs, validation: Pairs, epochs: int, seed: int) -> MTGNN:
+def train(
+    training: Pairs, validation: Pairs, flags: argparse.Namespace
+) -> MTGNN:
     """Returns the model of the epoch with the best validation RSE."""
-    keras.utils.set_random_seed(seed)
-    windows = training[0]
+    keras.utils.set_random_seed(flags.seed)
+    # Whole batches only: a smaller one would be compiled anew.
+    windows, targets = (part[len(part) % BATCH_SIZE :] for part in training)
+    rate = flags.learning_rate
+    if flags.anneal:
+        num_steps = flags.epochs * len(windows) // BATCH_SIZE
+        rate = keras.optimizers.schedules.CosineDecay(rate, num_steps)
     model = MTGNN(
         units=16,
         skip_units=32,
@@ -58,23 +65,24 @@ def train(training: Pairs, validation: Pairs, epochs: int, seed: int) -> MTGNN:
         num_layers=5,
         dilation_growth=2,
         norm_affine=False,
-        seed=seed,
+        seed=flags.seed,
     )
     model.build(windows.shape)
     model.scaling.spread.assign(np.abs(windows).max(axis=(0, 1)))
     model.compile(
-        CoupledAdam(1e-4, l2=1e-5),
+        CoupledAdam(rate, l2=1e-5),
         keras.losses.MeanAbsoluteError(reduction="sum"),
         metrics=make_metrics(windows.shape[2]),
         jit_compile=True,
     )
     best = keras.callbacks.EarlyStopping(
-        "val_rse", patience=epochs, restore_best_weights=True
+        "val_rse", patience=flags.epochs, restore_best_weights=True
     )
     model.fit(
-        *training,
+        windows,
+        targets,
         batch_size=BATCH_SIZE,
-        epochs=epochs,
+        epochs=flags.epochs,
         validation_data=validation,
         validation_batch_size=32,
         callbacks=[best],
@@ -87,6 +95,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--learning-rate", type=float, default=1e-4)
+    parser.add_argument("--anneal", action="store_true")
     parser.add_argument(
         "--horizons", type=int, nargs="+", choices=PUBLISHED, default=PUBLISHED
     )
@@ -98,7 +108,7 @@ def main() -> None:
     for ahead in flags.horizons:
         began = time.process_time()
         training, validation, (windows, targets) = split(values, ahead)
-        model = train(training, validation, flags.epochs, flags.seed)
+        model = train(training, validation, flags)
         rows[ahead, "ours"] = score(targets, model.predict(windows, verbose=0))
         rows[ahead, "published"] = list(PUBLISHED[ahead])
         rows[ahead, "last value"] = score(targets, windows[:, -1:])

@@ -137,7 +137,8 @@ class GraphWaveNet(ReferenceModel):
             keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5)
             for _ in dilations[:-1]
         ]
-        for layer in (*self.convolutions, *self.diffusions, *self.norms):
+        layers: list[keras.Layer] = [*self.convolutions, *self.diffusions]
+        for layer in layers + self.norms:
             layer.build((None, self.units))
         self.drop = ProductDropout(self.dropout, seed=next(seeds))
         self.head = SkipHead(self.head_units, self.horizon, next(seeds))

@@ -272,7 +272,7 @@ class MTGNN(ReferenceModel):
         skip = collapse(self.first_skip, self.drop(series, training=training))
         # The first block applies `enter` itself, with a channel for the bias.
         features = ops.concatenate([series, ops.ones_like(series[..., :1])], -1)
-        projection = ops.vstack([self.enter.kernel, self.enter.bias[None]])
+        projection = ops.concatenate([self.enter.kernel, self.enter.bias[None]])
         graphs = []
         for block in self.blocks:
             features, summary, used = block(
