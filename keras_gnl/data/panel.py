@@ -52,6 +52,7 @@ class Panel:
     Attributes:
         values: Float32 array `(rows, nodes)`, with NaN for missing values.
         labels: The time or number of each row.
+        clock: Its place on the calendar's clock.
         phases: Array `(rows, seasons)` of shares in [0, 1).
         past: Covariates that are known up to the origin.
         future: Covariates that are known ahead.
@@ -60,6 +61,7 @@ class Panel:
 
     values: np.ndarray
     labels: pd.Index
+    clock: np.ndarray
     phases: np.ndarray
     past: Features
     future: Features

@@ -142,6 +142,7 @@ class Schema:
         return Panel(
             values=np.concatenate(values) if len(runs) > 1 else values[0],
             labels=labels[0].append(labels[1:]),
+            clock=clock,
             phases=phases(clock, self.seasons).astype("float32"),
             past=self._covariates("past", past, runs, labels),
             future=self._covariates("future", future, runs, labels),

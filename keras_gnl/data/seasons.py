@@ -30,9 +30,12 @@ class Season:
 
 
 def phases(clock: np.ndarray, seasons: list[Season]) -> np.ndarray:
-    """Returns the share of each season gone by, as `(time, seasons)`."""
+    """Returns the share of each season gone by, as `(..., seasons)`.
+
+    An export passes its clock as a float64 tensor.
+    """
     periods = np.array([season.period for season in seasons])
-    return clock[:, None] % periods / periods
+    return clock[..., None] % periods / periods
 
 
 def find_seasons(

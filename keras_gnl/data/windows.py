@@ -69,9 +69,10 @@ class Windows(keras.utils.PyDataset):
         self.window = check_count("window", window)
         self.horizon = check_count("horizon", horizon)
         self.batch_size = check_count("batch_size", batch_size)
+        self.schema: Schema | None = None
         if not isinstance(table, Panel):
-            schema = Schema.infer(table, missing_value, freq, past, future)
-            table = schema.encode(table, horizon, past, future)
+            self.schema = Schema.infer(table, missing_value, freq, past, future)
+            table = self.schema.encode(table, horizon, past, future)
         self.panel = table
         if origins is None:
             origins = table.origins(window, horizon)
@@ -111,9 +112,11 @@ class Windows(keras.utils.PyDataset):
 
     def in_order(self, origins: np.ndarray, batch_size: int) -> "Windows":
         """Returns other windows of the same table, unshuffled."""
-        return Windows(
+        windows = Windows(
             self.panel, self.window, self.horizon, batch_size, origins=origins
         )
+        windows.schema = self.schema
+        return windows
 
     def split(self) -> tuple["Windows", "Windows"]:
         """Returns the windows for training and those for validation.
@@ -123,6 +126,7 @@ class Windows(keras.utils.PyDataset):
         """
         sizes = (self.window, self.horizon, self.batch_size)
         training = Windows(self.panel.for_training(), *sizes)
+        training.schema = self.schema
         training._random = copy.deepcopy(self._random)
         training.on_epoch_end()
         origins = self.panel.validation_origins(self.window)

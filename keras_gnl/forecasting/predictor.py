@@ -1,18 +1,20 @@
 """A fitted model together with all that is needed to use it on a table."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.windows import Windows
-from keras_gnl.forecasting.reader import Reader
+from keras_gnl.forecasting.reader import Arrays, Reader
 from keras_gnl.layers.intervals import IntervalWidth
 from keras_gnl.models import NetworkModel
-from keras_gnl.tensors import Shape, Tensor, register
+from keras_gnl.tensors import Shape, Tensor, register, split_missing
 
 FORMAT_VERSION = 1
 BATCH_VALUES = 80_000
@@ -20,7 +22,18 @@ BATCH_VALUES = 80_000
 
 BATCH_PAIRS = 2_000_000
 
-Batch = tuple[np.ndarray, dict[str, np.ndarray]]
+Batch = tuple[np.ndarray, Arrays]
+
+
+def split_origins(
+    origins: np.ndarray, window: int, nodes: int, pairs: bool, most: int = 256
+) -> list[np.ndarray]:
+    """Returns batches that suit forecasts or, with `pairs`, graphs."""
+    size = BATCH_VALUES // (window * nodes)
+    if pairs:
+        size = min(size, BATCH_PAIRS // nodes**2)
+    size = min(max(size, 1), most)
+    return [origins[at : at + size] for at in range(0, len(origins), size)]
 
 
 @register
@@ -52,6 +65,7 @@ class Predictor(keras.Model):
         self.width.build((None, window, len(schema.nodes)))
         self._forecast_reader = Reader(self, self.call)
         self._graph_reader = Reader(self, self._graph)
+        self._step_reader = Reader(self, self.step)
         self.built = True
 
     def build(self, input_shape: Shape) -> None:
@@ -63,18 +77,72 @@ class Predictor(keras.Model):
             "width": self.width(inputs["values"][..., 0]),
         }
 
+    def graph_tensors(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Returns all that is told of an edge, each `(batch, source, target)`.
+
+        The edges are the non-zero entries of `graph`. An export lists each
+        other tensor at those edges, under its name.
+        """
+        return {"graph": self.model.graph(inputs)}
+
+    def step(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Returns `forecast`, `width` and `state` after one more row.
+
+        Args:
+            inputs: As for `call` with a window of one row, and the `state`
+                `(batch, state_size)`. It is finite, and all zeros at first.
+        """
+        inputs, starts = dict(inputs), self._starts()
+        flat = ops.concatenate([ops.reshape(s, (1, -1)) for s in starts], 1)
+        ends = np.cumsum([math.prod(start.shape) for start in starts])
+        parts = ops.split(inputs.pop("state") + flat, ends[:-1].tolist(), 1)
+        recent, observed, *state = (
+            ops.reshape(part, (-1, *start.shape[1:]))
+            for part, start in zip(parts, starts, strict=True)
+        )
+        forecast, state = self.model.step(inputs, state)
+        recent = ops.where(observed > 0, recent, np.nan)
+        recent = ops.concatenate([recent[:, 1:], inputs["values"][..., 0]], 1)
+        parts = [
+            ops.reshape(part, (-1, math.prod(start.shape)))
+            for part, start in zip(
+                [*split_missing(recent), *state], starts, strict=True
+            )
+        ]
+        return {
+            "forecast": forecast[..., 0],
+            "width": self.width(recent),
+            "state": ops.concatenate(parts, 1) - flat,
+        }
+
+    @property
+    def horizon(self) -> int:
+        return self.model.horizon
+
+    @property
+    def has_graph(self) -> bool:
+        return type(self.model).graph is not NetworkModel.graph
+
+    @property
+    def state_size(self) -> int:
+        """Numbers in the state of `step`; 0 if the model is not recurrent."""
+        if not self.model.recurrent:
+            return 0
+        return sum(math.prod(start.shape) for start in self._starts())
+
+    def advance(self, panel: Panel, row: int, state: np.ndarray) -> Arrays:
+        """Returns the outputs of `step` for one row of `panel`."""
+        origins = np.array([row])
+        inputs, _ = Windows(panel, 1, self.horizon, origins=origins)[0]
+        return self._step_reader({**inputs, "state": state})
+
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """Yields origins with their `forecast`, `width` and `actual`."""
-        size = BATCH_VALUES // (self.window * len(self.schema.nodes))
-        return self._batches(self._forecast_reader, panel, origins, size)
+        return self._batches(self._forecast_reader, panel, origins, False)
 
     def graphs(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """Yields origins with their `graph`, `signals` and `actual`."""
-        nodes = len(self.schema.nodes)
-        size = min(
-            BATCH_VALUES // (self.window * nodes), BATCH_PAIRS // nodes**2
-        )
-        return self._batches(self._graph_reader, panel, origins, size)
+        return self._batches(self._graph_reader, panel, origins, True)
 
     def scores(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """Returns absolute errors over half-widths, NaN where missing."""
@@ -87,19 +155,21 @@ class Predictor(keras.Model):
 
     def _graph(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         return {
-            "graph": self.model.graph(inputs),
+            **self.graph_tensors(inputs),
             "signals": self.model.signals(inputs),
         }
 
+    def _starts(self) -> list[Tensor]:
+        """Returns the interval's rows and their flags, then the model's."""
+        rows = ops.zeros((1, self.window, len(self.schema.nodes)))
+        return [rows, rows, *self.model.initial_state(1)]
+
     def _batches(
-        self, reader: Reader, panel: Panel, origins: np.ndarray, size: int
+        self, reader: Reader, panel: Panel, origins: np.ndarray, pairs: bool
     ) -> Iterator[Batch]:
-        size = min(max(size, 1), 256)
-        windows = Windows(
-            panel, self.window, self.model.horizon, origins=origins
-        )
-        for start in range(0, len(origins), size):
-            batch = origins[start : start + size]
+        windows = Windows(panel, self.window, self.horizon, origins=origins)
+        nodes = len(self.schema.nodes)
+        for batch in split_origins(origins, self.window, nodes, pairs):
             inputs, targets = windows.cut(batch)
             outputs = reader(inputs)
             yield batch, {**outputs, "actual": targets[..., 0]}

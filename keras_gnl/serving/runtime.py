@@ -1,0 +1,109 @@
+"""Runs an exported version in this process, as TensorFlow Serving does."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2
+from tensorflow.python.util import deprecation
+from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
+
+from keras_gnl.data.tables import LARGEST_VALUE, list_names
+from keras_gnl.exporting.saved_model import WARM_UP_FILE
+
+Arrays = dict[str, np.ndarray]
+
+
+class Runtime:
+    """One loaded and warmed version. Several threads may call it at once.
+
+    Args:
+        folder: A version, as `Forecaster.export` returns it.
+
+    Attributes:
+        signatures: Each `SignatureDef`, by name.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        # A request's operations are too small to gain from other threads.
+        config = config_pb2.ConfigProto(inter_op_parallelism_threads=-1)
+        session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
+        try:
+            with session.graph.as_default(), deprecation.silence():
+                found = tf.compat.v1.saved_model.load(
+                    session, ["serve"], os.fspath(folder)
+                )
+            self.signatures = {
+                name: signature
+                for name, signature in found.signature_def.items()
+                if signature.method_name
+            }
+            # `Session.run` would spend as long in Python as a small model does.
+            self._calls = {
+                name: session._make_callable_from_options(
+                    config_pb2.CallableOptions(
+                        feed=[v.name for _, v in sorted(each.inputs.items())],
+                        fetch=[v.name for _, v in sorted(each.outputs.items())],
+                    )
+                )
+                for name, each in self.signatures.items()
+            }
+            self._warm_up(Path(folder, WARM_UP_FILE))
+        except (OSError, RuntimeError, tf.errors.OpError) as error:
+            raise ValueError(
+                f"{folder} is not a whole export: {error}"
+            ) from error
+
+    def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> Arrays:
+        """Returns a signature's outputs. Bad inputs raise a `ValueError`."""
+        if signature not in self.signatures:
+            raise ValueError(
+                f"The model has no signature {signature!r}, only "
+                f"{list_names(sorted(self.signatures))}."
+            )
+        wanted = self.signatures[signature]
+        names = sorted(wanted.inputs)
+        if sorted(inputs) != names:
+            raise ValueError(
+                f"The signature {signature!r} takes {list_names(names)}. "
+                f"Received: {list_names(sorted(inputs))}"
+            )
+        for name in names:
+            _check(name, inputs[name], wanted.inputs[name])
+        try:
+            outputs = self._calls[signature](*(inputs[name] for name in names))
+        except tf.errors.InvalidArgumentError as error:
+            raise ValueError(error.message.splitlines()[0]) from error
+        return dict(zip(sorted(wanted.outputs), outputs, strict=True))
+
+    def answer(self, request: predict_pb2.PredictRequest) -> Arrays:
+        """Runs a request of the gRPC protocol."""
+        try:
+            inputs = {k: tf.make_ndarray(v) for k, v in request.inputs.items()}
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"An input is not a tensor: {error}") from error
+        name = request.model_spec.signature_name or "serving_default"
+        return self.run(name, inputs)
+
+    def _warm_up(self, path: Path) -> None:
+        for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
+            log = prediction_log_pb2.PredictionLog.FromString(record)
+            self.answer(log.predict_log.request)
+
+
+def _check(name: str, array: np.ndarray, info: tf.compat.v1.TensorInfo) -> None:
+    kind = tf.as_dtype(info.dtype).name
+    shape = tuple(axis.size for axis in info.tensor_shape.dim[1:])
+    if array.dtype != kind or not array.ndim or array.shape[1:] != shape:
+        raise ValueError(
+            f"`{name}` must be {kind} [{', '.join(map(str, ['batch', *shape]))}"
+            f"]. Received: {array.dtype} {list(array.shape)}"
+        )
+    if (beyond := np.abs(array) > LARGEST_VALUE).any():
+        place = np.argwhere(beyond)[0]
+        raise ValueError(
+            f"`{name}` holds {array[*place]} at {place.tolist()}. Values must "
+            f"be finite and within {LARGEST_VALUE:g}; NaN means missing."
+        )

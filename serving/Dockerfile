@@ -1,0 +1,15 @@
+# The official image with our settings. For a GPU, build with
+# --build-arg IMAGE=tensorflow/serving:2.20.0-gpu
+ARG IMAGE=tensorflow/serving:2.20.0
+FROM ${IMAGE}
+
+COPY --chmod=444 models.config batching.config /
+
+USER 65534:65534
+
+# The image's entry point opens 8500 for gRPC and 8501 for REST, and appends
+# these. Neither port asks who is calling, so the profiler is off.
+CMD ["--model_config_file=/models.config", \
+     "--enable_batching=true", \
+     "--batching_parameters_file=/batching.config", \
+     "--enable_profiler=false"]
