@@ -1,6 +1,7 @@
 """The GNL paper's two data sets, and one training of `gnl_paper` on one."""
 
 import dataclasses
+import functools
 import math
 import time
 from pathlib import Path
@@ -17,7 +18,6 @@ from keras_gnl.forecasting.evaluation import score_frame
 from keras_gnl.forecasting.fitting import Problem
 
 NUM_CHECKS = 10
-CURVE_WINDOWS = 128
 NASDAQ_EDGES = 182
 BATCH_SIZE = 8
 
@@ -31,12 +31,30 @@ class DataSet:
         adjacency: The links of the attention.
         settings: Arguments of `Forecaster`.
         steps: The steps ahead that the paper reports.
+        num_steps: The default length of a training.
+        stride: Rows from one scored test window to the next.
+        curve_windows: The size of the samples behind the loss curves.
     """
 
     table: pd.DataFrame
     adjacency: pd.DataFrame
     settings: dict[str, Any]
     steps: list[int]
+    num_steps: int
+    stride: int
+    curve_windows: int
+
+    @functools.cached_property
+    def known(self) -> pd.DataFrame:
+        """The rows that train and validate."""
+        return self.table.iloc[: round(0.8 * len(self.table))]
+
+    @functools.cached_property
+    def problem(self) -> Problem:
+        forecaster = gnl.Forecaster(model="gnl_paper", **self.settings)
+        return Problem(
+            forecaster._settings, self.known, adjacency=self.adjacency
+        )
 
 
 def metr_la(folder: Path) -> DataSet:
@@ -44,7 +62,10 @@ def metr_la(folder: Path) -> DataSet:
         gnl.read_table(folder / "metr_la/speed.parquet"),
         gnl.read_adjacency(folder / "metr_la/edges.csv"),
         {"horizon": 12, "window": 12, "missing_value": 0, "beta": 2e-5},
-        [3, 6, 12],
+        steps=[3, 6, 12],
+        num_steps=400,
+        stride=7,
+        curve_windows=48,
     )
 
 
@@ -68,7 +89,10 @@ def nasdaq100(folder: Path) -> DataSet:
             "message_units": 32,
             "beta": 2e-3,
         },
-        [1, 3, 5],
+        steps=[1, 3, 5],
+        num_steps=1500,
+        stride=1,
+        curve_windows=128,
     )
 
 
@@ -79,15 +103,14 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
     windows, with no penalty. The validation loss chooses the scored weights.
     """
     began = time.process_time()
-    known = data.table.iloc[: round(0.8 * len(data.table))]
-    settings = {**data.settings, **options}
-    forecaster = gnl.Forecaster(model="gnl_paper", **settings)
-    problem = Problem(forecaster._settings, known, adjacency=data.adjacency)
-    trainer = problem.trainer(problem.prepared_model())
+    problem = data.problem
+    trainer = problem.trainer(problem.prepared_model(**options), **options)
     predictor, training = trainer.predictor, problem.training
     panel = problem.schema.encode(data.table, training.horizon)
     origins = panel.origins(training.window, training.horizon)
-    test = origins[panel.labels[origins] >= known.index[-1]]
+    test = origins[panel.labels[origins] >= data.known.index[-1]][
+        :: data.stride
+    ]
     samples = {
         "training": training.origins,
         "validation": problem.validation.origins[: -training.horizon],
@@ -99,7 +122,7 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
     def validate() -> float:
         curves["step"].append(schedule.step)
         for name, rows in samples.items():
-            rows = rows[:: math.ceil(len(rows) / CURVE_WINDOWS)]
+            rows = rows[:: math.ceil(len(rows) / data.curve_windows)]
             batches = [batch for _, batch in predictor.forecasts(panel, rows)]
             actual, forecast = (
                 np.concatenate([batch[key] for batch in batches])[..., None]

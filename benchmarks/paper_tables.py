@@ -39,11 +39,12 @@ def variants(beta: float) -> Runs:
 def run_all(name: str, flags: argparse.Namespace) -> Runs:
     """Returns every run on one data set; finished ones are read back."""
     data, runs = DATA_SETS[name](flags.data), {}
+    num_steps = flags.steps or data.num_steps
     for variant, options in variants(data.settings["beta"]).items():
-        path = flags.out / f"{name}-{variant}-{flags.steps}.json"
+        path = flags.out / f"{name}-{variant}-{num_steps}.json"
         if not path.exists():
             print(f"Training {name}, {variant}", file=sys.stderr)
-            result = paper_runs.run(data, flags.steps, **options)
+            result = paper_runs.run(data, num_steps, **options)
             result["beta"] = {**data.settings, **options}["beta"]
             with replacing(path) as draft:
                 draft.write_text(json.dumps(result))
@@ -91,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--steps", type=int, help="steps of each training")
     parser.add_argument(
         "--sets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS)
     )

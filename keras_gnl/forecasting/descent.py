@@ -148,7 +148,8 @@ def descend(
 
 def is_compiled(model: NetworkModel, recipe: Recipe) -> bool:
     """Tells whether `model` can go on with `recipe` at once."""
-    return getattr(model, "optimizer", None) is recipe.optimizer
+    optimizer = getattr(model, "optimizer", None)
+    return optimizer is recipe.optimizer and optimizer.built
 
 
 @contextlib.contextmanager

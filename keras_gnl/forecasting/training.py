@@ -61,7 +61,7 @@ class Trainer:
     ) -> None:
         self.predictor, self.model = predictor, predictor.model
         self.training, self.validation = training, validation
-        self.recipe = self.model.recipe(training)
+        self.renew_recipe()
         self.checked = sample_origins(validation.origins, predictor)
 
     def num_steps(self, epochs: int | None = None) -> int:
@@ -141,14 +141,17 @@ class Trainer:
             loss = float(before.mean())
         return Outcome(loss, trained, reached, schedule.interrupted)
 
-    def drop_optimizer(self) -> None:
-        """A new optimizer has no moments, which would triple a saved file."""
+    def renew_recipe(self) -> None:
+        """Compiles the model afresh, for its present options.
+
+        A new optimizer has no moments, which would triple a saved file.
+        """
         self.recipe = self.model.recipe(self.training)
         self.model.compile(self.recipe.optimizer, self.recipe.loss)
 
     def finish(self) -> None:
         """Drops the optimizer's state, and calibrates the intervals."""
-        self.drop_optimizer()
+        self.renew_recipe()
         predictor, panel = self.predictor, self.training.panel
         seen = sample_origins(self.training.origins, predictor)
         predictor.width.adapt_moves(panel.values)

@@ -18,7 +18,7 @@ BETA_DIVISOR = 3
 """The default penalty on a node is the faintest detectable edge over this."""
 
 ADAM_RATE = 4e-3
-GRADIENT_RATES = {"pg": 0.05, "apg": 1e-3}
+GRADIENT_RATES = {"pg": 0.05, "apg": 1e-4}
 
 
 def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:

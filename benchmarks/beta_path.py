@@ -1,0 +1,70 @@
+"""A warm-started path of `beta` against cold fits at the same ten values."""
+
+import argparse
+import time
+from pathlib import Path
+
+import pandas as pd
+
+import keras_gnl as gnl
+from keras_gnl.forecasting.fitting import progress_bar
+from keras_gnl.tuning.trials import as_problem
+
+
+def cold_loss(
+    table: pd.DataFrame, epochs: int | None, **settings: object
+) -> float:
+    """Returns the validation loss of a trial that starts afresh."""
+    problem = as_problem(table, settings)
+    trainer = problem.trainer(problem.prepared_model())
+    steps = trainer.num_steps(epochs)
+    return trainer.train(steps, float("inf"), [], progress_bar(False)).val_loss
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data", type=Path, help="use Irish wind, and not a simulation"
+    )
+    parser.add_argument("--model", default="gnl")
+    parser.add_argument("--window", type=int)
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--plot", type=Path, help="a file for the path's plot")
+    flags = parser.parse_args()
+    table = (
+        gnl.read_table(flags.data / "irish_wind/wind.csv")
+        if flags.data
+        else gnl.simulate.network(seed=1).table
+    )
+    settings = {"model": flags.model, "window": flags.window}
+    follow_path = gnl.tuning.beta_path  # Loads TensorFlow, off the clock.
+
+    began = time.process_time()
+    trials = follow_path(
+        table, epochs=flags.epochs, verbose=0, **settings
+    ).trials
+    warm_seconds = time.process_time() - began
+    if flags.plot:
+        gnl.tuning.plot_path(trials).savefig(flags.plot, dpi=80)
+    began = time.process_time()
+    trials["cold_loss"] = cold = pd.Series(
+        cold_loss(table, flags.epochs, beta=beta, **settings)
+        for beta in trials["beta"]
+    )
+    cold_seconds = time.process_time() - began
+
+    print(trials.to_string(index=False))
+    for name, row in [
+        ("path", trials["val_loss"].idxmin()),
+        ("cold", cold.idxmin()),
+    ]:
+        beta = trials["beta"][row]
+        print(f"{name}: beta {beta:.3g}, whose cold fit scores {cold[row]:.5f}")
+    print(
+        f"processor time: path {warm_seconds:.0f} s, cold {cold_seconds:.0f} "
+        f"s, ratio {warm_seconds / cold_seconds:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,166 @@
+"""A table and a model's options, as a keras-tuner hypermodel."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import keras_tuner
+import numpy as np
+from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
+
+import keras_gnl
+from keras_gnl.data.tables import Tables
+from keras_gnl.forecaster import Forecaster
+from keras_gnl.forecasting.fitting import end_progress, progress_bar
+from keras_gnl.forecasting.training import Trainer
+from keras_gnl.models import NetworkModel
+from keras_gnl.tuning import space, trials
+
+
+class GNLHyperModel(keras_tuner.HyperModel):
+    """Lets any keras-tuner tuner choose a model's options for a table.
+
+    Each trial is fitted as `Forecaster.fit` would fit it. The objective is
+    `"val_loss"`: the model's loss on the validation rows, with no penalty.
+
+    Args:
+        table: The series, as for `Forecaster.fit`.
+        vary: Any of `"beta"`, `"method"`, `"sizes"`, `"slope"` and
+            `"learning_rate"`. By default it is `beta` or, for a model without
+            one, the sizes and the learning rate. An option that is given a
+            value is not varied.
+        beta_range: The least and the largest `beta`, searched on a log scale.
+            By default the model chooses them.
+        **arguments: Those of `Forecaster`, such as `horizon` and `model`, and
+            `adjacency`, `static`, `past` and `future`.
+
+    Attributes:
+        varied: The names of the options that are varied.
+        fingerprint: A digest of the data, the settings and the search space.
+
+    Example:
+
+    >>> table = keras_gnl.simulate.figure_one().table
+    >>> hypermodel = GNLHyperModel(table, ["beta", "slope"], model="gnl_paper")
+    >>> tuner = keras_tuner.RandomSearch(hypermodel, "val_loss", max_trials=5)
+    >>> [option.name for option in tuner.oracle.get_space().space]
+    ['fingerprint', 'beta', 'negative_slope']
+    """
+
+    def __init__(
+        self,
+        table: Tables,
+        vary: str | Sequence[str] | None = None,
+        beta_range: Sequence[float] | None = None,
+        **arguments: Any,
+    ) -> None:
+        super().__init__()
+        self._problem = problem = trials.as_problem(table, arguments)
+        self._usual = usual = problem.prepared_model()
+        free = {
+            name: getattr(usual, name)
+            for name in usual.option_names
+            if name not in arguments
+        }
+        self.varied = space.varied_options(vary, free)
+        recipe = usual.recipe(problem.training)
+        self._betas = trials.beta_limits(beta_range, recipe)
+        self.fingerprint = self._digest()
+
+    def build(self, hp: keras_tuner.HyperParameters) -> NetworkModel:
+        """Returns the prepared and compiled model that `hp` describes."""
+        if hp.Fixed("fingerprint", self.fingerprint) != self.fingerprint:
+            raise keras_tuner.errors.FatalValueError(
+                "This project's trials were made on other data or settings. "
+                "Pass the tuner `project_name=hypermodel.fingerprint`."
+            )
+        options = {
+            name: space.draw(hp, name, self._usual, self._betas)
+            for name in self.varied
+        }
+        factor = options.pop("learning_rate", None)
+        model: Any = self._problem.prepared_model(**options)
+        recipe = model.recipe(self._problem.training)
+        if factor is not None:
+            model.learning_rate = factor * float(recipe.optimizer.learning_rate)
+            recipe = model.recipe(self._problem.training)
+        model.compile(recipe.optimizer, recipe.loss)
+        return model
+
+    def fit(
+        self,
+        hp: keras_tuner.HyperParameters,
+        model: NetworkModel,
+        *,
+        epochs: int | None = None,
+        initial_epoch: int = 0,
+        max_minutes: float | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        verbose: str | int = "auto",
+        progress: str = "",
+    ) -> dict[str, float]:
+        """Runs one trial. `tuner.search` passes its arguments on to this.
+
+        Args:
+            hp: The trial's hyperparameters.
+            model: From `build`.
+            epochs: Passes over the training windows, at most. By default, as
+                many as `Forecaster` makes. Hyperband sets it.
+            initial_epoch: Passes that Hyperband has made already.
+            max_minutes: Time for each trial.
+            callbacks: Keras callbacks, as for `Forecaster.fit`.
+            verbose: Read by the tuner, for its own display.
+            progress: If given, the title of a progress bar for each trial.
+
+        Returns:
+            The scores that `Result` describes, and any varied learning rate.
+        """
+        deadline = time.monotonic() + trials.budget(max_minutes)
+        trainer = self._trainer(model)
+        num_steps = trainer.num_steps(epochs and max(1, epochs - initial_epoch))
+        # The tuner must keep the weights that stand at the end, which may be
+        # the start's and so those of no epoch.
+        savers = [c for c in callbacks if isinstance(c, SaveBestEpoch)]
+        others = [c for c in callbacks if c not in savers]
+        with progress_bar(bool(progress)) as bar:
+            outcome = trainer.train(num_steps, deadline, others, bar)
+            scores = trials.scores(trainer, outcome)
+            end_progress(bar, progress, model, outcome)
+        trainer.renew_recipe()
+        keras.callbacks.CallbackList(savers, model=model).on_epoch_end(
+            0, scores
+        )
+        if "learning_rate" in self.varied:
+            scores["learning_rate"] = model.get_config()["learning_rate"]
+        return scores
+
+    def forecaster(self, model: NetworkModel) -> Forecaster:
+        """Returns a model from `tuner.get_best_models` as a `Forecaster`."""
+        return trials.as_forecaster(self._trainer(model))
+
+    def _trainer(self, model: NetworkModel) -> Trainer:
+        options = {name: getattr(model, name) for name in self.varied}
+        return self._problem.trainer(model, **options)
+
+    def _digest(self) -> str:
+        problem, panel = self._problem, self._problem.validation.panel
+        described = [
+            keras_gnl.__version__,
+            problem.settings,
+            problem.schema.get_config(),
+            [(run.start, run.stop) for run in panel.runs.values()],
+            sorted(self.varied),
+            self._betas,
+            [hint is None for hint in problem.hints],
+        ]
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+        arrays = [panel.values, panel.phases, *problem.hints]
+        for features in (panel.past, panel.future):
+            arrays += [features.shared, features.per_node]
+        for array in arrays:
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).tobytes())
+        return digest.hexdigest()[:16]

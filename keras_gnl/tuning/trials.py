@@ -1,0 +1,79 @@
+"""What a search and a path share: their input, their scores, their result."""
+
+import math
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from keras_gnl.callbacks import sparsity
+from keras_gnl.checks import check_number
+from keras_gnl.forecaster import Forecaster
+from keras_gnl.forecasting.fitting import Problem
+from keras_gnl.forecasting.training import Outcome, Trainer
+from keras_gnl.models import Recipe
+
+DATA_NAMES = ("past", "future", "adjacency", "static")
+USUAL_BETA_RANGE = (1e-6, 1e-2)
+
+
+class Result(NamedTuple):
+    """The outcome of a search or a path.
+
+    Attributes:
+        forecaster: The trial with the least `val_loss`, fitted and calibrated.
+        trials: One row for each trial: its options; `val_loss`, the model's
+            own loss on the validation rows, with no penalty; `trained`, which
+            is false where a fitted start beat the training; and `zero_share`
+            and `edges`, where the model has them.
+    """
+
+    forecaster: Forecaster
+    trials: pd.DataFrame
+
+
+def as_problem(table: Any, arguments: dict[str, Any]) -> Problem:
+    """Sorts `arguments` into `Forecaster`'s own and those of its `fit`."""
+    settings = dict(arguments)
+    data = {name: settings.pop(name, None) for name in DATA_NAMES}
+    return Problem(Forecaster(**settings)._settings, table, **data)
+
+
+def as_forecaster(trainer: Trainer) -> Forecaster:
+    """Returns a calibrated forecaster with the trainer's present weights."""
+    trainer.finish()
+    settings = dict(trainer.predictor.settings)
+    options = settings.pop("options")
+    forecaster = Forecaster(**settings, **options)
+    forecaster._fitted = trainer.predictor
+    return forecaster
+
+
+def scores(trainer: Trainer, outcome: Outcome) -> dict[str, float]:
+    """Returns a trial's results. One that Ctrl-C cut short has none."""
+    if outcome.interrupted:
+        raise KeyboardInterrupt
+    return {
+        "val_loss": outcome.val_loss,
+        "trained": outcome.trained,
+        **sparsity(trainer.model),
+    }
+
+
+def beta_limits(given: Any, recipe: Recipe) -> tuple[float, float]:
+    """Returns the range that the user gave, or else the model's."""
+    if given is None:
+        return recipe.beta_range or USUAL_BETA_RANGE
+    limits = [check_number("beta_range", value) for value in given]
+    if len(limits) != 2 or not 0 < limits[0] < limits[1]:
+        raise ValueError(
+            "`beta_range` must be two positive numbers, the smaller first. "
+            f"Received: beta_range={given!r}"
+        )
+    return limits[0], limits[1]
+
+
+def budget(max_minutes: float | None) -> float:
+    """Returns `max_minutes` in seconds; infinite for `None`."""
+    if max_minutes is None:
+        return math.inf
+    return 60 * check_number("max_minutes", max_minutes)
