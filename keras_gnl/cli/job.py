@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ FILES = (
     "report.html",
 )
 MOST_GRAPH_TIMES = 200
+GRAPH_COLUMNS = ["time", "source", "target", "weight"]
 
 
 class Job:
@@ -43,7 +45,7 @@ class Job:
         table: pd.DataFrame,
         covariates: dict[str, pd.DataFrame],
     ) -> None:
-        _check_folder(flags.out, flags.overwrite)
+        check_folder(flags.out, flags.overwrite, FILES)
         self.flags, self.table, self.covariates = flags, table, covariates
         self.runs = as_runs(table, flags.missing_value)
         runs = list(self.runs.values())
@@ -96,14 +98,18 @@ class Job:
         # Each run may add one time, since its stride starts afresh.
         room = max(1, MOST_GRAPH_TIMES + 1 - len(self.runs))
         stride = math.ceil(len(graph_times) / room)
-        graph = forecaster.graph(self.table, stride=stride, **covariates)
+        # Without a graph the file is still written, to replace an older one.
+        graph, shown = pd.DataFrame(columns=GRAPH_COLUMNS), None
         name, history = list(self.runs.items())[-1]
+        if forecaster._predictor.has_graph:
+            graph = forecaster.graph(self.table, stride=stride, **covariates)
+            shown = _of_run(graph, name)
         page = render_report(
             title=title if name is None else f"{title}, run {name}",
             history=history,
             scores=scores,
             forecast=_of_run(forecast, name),
-            graph=_of_run(graph, name),
+            graph=shown,
             graph_times=forecaster.origins(history)[::stride],
             coverage=forecaster.coverage,
         )
@@ -138,9 +144,9 @@ def _of_run(frame: pd.DataFrame, name: Any) -> pd.DataFrame:
     return frame if name is None else frame[frame["run"] == name]
 
 
-def _check_folder(folder: Path, overwrite: bool) -> None:
+def check_folder(folder: Path, overwrite: bool, files: Sequence[str]) -> None:
     """Refuses before the training, which a late refusal would waste."""
-    held = [name for name in FILES if (folder / name).exists()]
+    held = [name for name in files if (folder / name).exists()]
     if held and not overwrite:
         raise ValueError(
             f"{folder} already holds {', '.join(held)}. Name another folder, "

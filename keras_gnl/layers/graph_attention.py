@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.layers.heads import MASKED_SCORE, attend
+from keras_gnl.layers.heads import MASKED_SCORE, attend, softmax
 from keras_gnl.tensors import Shape, Tensor, glorot, register
 
 
@@ -69,7 +69,7 @@ class GraphAttention(keras.layers.Layer):
         terms = ops.einsum("bnhc,ehc->ebhn", heads, self.score_kernel)
         scores = terms[0][:, :, None] + terms[1][..., None]
         mask = ops.where(ops.transpose(graph) != 0, 0.0, MASKED_SCORE)
-        return ops.softmax(ops.leaky_relu(scores, 0.2) + mask)
+        return softmax(ops.leaky_relu(scores, 0.2) + mask)
 
     def get_config(self) -> dict[str, Any]:
         names = ("units", "num_heads", "seed")

@@ -38,7 +38,12 @@ def attention_weights(
     )
     if causal:
         scores += np.triu(np.full(scores.shape[-2:], MASKED_SCORE, "f4"), 1)
-    return ops.softmax(scores)
+    return softmax(scores)
+
+
+def softmax(scores: Tensor) -> Tensor:
+    """As Keras's on the last axis, which warns if that has one entry."""
+    return ops.softmax(scores) if scores.shape[-1] > 1 else 1 + 0 * scores
 
 
 def attend(weights: Tensor, values: Tensor) -> Tensor:

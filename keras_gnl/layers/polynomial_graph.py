@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_gnl.checks import check_count
 from keras_gnl.layers.gcn_layer import propagate
+from keras_gnl.layers.heads import softmax
 from keras_gnl.layers.torch_defaults import (
     normal,
     seed_stream,
@@ -105,7 +106,7 @@ class PolynomialGraph(keras.layers.Layer):
 
     def _matrix(self) -> Tensor:
         scores = ops.matmul(self.embedding, ops.transpose(self.embedding))
-        return ops.softmax(ops.relu(scores), axis=0) + self.links
+        return ops.transpose(softmax(ops.relu(scores))) + self.links
 
     def _times(self, slots: Tensor) -> Tensor:
         marks = ops.one_hot(slots, self.num_slots)

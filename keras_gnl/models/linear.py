@@ -1,13 +1,12 @@
 """A separate autoregression for each node."""
 
-import dataclasses
 import math
 
 import numpy as np
 from keras import ops
 
 from keras_gnl.data.windows import Windows
-from keras_gnl.models.base import Inputs, Recipe
+from keras_gnl.models.base import Inputs
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.models.ridge import fit_ridge
 from keras_gnl.tensors import Shape, Tensor, register
@@ -24,23 +23,27 @@ class Linear(ReferenceModel):
     """Each step ahead is a linear function of the node's own window.
 
     `prepare` fits it by ridge regression, with covariates as further features.
-    The intercept and the last value are not shrunk. It has no graph.
+    The intercept and the last value are not shrunk. Nothing is left for
+    gradients to train. It has no graph.
 
     Args:
         horizon: Steps to forecast.
         **kwargs: As for `NetworkModel`.
     """
 
-    learning_rate = 1e-3
+    learning_rate = 0.0
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         _, self.window, nodes, _ = values_shape
         self.own_width = self.window_width(values_shape, num_future)
         width = self.own_width + self.build_sources(nodes)
-        self.kernel = self.add_weight(
-            (nodes, width, self.horizon), "zeros", name="kernel"
+        self.kernel, self.bias = (
+            self.add_weight(shape, "zeros", trainable=False, name=name)
+            for name, shape in [
+                ("kernel", (nodes, width, self.horizon)),
+                ("bias", (self.horizon, nodes)),
+            ]
         )
-        self.bias = self.add_weight((self.horizon, nodes), "zeros", name="bias")
 
     def build_sources(self, num_nodes: int) -> int:
         """Returns how many features each node takes from other nodes."""
@@ -86,8 +89,3 @@ class Linear(ReferenceModel):
             features.append(self.window_features(self.standardize(inputs)))
             targets.append(self.scaling.of_series(actual[..., 0]))
         return ops.concatenate(features), np.concatenate(targets)
-
-    def recipe(self, windows: Windows) -> Recipe:
-        return dataclasses.replace(
-            super().recipe(windows), num_steps=0, fitted_start=True
-        )

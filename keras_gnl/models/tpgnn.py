@@ -150,12 +150,14 @@ class TPGNN(ClockedModel):
         self.polynomial.links.assign(self.fit_links(windows, adjacency))
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        encoded = self._encode(inputs, training)
+        # Training descends on `passes`. With no dropout here, this has no side
+        # effect, and a training step drops it unless a metric reads it.
+        encoded = self._encode(inputs, False)
         memory = self.token_attention.remember(encoded)
         token, steps = self._start_token(encoded), []
         for step in range(self.horizon):
             token += self._cues(inputs, step, step, 1)
-            steps.append(self._decode(token, memory, training)[1])
+            steps.append(self._decode(token, memory, False)[1])
             token = self._tokens(steps[-1])
         return ops.swapaxes(ops.concatenate(steps, axis=2), 1, 2)[..., 0]
 

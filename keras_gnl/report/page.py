@@ -10,8 +10,14 @@ from plotly.offline import get_plotlyjs
 
 from keras_gnl.report.influence import Edges, change_section, drivers_section
 from keras_gnl.report.outlook import outlook_section
-from keras_gnl.report.section import axis_values
+from keras_gnl.report.section import Section, axis_values
 from keras_gnl.report.skill import skill_section
+
+NO_GRAPH = Section(
+    "Unknown: this model has no graph. It forecasts each series alone.",
+    "",
+    None,
+)
 
 
 def render_report(
@@ -20,7 +26,7 @@ def render_report(
     history: pd.DataFrame,
     scores: pd.DataFrame,
     forecast: pd.DataFrame,
-    graph: pd.DataFrame,
+    graph: pd.DataFrame | None,
     graph_times: pd.Index,
     coverage: float,
 ) -> str:
@@ -40,7 +46,7 @@ def render_report(
         forecast: One row per `step` after the end of `history` and `node`,
             with `time` (NaT when unknown), `forecast`, `lower` and `upper`.
         graph: One row per non-zero edge, with `time`, `source`, `target` and
-            `weight`. May be empty.
+            `weight`. May be empty, or `None` for a model without a graph.
         graph_times: The distinct times at which the graph was read, in
             order, including those without an edge.
         coverage: Nominal share of values inside the intervals, such as 0.9.
@@ -48,13 +54,16 @@ def render_report(
     Returns:
         The page, to be saved as UTF-8.
     """
-    edges = Edges(graph, graph_times, history.columns)
     sections = {
         "skill": skill_section(scores, coverage),
         "outlook": outlook_section(history, forecast, coverage),
-        "drivers": drivers_section(edges),
-        "change": change_section(edges),
+        "drivers": NO_GRAPH,
+        "change": NO_GRAPH,
     }
+    if graph is not None:
+        edges = Edges(graph, graph_times, history.columns)
+        sections["drivers"] = drivers_section(edges)
+        sections["change"] = change_section(edges)
     first, last = axis_values(history.index[[0, -1]])
     text = {
         "title": title,

@@ -23,7 +23,7 @@ def skill_section(scores: pd.DataFrame, coverage: float) -> Section:
     mae = pd.DataFrame({m: methods[m]["mae"] for m in LABELS if m in methods})
     # Errors grow with the step, so methods are compared on the same steps.
     shared = mae.dropna(axis="columns", how="all").dropna().index
-    totals = pd.DataFrame({m: _pool(methods[m].loc[shared]) for m in mae})
+    totals = pd.DataFrame({m: pool_steps(methods[m].loc[shared]) for m in mae})
 
     note = (
         "Measured on a test tail that training never saw. The table averages "
@@ -55,7 +55,7 @@ def skill_section(scores: pd.DataFrame, coverage: float) -> Section:
     return Section(_verdict(totals.loc["mae"].dropna()), note, chart)
 
 
-def _pool(steps: pd.DataFrame) -> pd.Series:
+def pool_steps(steps: pd.DataFrame) -> pd.Series:
     """Averages one method's scores over steps, weighted by their counts."""
     values = steps.assign(rmse=steps["rmse"] ** 2)
     counts = values.notna().mul(steps["count"], axis="index")

@@ -1,0 +1,305 @@
+"""Fits several models to one table at an equal budget, and scores them."""
+
+import dataclasses
+import math
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from keras_gnl.checks import check_count, check_number
+from keras_gnl.data.tables import Tables, as_runs
+from keras_gnl.forecaster import Forecaster
+from keras_gnl.forecasting.evaluation import score_frame
+from keras_gnl.models import MODELS
+from keras_gnl.report.skill import pool_steps
+
+NAIVE_LINES = {"last_value": "--", "seasonal": ":"}
+MOST_SNAPSHOTS = 10
+CURVE_VALUES = 200_000
+"""Bound on the values in the windows that score one point of a curve."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """The result of `compare`. The naive forecasts count as models in it.
+
+    Attributes:
+        table: `model, mae, rmse, mape, r2, coverage, seconds, note`, best
+            first. The scores average the steps; `seconds` is the fit's time.
+        scores: `model` and the columns of `Forecaster.evaluate`, by step.
+        curves: `model, seconds, mae`: the test error of the weights that
+            validation had chosen by then, on a sample of the origins.
+        forecasters: The fitted models, by name.
+    """
+
+    table: pd.DataFrame
+    scores: pd.DataFrame
+    curves: pd.DataFrame
+    forecasters: dict[str, Forecaster]
+
+    def plot(self) -> Figure:
+        """Draws the error against the time of fitting and the step ahead."""
+        figure = Figure(figsize=(10, 4), layout="constrained")
+        by_time, by_step = figure.subplots(1, 2, sharey=True)
+        colors = colormaps["tab10"].colors
+        for number, name in enumerate(self.scores["model"].unique()):
+            curve, steps = (
+                frame[frame["model"] == name]
+                for frame in (self.curves, self.scores)
+            )
+            style: dict[str, Any]
+            if name in NAIVE_LINES:
+                style = {"color": "black", "linestyle": NAIVE_LINES[name]}
+                by_time.axhline(curve["mae"].item(), **style)
+                style["marker"] = "_"
+            else:
+                turn, color = divmod(number, len(colors))
+                style = {"color": colors[color], "marker": "os"[turn % 2]}
+                by_time.plot(
+                    curve["seconds"], curve["mae"], markevery=[-1], **style
+                )
+            by_step.plot(
+                steps["step"], steps["mae"], label=name, markersize=4, **style
+            )
+        by_time.set(xlabel="Seconds of fitting", ylabel="Test MAE", xlim=0)
+        by_step.set(xlabel="Steps ahead")
+        by_step.xaxis.set_major_locator(
+            MaxNLocator(integer=True, min_n_ticks=1)
+        )
+        for axes in (by_time, by_step):
+            axes.grid(alpha=0.3)
+        figure.legend(loc="outside right upper", frameon=False)
+        return figure
+
+
+def compare(
+    table: Tables,
+    models: Sequence[str] | Mapping[str, Mapping[str, Any]],
+    max_minutes: float = 1.0,
+    test: float = 0.2,
+    stride: int = 1,
+    adjacency: pd.DataFrame | None = None,
+    static: pd.DataFrame | None = None,
+    verbose: str | int = "auto",
+    *,
+    past: Tables | None = None,
+    future: Tables | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Fits each model in turn, and scores it on a tail that none has seen.
+
+    A model that takes no `adjacency` or no `static` is fitted without it. One
+    that refuses the table gets no scores. The column `note` says so.
+
+    Args:
+        table: A wide or long table, or a list of runs.
+        models: Their names, or a dict from each name to its options.
+        max_minutes: Time for each fit. A model may need less.
+        test: The last share of the rows, or of several runs, which is scored.
+        stride: Rows from one scored origin to the next.
+        adjacency: As for `Forecaster.fit`, like the arguments after it.
+        **settings: Arguments of every `Forecaster`, such as `horizon`.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> table = gnl.simulate.figure_one().table
+    >>> result = gnl.compare(table, ["linear", "glasso"], verbose=0)
+    >>> sorted(result.table["model"])
+    ['glasso', 'last_value', 'linear', 'seasonal']
+    """
+    check_number("max_minutes", max_minutes)
+    check_count("stride", stride)
+    if isinstance(models, str) or not len(models):
+        raise ValueError(
+            "`models` must list at least one name, as in ['gnl', 'linear']. "
+            f"Received: models={models!r}"
+        )
+    options = models if isinstance(models, Mapping) else {n: {} for n in models}
+    forecasters = {
+        name: Forecaster(model=name, **{**settings, **given})
+        for name, given in options.items()
+    }
+    _refuse_unequal_settings(options)
+    holdout = _Holdout(table, test, stride, {"past": past, "future": future})
+    hints = {"adjacency": adjacency, "static": static}
+    hints = {key: hint for key, hint in hints.items() if hint is not None}
+    entries, refusals = {}, {}
+    for name, forecaster in forecasters.items():
+        if verbose:
+            print(f"{name}:", file=sys.stderr)
+        used = getattr(MODELS[name](**options[name]), "hints", hints)
+        clock = _Snapshots()
+        try:
+            forecaster.fit(
+                holdout.training,
+                max_minutes=max_minutes,
+                callbacks=[clock],
+                verbose=verbose,
+                **{key: hint for key, hint in hints.items() if key in used},
+                **holdout.covariates(slice(holdout.kept)),
+            )
+        except ValueError as error:
+            refusals[name] = error
+            continue
+        clock.keep(forecaster.model)
+        unused = " and ".join(key for key in hints if key not in used)
+        entries[name] = _Entry(
+            *holdout.score(forecaster, clock.kept),
+            seconds=clock.kept[-1][0],
+            note=unused and f"fitted without {unused}",
+        )
+    if not entries:
+        raise next(iter(refusals.values()))
+    return _collect(entries, refusals, {n: forecasters[n] for n in entries})
+
+
+def _refuse_unequal_settings(options: Mapping[str, Mapping[str, Any]]) -> None:
+    for name, given in options.items():
+        if shared := set(given) - set(MODELS[name].option_names):
+            raise ValueError(
+                f"{sorted(shared)} must be the same for all models. Pass "
+                f"them to `compare` itself, not as options of {name!r}."
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Entry:
+    """One model's `evaluate` frame, and its curve, both with `method`."""
+
+    scores: pd.DataFrame
+    curve: pd.DataFrame
+    seconds: float
+    note: str
+
+
+class _Snapshots(keras.callbacks.Callback):
+    """Keeps the best weights so far, with the seconds since it was made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.began, self.best = time.monotonic(), math.inf
+        self.kept: list[tuple[float, list[np.ndarray]]] = []
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if logs["val_loss"] < self.best:
+            self.best = logs["val_loss"]
+            self.keep(self.model)
+
+    def keep(self, model: keras.Model) -> None:
+        if len(self.kept) == MOST_SNAPSHOTS:
+            del self.kept[1::2]
+        self.kept.append((time.monotonic() - self.began, model.get_weights()))
+
+
+class _Holdout:
+    """Holds back the last share of the rows or, for several runs, of them."""
+
+    def __init__(
+        self,
+        table: Tables,
+        share: float,
+        stride: int,
+        covariates: dict[str, Tables | None],
+    ) -> None:
+        runs = list(as_runs(table).values())
+        total = len(runs) if len(runs) > 1 else len(runs[0])
+        held = max(1, round(check_number("test", share, 0, 1) * total))
+        self.kept = kept = total - held
+        if not share or kept < 1:
+            raise ValueError(
+                "`test` must leave rows both to fit and to score. "
+                f"Received: test={share}"
+            )
+        self.stride, self._covariates = stride, covariates
+        if len(runs) > 1:
+            self.training, self.test = runs[:kept], runs[kept:]
+            self.start = None
+        else:
+            self.training, self.test = runs[0].iloc[:kept], runs[0]
+            self.start = runs[0].index[kept - 1]
+
+    def covariates(self, runs: slice) -> dict[str, Any]:
+        """Returns the covariates, cut to `runs` if they have runs."""
+        found = {}
+        for kind, table in self._covariates.items():
+            parts = [] if table is None else list(as_runs(table).values())
+            found[kind] = parts[runs] if len(parts) > 1 else table
+        return found
+
+    def score(
+        self,
+        forecaster: Forecaster,
+        snapshots: list[tuple[float, list[np.ndarray]]],
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Returns scores and a curve. The last snapshot stays in the model."""
+        predictor = forecaster._predictor
+        panel, origins = forecaster._scored(
+            self.test,
+            start=self.start,
+            stride=self.stride,
+            **self.covariates(slice(self.kept, None)),
+        )
+        each = max(predictor.window, forecaster.horizon) * len(forecaster.nodes)
+        count = min(len(origins), max(32, CURVE_VALUES // each))
+        sample = origins[np.arange(count) * len(origins) // count]
+        points = []
+        for seconds, weights in snapshots:
+            forecaster.model.set_weights(weights)
+            scores = score_frame(predictor, panel, sample)
+            points.append(_pooled(scores, "method").assign(seconds=seconds))
+        if count < len(origins):
+            scores = score_frame(predictor, panel, origins)
+        return scores, pd.concat(points)
+
+
+def _pooled(scores: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Returns one row for each value of `by`, averaged over the steps."""
+    rows = {
+        name: pool_steps(steps.drop(columns=[by, "step"]))
+        for name, steps in scores.groupby(by, sort=False)
+    }
+    return pd.DataFrame(rows).T.drop(columns="count").reset_index(names=by)
+
+
+def _named(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Joins the models' rows, and then the naive forecasts' rows once."""
+    parts = [
+        frame[frame["method"] == "model"].assign(method=name)
+        for name, frame in frames.items()
+    ]
+    first = next(iter(frames.values()))
+    joined = pd.concat([*parts, first[first["method"] != "model"]])
+    return joined.rename(columns={"method": "model"}).reset_index(drop=True)
+
+
+def _collect(
+    entries: dict[str, _Entry],
+    refusals: dict[str, ValueError],
+    forecasters: dict[str, Forecaster],
+) -> Comparison:
+    scores = _named({name: entry.scores for name, entry in entries.items()})
+    curves = _named({name: entry.curve for name, entry in entries.items()})
+    curves.loc[curves["model"].isin(NAIVE_LINES), "seconds"] = 0.0
+    curves = curves[["model", "seconds", "mae"]].drop_duplicates(
+        ["model", "seconds"], keep="last", ignore_index=True
+    )
+    table = _pooled(scores, "model").set_index("model")
+    table = table.reindex([*table.index, *refusals]).assign(
+        seconds=pd.Series({name: e.seconds for name, e in entries.items()}),
+        note=pd.Series(
+            {name: entry.note for name, entry in entries.items()}
+            | dict.fromkeys(NAIVE_LINES, "")
+            | {name: f"refused: {error}" for name, error in refusals.items()}
+        ),
+    )
+    table = table.sort_values("mae", kind="stable").reset_index()
+    return Comparison(table, scores, curves, forecasters)

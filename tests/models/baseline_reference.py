@@ -1,0 +1,55 @@
+"""NumPy pieces for the baselines' equations, on one window at a time."""
+
+import numpy as np
+
+
+def shake(model, seed=0):
+    """Moves every trained weight, so that no term hides behind a 0 or a 1."""
+    random = np.random.default_rng(seed)
+    for weight in model.trainable_weights:
+        weight.assign_add(random.normal(0, 0.2, weight.shape))
+
+
+def array(weight):
+    return np.asarray(weight, "float64")
+
+
+def dense(layer, x):
+    return x @ array(layer.kernel) + array(layer.bias)
+
+
+def relu(x):
+    return np.maximum(x, 0)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def softmax(scores):
+    shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def receiving(adjacency):
+    """Returns the normalised graph with self-links; row v is what v gets."""
+    links = np.abs(adjacency).T + np.eye(len(adjacency))
+    incoming, outgoing = (np.diag(links.sum(axis=a) ** -0.5) for a in (1, 0))
+    return incoming @ links @ outgoing
+
+
+def filled(model, window):
+    """Returns z-scores `(time, nodes)`, carried forward from 0 over gaps."""
+    rows, last = [], 0.0
+    for row in model.scaling.of_series(window[..., 0]):
+        last = np.where(np.isnan(row), last, row)
+        rows.append(last)
+    return np.array(rows)
+
+
+def standard_forecast(model, inputs):
+    return model.scaling.of_series(array(model(inputs))[..., 0])
+
+
+def without_diagonal(graph):
+    return graph - np.diag(np.diag(graph))
