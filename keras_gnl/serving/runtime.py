@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.core.protobuf import config_pb2
-from tensorflow.python.util import deprecation
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf import config_pb2, saved_model_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from keras_gnl.data.tables import LARGEST_VALUE, list_names
@@ -27,14 +28,8 @@ class Runtime:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        # A request's operations are too small to gain from other threads.
-        config = config_pb2.ConfigProto(inter_op_parallelism_threads=-1)
-        session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
-            with session.graph.as_default(), deprecation.silence():
-                found = tf.compat.v1.saved_model.load(
-                    session, ["serve"], os.fspath(folder)
-                )
+            session, found = _open(Path(folder))
             self.signatures = {
                 name: signature
                 for name, signature in found.signature_def.items()
@@ -51,7 +46,7 @@ class Runtime:
                 for name, each in self.signatures.items()
             }
             self._warm_up(Path(folder, WARM_UP_FILE))
-        except (OSError, RuntimeError, tf.errors.OpError) as error:
+        except (OSError, ValueError, DecodeError, tf.errors.OpError) as error:
             raise ValueError(
                 f"{folder} is not a whole export: {error}"
             ) from error
@@ -91,6 +86,20 @@ class Runtime:
         for record in tf.data.TFRecordDataset(str(path)).as_numpy_iterator():
             log = prediction_log_pb2.PredictionLog.FromString(record)
             self.answer(log.predict_log.request)
+
+
+def _open(folder: Path) -> tuple[tf.compat.v1.Session, Any]:
+    """Returns a session with its variables restored, and its `MetaGraphDef`."""
+    content = (folder / "saved_model.pb").read_bytes()
+    (found,) = saved_model_pb2.SavedModel.FromString(content).meta_graphs
+    with tf.Graph().as_default():
+        tf.graph_util.import_graph_def(found.graph_def, name="")
+        # A request's operations are too small to gain from other threads.
+        config = config_pb2.ConfigProto(inter_op_parallelism_threads=-1)
+        session = tf.compat.v1.Session(config=config)
+    saver, prefix = found.saver_def, str(folder / "variables/variables")
+    session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
+    return session, found
 
 
 def _check(name: str, array: np.ndarray, info: tf.compat.v1.TensorInfo) -> None:
