@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import pandas as pd
 
@@ -119,6 +118,8 @@ def score(task: Task, origins: np.ndarray, forecast: np.ndarray) -> list:
 
 def run(task: Task, name: str, minutes: float, stride: int) -> dict[str, Any]:
     """Fits a model to the rows up to the first test origin, and scores it."""
+    import keras  # After keras_gnl, which sets TensorFlow's allocator.
+
     steps, labels = list(task.steps.values()), task.table.index
     forecaster = gnl.Forecaster(
         max(steps), task.window, name, **task.options.get(name, {})

@@ -10,7 +10,6 @@ from typing import Any
 import keras
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -49,7 +48,6 @@ class Comparison:
         """Draws the error against the time of fitting and the step ahead."""
         figure = Figure(figsize=(10, 4), layout="constrained")
         by_time, by_step = figure.subplots(1, 2, sharey=True)
-        colors = colormaps["tab10"].colors
         for number, name in enumerate(self.scores["model"].unique()):
             curve, steps = (
                 frame[frame["model"] == name]
@@ -61,8 +59,8 @@ class Comparison:
                 by_time.axhline(curve["mae"].item(), **style)
                 style["marker"] = "_"
             else:
-                turn, color = divmod(number, len(colors))
-                style = {"color": colors[color], "marker": "os"[turn % 2]}
+                # The colours repeat after ten.
+                style = {"color": f"C{number}", "marker": "os"[number > 9]}
                 by_time.plot(
                     curve["seconds"], curve["mae"], markevery=[-1], **style
                 )
