@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -121,7 +122,7 @@ def measure_model(
 
 @contextlib.contextmanager
 def peer(python: Path, nodes: int) -> Iterator[Callable[[int], list[float]]]:
-    """Yields a function that has the peer time some calls of its own."""
+    """Yields a function that has the peer time its calls on some threads."""
     sizes = map(str, (nodes, WINDOW, HORIZON))
     with subprocess.Popen(
         [str(python), "-m", "benchmarks.serving_peer", *sizes],
@@ -130,9 +131,9 @@ def peer(python: Path, nodes: int) -> Iterator[Callable[[int], list[float]]]:
         text=True,
     ) as process:
 
-        def time_calls(count: int) -> list[float]:
+        def time_calls(threads: int) -> list[float]:
             assert process.stdin and process.stdout
-            print(count, file=process.stdin, flush=True)
+            print(threads, CALLS, file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
         yield time_calls
@@ -140,21 +141,24 @@ def peer(python: Path, nodes: int) -> Iterator[Callable[[int], list[float]]]:
 
 def compare(calls: dict[str, Call], python: Path, nodes: int) -> None:
     """Prints our times beside the peer's. They take turns, to share noise."""
-    name = "PyTorch MTGNN, window"
-    seconds: dict[str, list[float]] = {key: [] for key in (name, *calls)}
+    peers = {f"PyTorch MTGNN, threads={n}": n for n in (1, os.cpu_count() or 1)}
+    seconds: dict[str, list[float]] = {key: [] for key in (*peers, *calls)}
     with peer(python, nodes) as time_calls:
-        time_calls(CALLS)
+        time_calls(1)
         for _ in range(ROUNDS):
-            seconds[name] += time_calls(CALLS)
+            for key, threads in peers.items():
+                seconds[key] += time_calls(threads)
             time.sleep(0.3)  # The peer's threads spin for a while.
             for key, call in calls.items():
                 seconds[key] += [timed(call) for _ in range(CALLS)]
-    print("\n| Batch 1, in process | p50, ms | p99, ms | Share of the peer |")
+    best = min(np.median(seconds[key]) for key in peers)
+    print(
+        "\n| Batch 1, in process | p50, ms | p99, ms | Over the faster peer |"
+    )
     print("|---|---|---|---|")
     for key, times in seconds.items():
         p50, p99 = 1000 * np.percentile(times, [50, 99])
-        share = np.median(times) / np.median(seconds[name])
-        print(f"| {key} | {p50:.2f} | {p99:.2f} | {share:.3f} |")
+        print(f"| {key} | {p50:.2f} | {p99:.2f} | {p50 / 1000 / best:.3f} |")
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Times the PyTorch MTGNN on request. It runs in the peer's environment.
 
-For each line of input, a number of calls, it prints their seconds as JSON.
+A line of input holds the numbers of threads and of calls. The answer is the
+seconds of each call, as JSON.
 """
 
 import json
@@ -17,9 +18,11 @@ def main() -> None:
     model = mtgnn(nodes, window, horizon).eval()
     inputs = torch.randn(1, 2, nodes, window)
     for line in sys.stdin:
+        threads, calls = map(int, line.split())
+        torch.set_num_threads(threads)
         seconds = []
         with torch.inference_mode():
-            for _ in range(int(line)):
+            for _ in range(calls):
                 began = time.perf_counter()
                 model(inputs)
                 seconds.append(time.perf_counter() - began)

@@ -19,7 +19,7 @@ class Constants:
         """Returns `array` as a tensor of the graph that is being traced."""
         if np.size(array) <= LARGEST_CONSTANT:
             return tf.constant(array)
-        digest = hashlib.sha256(np.ascontiguousarray(array)).digest()
+        digest = hashlib.sha256(np.ascontiguousarray(array).data).digest()
         key = (array.shape, array.dtype, digest)
         if key not in self.variables:
             with tf.init_scope():

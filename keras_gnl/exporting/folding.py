@@ -53,7 +53,8 @@ def folded(
         return {name: known[name] for name in wanted}
 
     with tf.init_scope():
-        results = tf.function(fixed_part, autograph=False)()
+        compute = tf.function(fixed_part, autograph=False)
+        results = compute.get_concrete_function()()
         arrays = {name: value.numpy() for name, value in results.items()}
 
     def value(tensor: tf.Tensor) -> tf.Tensor:

@@ -185,9 +185,7 @@ def test_a_list_of_edges_that_was_cut_short_warns(stand):
 def test_a_model_without_graph_or_state_says_so(stand, tmp_path):
     table = driven(60)
     forecaster = fit_start(table, settings={"model": "linear"})
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(type(forecaster._predictor), "has_graph", False)
-        stand.loaded = {1: Runtime(forecaster.export(tmp_path))}
+    stand.loaded = {1: Runtime(forecaster.export(tmp_path))}
     assert set(stand.loaded[1].signatures) == {"serving_default", "metadata"}
     with pytest.raises(ValueError, match="has no graph"):
         stand.client.graph(table)
