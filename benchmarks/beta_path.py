@@ -23,19 +23,12 @@ def cold_loss(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, help="use Irish wind, and not a simulation"
-    )
     parser.add_argument("--model", default="gnl")
     parser.add_argument("--window", type=int)
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--plot", type=Path, help="a file for the path's plot")
     flags = parser.parse_args()
-    table = (
-        gnl.read_table(flags.data / "irish_wind/wind.csv")
-        if flags.data
-        else gnl.simulate.network(seed=1).table
-    )
+    table = gnl.simulate.network(num_nodes=8, num_steps=1200, seed=1).table
     settings = {"model": flags.model, "window": flags.window}
     follow_path = gnl.tuning.beta_path  # Loads TensorFlow, off the clock.
 

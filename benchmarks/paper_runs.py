@@ -63,7 +63,7 @@ def metr_la(folder: Path) -> DataSet:
         gnl.read_adjacency(folder / "metr_la/edges.csv"),
         {"horizon": 12, "window": 12, "missing_value": 0, "beta": 2e-5},
         steps=[3, 6, 12],
-        num_steps=400,
+        num_steps=150,
         stride=7,
         curve_windows=48,
     )

@@ -15,6 +15,7 @@ from keras_gnl.forecasting.descent import Schedule, descend, is_compiled
 from keras_gnl.forecasting.predictor import Predictor
 
 LEAST_STEPS = 300
+WARM_CHECKS = 3
 COMPILE_SECONDS = 10
 """With less time than this left, a fitted start is not trained further."""
 
@@ -100,7 +101,7 @@ class Trainer:
             callbacks: The user's callbacks.
             bar: A progress bar whose total is 1.
             warm: Weights to go on from, in place of the model's. They are
-                checked only at the end, when they have adapted.
+                checked seldom, so that they have adapted by the first check.
         """
         model, recipe = self.model, self.recipe
         began = time.monotonic()
@@ -122,7 +123,7 @@ class Trainer:
             recipe,
             self.training,
             schedule,
-            1 if warm else min(int(affordable), num_steps),
+            min(WARM_CHECKS if warm else int(affordable), num_steps),
             lambda: float(self.window_losses().mean()),
             callbacks,
             bar,

@@ -52,9 +52,8 @@ class AcceleratedProximalGradient(ProximalOptimizer):
         iterate = self._proximal_step(variable, gradient, rate)
         if constraint := self._trainable_variables[index].constraint:
             iterate = constraint(iterate)
-        previous = ops.where(
-            self._ahead[index] > 0, self._iterates[index], variable
-        )
+        kept = map(ops.convert_to_tensor, (self._iterates[index], variable))
+        previous = ops.where(self._ahead[index] > 0, *kept)
         # Equation 17's (k - 2) / (k + 1), for the next step's k.
         done = ops.cast(self.iterations, variable.dtype)
         point = iterate + done / (done + 3) * (iterate - previous)

@@ -18,7 +18,7 @@ from keras_gnl.tuning import trials
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-WARM_SHARE = 0.1
+WARM_SHARE = 0.2
 """The steps at each further `beta`, as a share of a whole training."""
 
 
@@ -34,7 +34,7 @@ def beta_path(
     """Returns the best forecaster and the trials, in order of `beta`.
 
     The least `beta` gets a whole training. Each further one goes on from the
-    weights before it, for a tenth of the steps. The path runs upwards because
+    weights before it, for a fifth of the steps. The path runs upwards because
     a network whose weights are all zero has no gradient to leave by.
 
     Whatever `prepare` fits by `beta`, such as the default model's linear
@@ -119,6 +119,7 @@ def plot_path(trials: pd.DataFrame) -> "Figure":
         trials: From `beta_path`, or from a `search` that varied `beta`.
     """
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     if "beta" not in trials:
         raise ValueError("These trials did not vary `beta`.")
@@ -138,4 +139,8 @@ def plot_path(trials: pd.DataFrame) -> "Figure":
         axes.set_ylabel(labels[name])
     panels[0].set_title(f"Least validation loss at β = {best:.3g}")
     panels[-1].set_xlabel("β")
+    panels[-1].minorticks_off()
+    narrow = rows["beta"].max() < 100 * rows["beta"].min()
+    ticks = LogLocator(subs=(1, 2, 5) if narrow else (1,))
+    panels[-1].xaxis.set(major_locator=ticks, major_formatter="{x:g}")
     return figure

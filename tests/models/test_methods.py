@@ -1,5 +1,10 @@
 """The ways to train the penalty, on both GNL models."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -97,3 +102,30 @@ def test_a_forecaster_keeps_a_named_methods_strong_edges(tmp_path):
     edges, logs = selected(forecaster, table), history.history
     assert ("a", "b") in edges
     assert len(edges) == logs["edges"][np.argmin(logs["val_loss"])]
+
+
+ON_JAX = """
+import jax
+import keras_gnl as gnl
+from tests import tables, tiny_model
+
+assert jax.grad(gnl.regularizers.PiecewiseL1(1.0))(0.0) == 0
+windows = gnl.Windows(tables.driven(129), 1, batch_size=64)
+for method in ("f", "pg", "apg"):
+    model = tiny_model.Tiny(method=method, beta=0.05, learning_rate=0.1)
+    model.prepare(windows)
+    recipe = model.recipe(windows)
+    model.compile(recipe.optimizer, recipe.loss)
+    logs = model.fit(windows, epochs=8, verbose=0).history
+    assert logs["loss"][-1] < logs["loss"][0], method
+    assert (logs["zero_share"][-1] > 0) == (method != "f"), method
+"""
+
+
+def test_the_methods_run_on_jax():
+    subprocess.run(
+        [sys.executable, "-c", ON_JAX],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"KERAS_BACKEND": "jax"},
+        check=True,
+    )
