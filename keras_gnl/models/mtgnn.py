@@ -302,10 +302,10 @@ class MTGNN(ReferenceModel):
             steps = 1 + int(done * STAGES * pace)
             self.steps_taught.assign(min(steps, self.horizon))
 
-    def compile(self, *args: Any, **kwargs: Any) -> None:
-        """As `keras.Model.compile`; it also ends an unfinished curriculum."""
-        super().compile(*args, **kwargs)
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        """As `NetworkModel.fit`; it first ends an unfinished curriculum."""
         self.on_progress(1.0)
+        return super().fit(*args, **kwargs)
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         if self.graph_learner == "none":

@@ -144,6 +144,9 @@ def test_gradients_are_means_over_the_taught_steps_and_the_subgraph():
         before = bias.numpy()
         model.train_on_batch(values, far_above)
         np.testing.assert_allclose(bias.numpy() - before, rise, atol=1e-5)
+    before = bias.numpy()
+    model.fit(values, far_above, verbose=0)
+    np.testing.assert_allclose(bias.numpy() - before, 0.25, atol=1e-5)
 
 
 def test_the_curriculum_is_scaled_to_the_budget():
@@ -156,9 +159,6 @@ def test_the_curriculum_is_scaled_to_the_budget():
         assert taught(model, step / 37_500) == min(12, 1 + step // 2500)
     assert [taught(MTGNN(100), done) for done in (0, 0.74)] == [1, 100]
     assert taught(MTGNN(12, curriculum=False), 0) == 12
-    taught(model, 0)
-    model.compile("adam", "mae")
-    assert model.steps_taught.numpy() == 12
 
 
 def test_mistakes_name_their_cause():
