@@ -166,6 +166,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--peer-python", type=Path, required=True)
     flags = parser.parse_args()
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # As the servers do.
     print("| Nodes | Request | Path | Calls | p50, ms | p99, ms | A second |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,7 @@
 """The commands `export`, `serve` and `query`. Heavy imports wait for a run."""
 
 import argparse
+import os
 import signal
 import sys
 import time
@@ -73,6 +74,8 @@ def export(flags: argparse.Namespace) -> None:
 
 def serve(flags: argparse.Namespace) -> None:
     """Serve exported versions on 127.0.0.1, for trying them out."""
+    # Sharing such small products among threads doubles their CPU time.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with gnl.serving.Server(
         flags.base_path, port=flags.port, **given(flags, NAME)

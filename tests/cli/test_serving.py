@@ -53,6 +53,7 @@ def test_export_serve_and_query_print_what_the_saved_model_does(
 )
 def test_bad_input_gives_one_line(words, cause, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TF_NUM_INTRAOP_THREADS", "1")
     monkeypatch.setattr("signal.signal", lambda *_: None)
     cases.paper().table.to_csv("data.csv", index=False)
     assert main(words.split()) == 2
