@@ -8,6 +8,7 @@ Run this file for the processor time of each.
 
 import argparse
 import dataclasses
+import functools
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -155,12 +156,13 @@ def rolling_lasso_var(runs: Runs, rows: np.ndarray) -> np.ndarray:
     )
 
 
-def tvgl(runs: Runs, rows: np.ndarray) -> np.ndarray:
+def tvgl(runs: Runs, rows: np.ndarray, ahead: bool = False) -> np.ndarray:
     """TVGL on each row's surprises, stacked with the values one lag before.
 
-    The lag is the lasso VAR's strongest. Slices have 25 rows, from 200 before
-    the first of `rows` to the end. So it looks ahead, which favours it.
-    Arguments and result are those of `rolling_lasso_var`.
+    The lag is the lasso VAR's strongest. Slices have 25 rows. Each of `rows`
+    gets the last slice of a fit to the 200 rows up to it. With `ahead`, one fit
+    runs from 200 before the first to the end, which no forecaster could know.
+    The other arguments and the result are those of `rolling_lasso_var`.
     """
     head = _head(runs, min(rows) + 1)
     lags, penalty = _validated(head, _lasso_path, LASSO_PENALTIES)
@@ -175,22 +177,31 @@ def tvgl(runs: Runs, rows: np.ndarray) -> np.ndarray:
     )
     cuts = np.cumsum([0, *map(len, runs)])
     surprises = innovations(values, list(map(range, cuts, cuts[1:])))
-    span = range(max(min(rows) - 200, 0), len(values))
-    found = TVGL(slice_rows=25).estimate(
-        np.hstack([earlier, surprises]), [span]
-    )
-    # Pairs without an edge are ranked too, below those with one.
-    rest = scipy.ndimage.gaussian_filter1d(found.unshrunk, 2, axis=0)
-    scores = (np.abs(found.weights) + 1e-3 * np.abs(rest))[:, :nodes, nodes:]
-    slices = np.searchsorted(found.starts, rows, side="right") - 1
-    return scores[slices] * (1 - np.eye(nodes))
+    stacked = np.hstack([earlier, surprises])
+
+    def estimate(wanted: np.ndarray, stop: int) -> np.ndarray:
+        span = range(max(min(wanted) - 199, 0), stop)
+        found = TVGL(slice_rows=25).estimate(stacked, [span])
+        # Pairs without an edge are ranked too, below those with one.
+        rest = scipy.ndimage.gaussian_filter1d(found.unshrunk, 2, axis=0)
+        scores = np.abs(found.weights) + 1e-3 * np.abs(rest)
+        slices = np.searchsorted(found.starts, wanted, side="right") - 1
+        return scores[slices, :nodes, nodes:] * (1 - np.eye(nodes))
+
+    if ahead:
+        return estimate(rows, len(values))
+    return np.concatenate([estimate(row, row[0] + 1) for row in rows[:, None]])
 
 
 STATIC = {
     peer.__name__: peer
     for peer in (ridge_var, lasso_var, partial_correlation, pcmci)
 }
-CHANGING = {peer.__name__: peer for peer in (rolling_lasso_var, tvgl)}
+CHANGING: dict[str, Callable[[Runs, np.ndarray], np.ndarray]] = {
+    "rolling_lasso_var": rolling_lasso_var,
+    "tvgl": tvgl,
+    "tvgl_looking_ahead": functools.partial(tvgl, ahead=True),
+}
 
 
 def _steps(runs: Runs) -> np.ndarray:

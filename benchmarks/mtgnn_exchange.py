@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from keras_gnl.layers.torch_defaults import CoupledAdam
 from keras_gnl.metrics import MaskedCORR, MaskedMetric, MaskedRSE
 from keras_gnl.models.mtgnn import MTGNN
+from keras_gnl.optimizers.coupled_adam import CoupledAdam
 
 WINDOW, BATCH_SIZE = 168, 4
 PUBLISHED = {

@@ -81,7 +81,7 @@ def metr_la(data: Path) -> Task:
         window=12,
         origins=test_origins(len(table)),
         steps={"15 min": 3, "30 min": 6, "60 min": 12},
-        minutes=5,
+        minutes=3,
         digits=2,
         # At the published sizes, a CPU takes too few steps to learn anything.
         options={"gman": {"batch_size": 2}, "tpgnn": {"batch_size": 4}},
@@ -124,7 +124,7 @@ def run(task: Task, name: str, minutes: float, stride: int) -> dict[str, Any]:
     forecaster = gnl.Forecaster(
         max(steps), task.window, name, **task.options.get(name, {})
     )
-    hinted = "adjacency" in getattr(MODELS[name], "hints", ["adjacency"])
+    hinted = "adjacency" in MODELS[name].hints
     taken = []
     began = time.monotonic()
     forecaster.fit(

@@ -14,9 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from keras_gnl.checks import check_count, check_number
-from keras_gnl.data.tables import Tables, as_runs
+from keras_gnl.data.holdout import Holdout
+from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.forecasting.evaluation import score_frame
+from keras_gnl.forecasting.spans import scored_span
 from keras_gnl.models import MODELS
 from keras_gnl.report.skill import pool_steps
 
@@ -127,14 +129,14 @@ def compare(
         for name, given in options.items()
     }
     _refuse_unequal_settings(options)
-    holdout = _Holdout(table, test, stride, {"past": past, "future": future})
+    holdout = Holdout(table, test, {"past": past, "future": future})
     hints = {"adjacency": adjacency, "static": static}
     hints = {key: hint for key, hint in hints.items() if hint is not None}
     entries, refusals = {}, {}
     for name, forecaster in forecasters.items():
         if verbose:
             print(f"{name}:", file=sys.stderr)
-        used = getattr(MODELS[name](**options[name]), "hints", hints)
+        used = MODELS[name](**options[name]).hints
         clock = _Snapshots()
         try:
             forecaster.fit(
@@ -151,7 +153,7 @@ def compare(
         clock.keep(forecaster.model)
         unused = " and ".join(key for key in hints if key not in used)
         entries[name] = _Entry(
-            *holdout.score(forecaster, clock.kept),
+            *_score(holdout, stride, forecaster, clock.kept),
             seconds=clock.kept[-1][0],
             note=unused and f"fitted without {unused}",
         )
@@ -198,65 +200,32 @@ class _Snapshots(keras.callbacks.Callback):
         self.kept.append((time.monotonic() - self.began, model.get_weights()))
 
 
-class _Holdout:
-    """Holds back the last share of the rows or, for several runs, of them."""
-
-    def __init__(
-        self,
-        table: Tables,
-        share: float,
-        stride: int,
-        covariates: dict[str, Tables | None],
-    ) -> None:
-        runs = list(as_runs(table).values())
-        total = len(runs) if len(runs) > 1 else len(runs[0])
-        held = max(1, round(check_number("test", share, 0, 1) * total))
-        self.kept = kept = total - held
-        if not share or kept < 1:
-            raise ValueError(
-                "`test` must leave rows both to fit and to score. "
-                f"Received: test={share}"
-            )
-        self.stride, self._covariates = stride, covariates
-        if len(runs) > 1:
-            self.training, self.test = runs[:kept], runs[kept:]
-            self.start = None
-        else:
-            self.training, self.test = runs[0].iloc[:kept], runs[0]
-            self.start = runs[0].index[kept - 1]
-
-    def covariates(self, runs: slice) -> dict[str, Any]:
-        """Returns the covariates, cut to `runs` if they have runs."""
-        found = {}
-        for kind, table in self._covariates.items():
-            parts = [] if table is None else list(as_runs(table).values())
-            found[kind] = parts[runs] if len(parts) > 1 else table
-        return found
-
-    def score(
-        self,
-        forecaster: Forecaster,
-        snapshots: list[tuple[float, list[np.ndarray]]],
-    ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Returns scores and a curve. The last snapshot stays in the model."""
-        predictor = forecaster._predictor
-        panel, origins = forecaster._scored(
-            self.test,
-            start=self.start,
-            stride=self.stride,
-            **self.covariates(slice(self.kept, None)),
-        )
-        each = max(predictor.window, forecaster.horizon) * len(forecaster.nodes)
-        count = min(len(origins), max(32, CURVE_VALUES // each))
-        sample = origins[np.arange(count) * len(origins) // count]
-        points = []
-        for seconds, weights in snapshots:
-            forecaster.model.set_weights(weights)
-            scores = score_frame(predictor, panel, sample)
-            points.append(_pooled(scores, "method").assign(seconds=seconds))
-        if count < len(origins):
-            scores = score_frame(predictor, panel, origins)
-        return scores, pd.concat(points)
+def _score(
+    holdout: Holdout,
+    stride: int,
+    forecaster: Forecaster,
+    snapshots: list[tuple[float, list[np.ndarray]]],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns scores and a curve. The last snapshot stays in the model."""
+    predictor = forecaster._predictor
+    panel, origins = scored_span(
+        predictor,
+        holdout.test,
+        start=holdout.start,
+        stride=stride,
+        **holdout.covariates(slice(holdout.kept, None)),
+    )
+    each = max(predictor.window, forecaster.horizon) * len(forecaster.nodes)
+    count = min(len(origins), max(32, CURVE_VALUES // each))
+    sample = origins[np.arange(count) * len(origins) // count]
+    points = []
+    for seconds, weights in snapshots:
+        forecaster.model.set_weights(weights)
+        scores = score_frame(predictor, panel, sample)
+        points.append(_pooled(scores, "method").assign(seconds=seconds))
+    if count < len(origins):
+        scores = score_frame(predictor, panel, origins)
+    return scores, pd.concat(points)
 
 
 def _pooled(scores: pd.DataFrame, by: str) -> pd.DataFrame:

@@ -12,20 +12,20 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
-from keras_gnl.data.panel import Panel
-from keras_gnl.data.tables import Tables, as_runs
-from keras_gnl.forecasting.edges import edge_frame
+from keras_gnl.data.tables import Tables
 from keras_gnl.forecasting.evaluation import score_frame
 from keras_gnl.forecasting.fitting import fit_predictor
-from keras_gnl.forecasting.frames import forecast_frame, graph_frame
+from keras_gnl.forecasting.frames import forecast_frame
+from keras_gnl.forecasting.graph_methods import GraphMethods
 from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.forecasting.spans import scored_span
 from keras_gnl.forecasting.storage import load_predictor, save_predictor
 from keras_gnl.forecasting.stream import Stream
 from keras_gnl.forecasting.training import sample_origins
 from keras_gnl.models import MODELS, NetworkModel
 
 
-class Forecaster:
+class Forecaster(GraphMethods):
     """Forecasts every series of a table, and tells which drives which.
 
     A table is wide, with one row for each time and one column for each
@@ -41,7 +41,7 @@ class Forecaster:
     Args:
         horizon: Steps to forecast.
         window: Rows that a forecast reads. `None` chooses from the data.
-        model: `"gnl"`, or `"gnl_paper"` for the published model.
+        model: `"gnl"`, or another name in `models.MODELS`.
         missing_value: A value that stands for "not observed", like NaN.
         freq: A pandas offset, or `"rows"` to take rows as consecutive steps.
             By default the step is inferred, slots that are absent every day
@@ -94,7 +94,7 @@ class Forecaster:
             "seed": check_count("seed", seed, 0),
             "options": {name: getattr(checked, name) for name in options},
         }
-        self._fitted: Predictor | None = None
+        self._fitted = None
 
     @property
     def horizon(self) -> int:
@@ -237,7 +237,9 @@ class Forecaster:
                 f"`steps` must lie between 1 and {self.horizon}. "
                 f"Received: steps={steps!r}"
             )
-        panel, origins = self._scored(table, past, future, start, stride)
+        panel, origins = scored_span(
+            self._predictor, table, past, future, start, stride
+        )
         return forecast_frame(
             self._predictor, panel, origins, list(map(int, wanted)), ahead=False
         )
@@ -257,67 +259,9 @@ class Forecaster:
         MAPE is in percent, and leaves out targets of zero.
         """
         return score_frame(
-            self._predictor, *self._scored(table, past, future, start)
+            self._predictor,
+            *scored_span(self._predictor, table, past, future, start),
         )
-
-    def graph(
-        self,
-        table: Tables,
-        start: Any = None,
-        end: Any = None,
-        stride: int = 1,
-        kind: str = "lagged",
-        *,
-        past: Tables | None = None,
-        future: Tables | None = None,
-    ) -> pd.DataFrame:
-        """Returns `time, source, target, weight`: the edges at each time.
-
-        The graph at a time comes from the window that ends there, and is the
-        one that its forecast uses. An edge means that the source's past helps
-        predict the target. `abs(weight)` ranks influence.
-
-        Args:
-            table: The series.
-            start: The first time; by default, the end of the first window.
-            end: The last time.
-            stride: Rows from one time to the next.
-            kind: `"lagged"`.
-            past: Covariates known up to the origin.
-            future: Covariates known ahead.
-        """
-        check_choice("kind", kind, ["lagged"])
-        panel, origins = self._origins(table, past, future, start, end, stride)
-        return graph_frame(self._predictor, panel, origins)
-
-    def edges(
-        self,
-        table: Tables,
-        kind: str = "lagged",
-        *,
-        past: Tables | None = None,
-        future: Tables | None = None,
-    ) -> pd.DataFrame:
-        """Returns `source, target, strength, selected` for every pair.
-
-        `selected` pairs have an edge at some time in the table. `strength`
-        ranks all pairs, with the selected ones first. A long table is read at
-        up to 4,096 evenly spaced times.
-        """
-        check_choice("kind", kind, ["lagged"])
-        return edge_frame(self._predictor, *self._origins(table, past, future))
-
-    def origins(self, table: Tables) -> pd.Index:
-        """Returns the times at which a window ends, run after run.
-
-        These are the times of `graph`, including those without an edge.
-        """
-        schema, window = self._predictor.schema, self._predictor.window
-        runs = as_runs(table).values()
-        first, *others = (
-            schema.locate(run.index)[0][window - 1 :] for run in runs
-        )
-        return first.append(others)
 
     def recalibrate(
         self,
@@ -331,7 +275,7 @@ class Forecaster:
         All of `table` counts, so pass recent rows that were not trained on.
         """
         predictor = self._predictor
-        panel, origins = self._scored(table, past, future)
+        panel, origins = scored_span(self._predictor, table, past, future)
         scores = predictor.scores(panel, sample_origins(origins, predictor))
         predictor.width.calibrate(scores, self.coverage)
         return self
@@ -353,52 +297,14 @@ class Forecaster:
         """Returns a stream, which takes rows one at a time, as they arrive."""
         return Stream(self._predictor)
 
-    @property
-    def _predictor(self) -> Predictor:
-        if self._fitted is None:
-            raise ValueError(
-                "The forecaster is not fitted yet. Call `fit` first."
-            )
-        return self._fitted
-
-    def _origins(
-        self,
-        table: Tables,
-        past: Tables | None,
-        future: Tables | None,
-        start: Any = None,
-        end: Any = None,
-        stride: int = 1,
-    ) -> tuple[Panel, np.ndarray]:
-        predictor = self._predictor
-        panel = predictor.schema.encode(table, self.horizon, past, future)
-        origins = panel.origins_between(predictor.window, start, end, stride)
-        rows = panel.rows()
-        first, last = origins[0] - predictor.window, origins[-1] + self.horizon
-        panel.require_future(rows[(rows > first) & (rows <= last)])
-        return panel, origins
-
-    def _scored(
-        self,
-        table: Tables,
-        past: Tables | None,
-        future: Tables | None,
-        start: Any = None,
-        stride: int = 1,
-    ) -> tuple[Panel, np.ndarray]:
-        """As `_origins`, for those that are followed by a row to score."""
-        panel, origins = self._origins(table, past, future, start, None, stride)
-        if not panel.has_next(origins).any():
-            raise ValueError(
-                f"No row follows the origin {panel.labels[origins[0]]}, so "
-                "there is nothing to compare with. Start earlier."
-            )
-        return panel, origins[panel.has_next(origins)]
-
 
 def load(path: str | os.PathLike[str]) -> Forecaster:
     """Returns the forecaster that `Forecaster.save` wrote to `path`."""
-    predictor = load_predictor(path)
+    return around(load_predictor(path))
+
+
+def around(predictor: Predictor) -> Forecaster:
+    """Returns the fitted forecaster that `predictor` does the work of."""
     settings = dict(predictor.settings)
     options = settings.pop("options")
     forecaster = Forecaster(**settings, **options)

@@ -16,9 +16,9 @@ def demo(flags: argparse.Namespace) -> None:
     flags.horizon = flags.horizon or 3
     job = Job(flags, table, {})
     job.fit()
-    unseen = job.forecaster.graph(table, start=job.start)
+    unseen = job.forecaster.graph(table, start=job.holdout.start)
     precision = gnl.graphs.average_precision(
-        unseen, simulation, table.index[job.start : -1]
+        unseen, simulation, table.index[job.holdout.start : -1]
     )
     job.report("A simulated network", graph_average_precision=precision)
 

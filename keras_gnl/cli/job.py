@@ -13,6 +13,7 @@ import pandas as pd
 import keras_gnl as gnl
 from keras_gnl.cli.flags import FORECASTER, given
 from keras_gnl.cli.output import as_records, write_csv
+from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import as_runs
 from keras_gnl.files import replacing
 from keras_gnl.report import render_report
@@ -48,36 +49,17 @@ class Job:
         check_folder(flags.out, flags.overwrite, FILES)
         self.flags, self.table, self.covariates = flags, table, covariates
         self.runs = as_runs(table, flags.missing_value)
-        runs = list(self.runs.values())
-        total = len(runs) if len(runs) > 1 else len(runs[0])
-        self.kept = kept = total - max(1, round(flags.test * total))
-        if kept < 1:
-            raise ValueError(f"--test {flags.test} leaves no rows to fit.")
-        if len(runs) > 1:
-            self.training, self.test = runs[:kept], runs[kept:]
-            self.start = None
-        else:
-            self.training, self.test = runs[0].iloc[:kept], runs[0]
-            self.start = runs[0].index[kept - 1]
+        self.holdout = Holdout(table, flags.test, covariates)
         self.forecaster = gnl.Forecaster(**given(flags, FORECASTER))
-
-    def _covariates(self, runs: slice) -> dict[str, Any]:
-        """Returns the covariates, cut to `runs` if they have runs."""
-        return {
-            kind: list(as_runs(table).values())[runs]
-            if "run" in table
-            else table
-            for kind, table in self.covariates.items()
-        }
 
     def fit(self, **hints: pd.DataFrame) -> None:
         """Trains, and saves the model before anything else can go wrong."""
         self.forecaster.fit(
-            self.training,
+            self.holdout.training,
             max_minutes=self.flags.max_minutes,
             verbose=self.flags.verbose != 0,
             **hints,
-            **self._covariates(slice(self.kept)),
+            **self.holdout.covariates(slice(self.holdout.kept)),
         )
         self.forecaster.save(self.flags.out / "model.keras")
 
@@ -90,8 +72,11 @@ class Job:
             **more: Further entries for `metrics.json`.
         """
         forecaster, covariates = self.forecaster, self.covariates
+        holdout = self.holdout
         scores = forecaster.evaluate(
-            self.test, self.start, **self._covariates(slice(self.kept, None))
+            holdout.test,
+            holdout.start,
+            **holdout.covariates(slice(holdout.kept, None)),
         )
         forecast = forecaster.predict(self.table, times, **covariates)
         graph_times = forecaster.origins(self.table)
@@ -101,7 +86,7 @@ class Job:
         # Without a graph the file is still written, to replace an older one.
         graph, shown = pd.DataFrame(columns=GRAPH_COLUMNS), None
         name, history = list(self.runs.items())[-1]
-        if forecaster._predictor.has_graph:
+        if forecaster.model.has_graph:
             graph = forecaster.graph(self.table, stride=stride, **covariates)
             shown = _of_run(graph, name)
         page = render_report(
@@ -117,7 +102,7 @@ class Job:
             "horizon": forecaster.horizon,
             "window": forecaster.window,
             "periods": forecaster.periods,
-            "test_start": None if self.start is None else str(self.start),
+            "test_start": None if holdout.start is None else str(holdout.start),
             **more,
             "scores": as_records(scores),
         }

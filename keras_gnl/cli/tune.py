@@ -89,13 +89,13 @@ def tune(flags: argparse.Namespace) -> None:
         "verbose": flags.verbose != 0,
         **given(flags, SEARCH | FORECASTER),
         **hints,
-        **job._covariates(slice(job.kept)),
+        **job.holdout.covariates(slice(job.holdout.kept)),
     }
     if flags.path:
-        result = gnl.tuning.beta_path(job.training, **arguments)
+        result = gnl.tuning.beta_path(job.holdout.training, **arguments)
     else:
         result = gnl.tuning.search(
-            job.training,
+            job.holdout.training,
             vary=flags.vary,
             directory=flags.out / "search",
             **arguments,

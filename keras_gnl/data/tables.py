@@ -177,10 +177,10 @@ def _pivot(frame: pd.DataFrame) -> pd.DataFrame:
     for row in repeated.head(1).itertuples():
         raise _repeated_time(row.time, f" for node {row.node!r}")
     wide = frame.pivot(index="time", columns="node", values="value")
-    return wide[sorted(wide, key=_natural_order)]
+    return wide[sorted(wide, key=natural_order)]
 
 
-def _natural_order(name: Hashable) -> list[str | int]:
+def natural_order(name: Hashable) -> list[str | int]:
     """Sorts `v2` before `v10`."""
     parts = re.split(r"(\d+)", str(name))
     return [int(part) if part.isdecimal() else part for part in parts]

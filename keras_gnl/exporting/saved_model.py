@@ -38,7 +38,7 @@ def export_predictor(
         predictor.schema,
         predictor.window,
         predictor.horizon,
-        predictor.has_graph,
+        predictor.model.has_graph,
         predictor.state_size,
     )
     with draft_version(base_path) as draft:

@@ -7,55 +7,49 @@ import pandas as pd
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.graphs.edge_table import edge_table, edges_first, sign_of
+from keras_gnl.graphs.evidence import Evidence
+from keras_gnl.models.decomposition import decompose
 
 MOST_TIMES = 4096
 MOST_PAIR_TIMES = 400_000_000
 
 
 def edge_frame(
-    predictor: Predictor, panel: Panel, origins: np.ndarray
+    predictor: Predictor, panel: Panel, origins: np.ndarray, kind: str
 ) -> pd.DataFrame:
-    """Returns `source, target, strength, selected`, strongest first.
+    """Returns `source, target, strength, selected, lag, sign`.
 
-    A selected pair has an edge at some time; its strength is the root mean
-    square of its weight. The others follow below, ranked by how well the
-    source matches what the forecast of the target missed.
+    A selected pair has an edge at some time. A lagged edge of a bank is in the
+    data's units, so it joins the table's other `Evidence` in one score. Any
+    other edge's strength is its root mean square weight, with the remaining
+    pairs below it.
     """
-    nodes = pd.Index(predictor.schema.nodes)
+    nodes = predictor.schema.nodes
     most = np.clip(MOST_PAIR_TIMES // len(nodes) ** 2, 100, MOST_TIMES)
     origins = origins[:: math.ceil(len(origins) / most)]
-    squares, signals = np.zeros((len(nodes), len(nodes))), []
-    for _, outputs in predictor.graphs(panel, origins):
-        squares += np.einsum("bji,bji->ji", outputs["graph"], outputs["graph"])
-        signals.append(outputs["signals"])
-    errors = [
-        (outputs["actual"] - outputs["forecast"])[:, 0]
-        for _, outputs in predictor.forecasts(panel, origins)
-    ]
-    match = _match(np.concatenate(signals), np.concatenate(errors))
-    source, target = pairs = np.nonzero(~np.eye(len(nodes), dtype=bool))
-    strength, match = np.sqrt(squares[pairs] / len(origins)), match[pairs]
-    selected = strength > 0
-    weakest = strength[selected].min(initial=1.0)
-    frame = pd.DataFrame(
-        {
-            "source": nodes[source],
-            "target": nodes[target],
-            "strength": np.where(selected, strength, weakest * match),
-            "selected": selected,
-        }
-    )
-    return frame.sort_values(
-        "strength", ascending=False, kind="stable", ignore_index=True
-    )
-
-
-def _match(signals: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Returns the largest absolute correlation, as `[source, target]`."""
-
-    def standard(values: np.ndarray) -> np.ndarray:
-        values = np.ma.masked_invalid(values.astype("float64"))
-        return ((values - values.mean(axis=0)) / values.std(axis=0)).filled(0)
-
-    products = np.tensordot(standard(signals), standard(errors), axes=(0, 0))
-    return np.abs(products).max(axis=1) / (len(errors) + 1)
+    total, sizes, squares = np.zeros((3, len(nodes), len(nodes)))
+    shares = np.zeros(())
+    for _, outputs in predictor.graphs(panel, origins, kind):
+        graph = outputs["graph"]
+        total += graph.sum(axis=0)
+        sizes += np.abs(graph).sum(axis=0)
+        squares += np.einsum("bji,bji->ji", graph, graph)
+        if "shares" in outputs:
+            shares = shares + outputs["shares"].sum(axis=0) / len(origins)
+    size = np.sqrt(squares / len(origins))
+    lag, sign = np.zeros_like(size), sign_of(total, sizes)
+    if len(nodes) == 1:
+        return edge_table(nodes, size, size > 0, lag, sign)
+    model = predictor.model
+    parts = decompose(model, panel)
+    evidence = Evidence(parts.deviations, np.isfinite(parts.rest), panel)
+    if kind == "same_step":
+        strength = edges_first(size, np.abs(evidence.correlations))
+    elif model.has_bank:
+        study = model.study(kind)
+        lag, sign = study.lags_and_signs(shares)
+        strength = evidence.lagged(np.square(size / study.noise()))
+    else:
+        strength = edges_first(size, evidence.lagged(np.square(size)))
+    return edge_table(nodes, strength, size > 0, lag, sign)

@@ -7,9 +7,13 @@ import pandas as pd
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.graphs.edge_table import (
+    MOST_GRAPH_ROWS,
+    refuse_graph_rows,
+    with_runs,
+)
 
 MOST_FORECAST_ROWS = 50_000_000
-MOST_GRAPH_ROWS = 20_000_000
 
 
 def forecast_frame(
@@ -62,26 +66,23 @@ def forecast_frame(
         "upper": (forecast + width).ravel(),
         **({} if ahead else {"actual": actual.ravel()}),
     }
-    return _with_runs(pd.DataFrame(columns, copy=False), panel, origin)
+    return with_runs(pd.DataFrame(columns, copy=False), panel, origin)
 
 
 def graph_frame(
-    predictor: Predictor, panel: Panel, origins: np.ndarray
+    predictor: Predictor, panel: Panel, origins: np.ndarray, kind: str
 ) -> pd.DataFrame:
     """Returns one row for each non-zero edge at each origin."""
     nodes = pd.Index(predictor.schema.nodes)
     parts, count, done = [], 0, 0
-    for batch, outputs in predictor.graphs(panel, origins):
+    for batch, outputs in predictor.graphs(panel, origins, kind):
         which, source, target = places = np.nonzero(outputs["graph"])
         parts.append((batch[which], source, target, outputs["graph"][places]))
         count, done = count + len(which), done + len(batch)
+        # The rows so far tell roughly how many there will be.
         expected = count * len(origins) // done
         if count > MOST_GRAPH_ROWS or expected > 2 * MOST_GRAPH_ROWS:
-            raise ValueError(
-                f"The graph would have about {expected:,} rows, and the limit "
-                f"is {MOST_GRAPH_ROWS:,}. Raise `stride`, or narrow `start` "
-                "and `end`."
-            )
+            refuse_graph_rows(expected)
     rows, source, target, weight = map(np.concatenate, zip(*parts, strict=True))
     columns = {
         "time": panel.labels[rows],
@@ -89,12 +90,4 @@ def graph_frame(
         "target": nodes[target],
         "weight": weight,
     }
-    return _with_runs(pd.DataFrame(columns, copy=False), panel, rows)
-
-
-def _with_runs(
-    frame: pd.DataFrame, panel: Panel, rows: np.ndarray
-) -> pd.DataFrame:
-    if None not in panel.runs:
-        frame["run"] = pd.Index(panel.runs)[panel.run_numbers(rows)]
-    return frame
+    return with_runs(pd.DataFrame(columns, copy=False), panel, rows)

@@ -1,5 +1,6 @@
 """A fitted model together with all that is needed to use it on a table."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +17,7 @@ from keras_gnl.layers.intervals import IntervalWidth
 from keras_gnl.models import NetworkModel
 from keras_gnl.tensors import Shape, Tensor, register, split_missing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BATCH_VALUES = 80_000
 """Values in a batch of windows that is only read: it stays in the cache."""
 
@@ -64,7 +65,7 @@ class Predictor(keras.Model):
         self.width = IntervalWidth(model.horizon, name="width")
         self.width.build((None, window, len(schema.nodes)))
         self._forecast_reader = Reader(self, self.call)
-        self._graph_reader = Reader(self, self._graph)
+        self._reader = functools.cache(self._make_reader)
         self._step_reader = Reader(self, self.step)
         self.built = True
 
@@ -120,10 +121,6 @@ class Predictor(keras.Model):
         return self.model.horizon
 
     @property
-    def has_graph(self) -> bool:
-        return type(self.model).graph is not NetworkModel.graph
-
-    @property
     def state_size(self) -> int:
         """Numbers in the state of `step`; 0 if the model is not recurrent."""
         if not self.model.recurrent:
@@ -140,9 +137,17 @@ class Predictor(keras.Model):
         """Yields origins with their `forecast`, `width` and `actual`."""
         return self._batches(self._forecast_reader, panel, origins, False)
 
-    def graphs(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
-        """Yields origins with their `graph`, `signals` and `actual`."""
-        return self._batches(self._graph_reader, panel, origins, True)
+    def graphs(
+        self, panel: Panel, origins: np.ndarray, kind: str
+    ) -> Iterator[Batch]:
+        """Yields origins with their `graph`, and any `shares` of a bank."""
+        return self._batches(self._reader(kind, True), panel, origins, True)
+
+    def shares(
+        self, panel: Panel, origins: np.ndarray, kind: str
+    ) -> Iterator[Batch]:
+        """Yields origins with the `shares` alone, which form no pair."""
+        return self._batches(self._reader(kind, False), panel, origins, False)
 
     def scores(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
         """Returns absolute errors over half-widths, NaN where missing."""
@@ -153,11 +158,13 @@ class Predictor(keras.Model):
             ]
         )
 
-    def _graph(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {
-            **self.graph_tensors(inputs),
-            "signals": self.model.signals(inputs),
-        }
+    def _make_reader(self, kind: str, graph: bool) -> Reader:
+        if kind == "lagged" and graph and not self.model.has_bank:
+            return Reader(self, self.graph_tensors)
+        study = self.model.study(kind)
+        if graph:
+            return Reader(self, study.read)
+        return Reader(self, lambda rows: {"shares": study.read(rows)["shares"]})
 
     def _starts(self) -> list[Tensor]:
         """Returns the interval's rows and their flags, then the model's."""

@@ -22,6 +22,9 @@ COMPILE_SECONDS = 10
 SAMPLED_VALUES = 3_000_000
 """Bound on the values in the windows that one check or calibration reads."""
 
+CHECK_SHARE, CHECK_SECONDS = 0.01, 2
+"""Under a deadline, a check takes this share of the time, or that long."""
+
 
 def sample_origins(origins: np.ndarray, predictor: Predictor) -> np.ndarray:
     """Returns as many evenly spaced origins as one check can afford."""
@@ -64,6 +67,7 @@ class Trainer:
         self.training, self.validation = training, validation
         self.renew_recipe()
         self.checked = sample_origins(validation.origins, predictor)
+        self.most_read = math.inf
 
     def num_steps(self, epochs: int | None = None) -> int:
         """Returns the steps in `epochs` passes, or in a whole training."""
@@ -85,6 +89,20 @@ class Trainer:
             self.recipe.loss.call(*map(keras.ops.array, pair))
         )
 
+    def _affordable(self, origins: np.ndarray) -> np.ndarray:
+        return origins[:: max(1, math.ceil(len(origins) / self.most_read))]
+
+    def _limit_checks(self, deadline: float) -> None:
+        """Checks fewer windows where reading them would use the time up."""
+        probe = self.checked[:16]
+        for _ in range(2):  # The first pass compiles.
+            began = time.monotonic()
+            list(self.predictor.forecasts(self.validation.panel, probe))
+        each = (time.monotonic() - began) / len(probe)
+        allowed = max(CHECK_SECONDS, CHECK_SHARE * (deadline - began))
+        self.most_read = max(32, allowed / each)
+        self.checked = self._affordable(self.checked)
+
     def train(
         self,
         num_steps: int,
@@ -104,6 +122,8 @@ class Trainer:
                 checked seldom, so that they have adapted by the first check.
         """
         model, recipe = self.model, self.recipe
+        if math.isfinite(deadline) and math.isinf(self.most_read):
+            self._limit_checks(deadline)
         began = time.monotonic()
         start, before = model.get_weights(), self.window_losses()
         # Four such passes follow the last step.
@@ -154,7 +174,9 @@ class Trainer:
         """Drops the optimizer's state, and calibrates the intervals."""
         self.renew_recipe()
         predictor, panel = self.predictor, self.training.panel
-        seen = sample_origins(self.training.origins, predictor)
+        seen = self._affordable(
+            sample_origins(self.training.origins, predictor)
+        )
         predictor.width.adapt_moves(panel.values)
         predictor.width.adapt_errors(predictor.scores(panel, seen))
         scores = predictor.scores(self.validation.panel, self.checked)

@@ -14,9 +14,15 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.tables import Tables
 from keras_gnl.graphs.correlations import Correlations, partial_correlations
+from keras_gnl.graphs.edge_table import (
+    edge_table,
+    edges_first,
+    pair_table,
+    refuse_graph_rows,
+    sign_of,
+    with_runs,
+)
 from keras_gnl.graphs.innovations import LEAST_ROWS, innovations
-
-MOST_GRAPH_ROWS = 20_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,27 +117,20 @@ class GraphEstimator(abc.ABC):
         rows = panel.origins_between(1, start, end, stride)
         slices = np.searchsorted(estimate.starts, rows, side="right") - 1
         count = np.count_nonzero(estimate.weights, axis=(1, 2))[slices].sum()
-        if count > MOST_GRAPH_ROWS:
-            raise ValueError(
-                f"The graph would have {count:,} rows, and the limit is "
-                f"{MOST_GRAPH_ROWS:,}. Raise `stride`, or narrow `start` and "
-                "`end`."
-            )
+        refuse_graph_rows(int(count))
         places = [np.flatnonzero(weights) for weights in estimate.weights]
         sizes = [len(places[number]) for number in slices]
         source, target = np.divmod(
             np.concatenate([places[number] for number in slices]), len(names)
         )
         rows, slices = np.repeat(rows, sizes), np.repeat(slices, sizes)
-        frame = _pair_frame(names, source, target)
+        frame = pair_table(names, source, target)
         frame.insert(0, "time", panel.labels[rows])
         frame["weight"] = estimate.weights[slices, source, target]
-        if None not in panel.runs:
-            frame["run"] = pd.Index(panel.runs)[panel.run_numbers(rows)]
-        return frame
+        return with_runs(frame, panel, rows)
 
     def edges(self) -> pd.DataFrame:
-        """Returns `source, target, strength, selected`, strongest first.
+        """Returns `source, target, strength, selected, lag, sign`.
 
         A selected pair has an edge at some time; its strength is the root
         mean square of its weight. The others follow below, ranked by their
@@ -141,18 +140,20 @@ class GraphEstimator(abc.ABC):
         rows = np.diff(
             np.searchsorted(panel.rows(), [*estimate.starts, np.inf])
         )
-        source, target = np.nonzero(~np.eye(len(names), dtype=bool))
         strength, rest = (
-            np.sqrt(np.average(part**2, 0, rows))[source, target]
+            np.sqrt(np.average(part**2, 0, rows))
             for part in (estimate.weights, estimate.unshrunk)
         )
-        selected = strength > 0
-        rest *= strength[selected].min(initial=1.0) / (1 + rest)
-        frame = _pair_frame(names, source, target).assign(
-            strength=np.where(selected, strength, rest), selected=selected
+        mean, size = (
+            np.average(part, 0, rows)
+            for part in (estimate.weights, np.abs(estimate.weights))
         )
-        return frame.sort_values(
-            "strength", ascending=False, kind="stable", ignore_index=True
+        return edge_table(
+            names,
+            edges_first(strength, rest),
+            strength > 0,
+            0 * size,
+            sign_of(mean, size),
         )
 
     def last_adjacency(self, values: np.ndarray) -> np.ndarray:
@@ -187,10 +188,3 @@ def _waves(schema: Schema, panel: Panel) -> np.ndarray:
         for wave in (np.sin, np.cos)
     ]
     return np.reshape(waves, (-1, len(panel.values))).T
-
-
-def _pair_frame(
-    names: list[Hashable], source: np.ndarray, target: np.ndarray
-) -> pd.DataFrame:
-    nodes = pd.Index(names)
-    return pd.DataFrame({"source": nodes[source], "target": nodes[target]})

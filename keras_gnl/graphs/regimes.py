@@ -1,149 +1,166 @@
-"""Splits the rows into regimes, each with a sparse graph of its own."""
+"""Finds how many graphs take turns, and in what way."""
 
 import dataclasses
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
+import scipy.cluster.vq
 import scipy.ndimage
 import sklearn.cluster
 from sklearn.exceptions import ConvergenceWarning
 
-from keras_gnl.graphs.stepwise import SparseVAR, fit_sparse_var
+from keras_gnl.graphs.mixture import Mixture
+from keras_gnl.graphs.screening import changing_columns
 
-SEGMENT = 20
-MOST_SEGMENTS = 200
+CANDIDATES = 6
+"""Columns of each target whose weights are watched for change."""
+
+MOST_GRAPHS = 6
 LEAST_ROWS = 60
-"""Rows that a regime needs."""
+"""Rows that a graph needs."""
+
+CLEAR = 2.0
+"""Standard errors by which a further graph must lower the cost."""
+
+SMOOTHING = 20
+THINNING = 10
 
 
-@dataclasses.dataclass(frozen=True)
-class Regimes:
-    """Graphs, and which of them holds at each row.
+def find_regimes(steady: Mixture, most_graphs: int) -> Mixture:
+    """Returns the mixture of least cost, which may be `steady` itself.
 
-    Attributes:
-        labels: The graph of each row.
-        predictions: Each row's targets by its graph, `(rows, target)`.
-        cost: Twice the negative log-likelihood, plus a price for each edge,
-            weight and switch.
-    """
-
-    graphs: list[SparseVAR]
-    labels: np.ndarray
-    predictions: np.ndarray
-    cost: float
-
-
-class RegimeSearch:
-    """Fits mixtures of sparse autoregressions that persist over time.
+    The whole network may switch among graphs or drift from one to the next, or
+    each target may switch at times of its own. In each way, graphs are added
+    for as long as that lowers the cost.
 
     Args:
-        design: Array `(rows, source * lags + 1)`; see `fit_sparse_var`.
-        targets: Array `(rows, target)`, with NaN for missing values.
-        thresholds: The statistic that each pair `[source, target]` must pass.
-        guess: Stand-ins for the missing targets, until graphs predict them.
+        steady: The fit with one graph.
+        most_graphs: The most graphs to try.
     """
+    num_rows = steady.shares.shape[2]
+    most_graphs = min(most_graphs, MOST_GRAPHS, num_rows // LEAST_ROWS)
+    if most_graphs < 2:
+        return steady
+    search = _Search(steady)
+    if not search.weights.any():
+        return steady
+    counts = range(2, most_graphs + 1)
+    options = [search.steady, *search.together(counts), *search.apart(counts)]
+    best = min(options, key=_cost)
+    if best.num_graphs == 1:
+        return steady
+    for _ in range(2):
+        best = search.refined(best.searched(2), 2)
+    return best
 
-    def __init__(
-        self,
-        design: np.ndarray,
-        targets: np.ndarray,
-        thresholds: np.ndarray,
-        guess: np.ndarray,
-    ) -> None:
-        self.design, self.targets, self.thresholds = design, targets, thresholds
-        self.observed = np.isfinite(targets)
-        self.steady = self._refine(np.zeros(len(targets), int), guess, 2)
 
-    def best(self, most_graphs: int) -> Regimes:
-        """Adds graphs for as long as that lowers the cost."""
-        best = self.steady
-        most_graphs = min(most_graphs, len(self.targets) // (2 * LEAST_ROWS))
-        for num_graphs in range(2, most_graphs + 1):
-            candidate = self.with_graphs(num_graphs)
-            if candidate.cost >= best.cost:
-                break
-            best = candidate
-        return best
-
-    def with_graphs(self, num_graphs: int) -> Regimes:
-        """Returns a fit with at most `num_graphs` graphs."""
-        if num_graphs == 1 or len(self.targets) < num_graphs * LEAST_ROWS:
-            return self.steady
-        labels = self._cluster_segments(num_graphs)
-        return self._refine(labels, self.steady.predictions, 5)
-
-    def _errors(self, predictions: np.ndarray) -> np.ndarray:
-        return np.where(self.observed, self.targets - predictions, 0)
-
-    def _cluster_segments(self, num_graphs: int) -> np.ndarray:
-        """Groups short stretches by how they would change the steady graph.
-
-        Rows outside the sampled stretches get the label -1.
-        """
-        whole = len(self.targets) // SEGMENT
-        count = min(whole, MOST_SEGMENTS)
-        starts = np.linspace(0, whole - 1, count).astype(int) * SEGMENT
-        rows = (starts[:, None] + np.arange(SEGMENT)).ravel()
-        errors = self._errors(self.steady.predictions)[rows]
-        errors /= np.sqrt(self.steady.graphs[0].variance)
-        # Inner products of the stretches' gradients, without forming them.
-        likeness = errors @ errors.T
-        likeness *= self.design[rows] @ self.design[rows].T
-        likeness = likeness.reshape(count, SEGMENT, count, SEGMENT).sum((1, 3))
-        size = np.sqrt(np.diag(likeness).clip(1e-9))
-        likeness = likeness / np.outer(size, size) * (1 - np.eye(count))
-        strengths, axes = np.linalg.eigh(likeness)
-        places = (axes * np.abs(strengths))[:, 1 - num_graphs :]
-        labels = np.full(len(self.targets), -1)
-        # Stretches that are all alike give fewer clusters, and rightly so.
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):
-            _, clusters, _ = sklearn.cluster.k_means(
-                places, num_graphs, n_init=5, random_state=0
-            )
-        labels[rows] = np.repeat(clusters, SEGMENT)
-        return labels
-
-    def _refine(
-        self, labels: np.ndarray, predictions: np.ndarray, rounds: int
-    ) -> Regimes:
-        """Alternates between fitting the graphs and relabelling the rows."""
-        graphs: list[SparseVAR] = []
-        for _ in range(rounds):
-            filled = np.where(self.observed, self.targets, predictions)
-            counts = np.bincount(labels[labels >= 0])
-            graphs = [
-                fit_sparse_var(
-                    self.design[labels == k],
-                    filled[labels == k],
-                    self.thresholds,
-                    graphs[k].edges if graphs else None,
-                )
-                for k in np.flatnonzero(counts >= min(LEAST_ROWS, counts.max()))
+class _Search:
+    def __init__(self, steady: Mixture) -> None:
+        self.steady = steady.relabelled()
+        design, errors = steady.design, steady.errors()
+        self.columns, scores = changing_columns(design, errors, CANDIDATES)
+        self.weights = (scores - 2.5).clip(0, 2)
+        # How each watched weight departs from the steady one, row by row.
+        self.departures = np.stack(
+            [
+                scipy.ndimage.gaussian_filter1d(
+                    (design.columns[columns] * error).clip(-4, 4), SMOOTHING
+                )[:, ::THINNING]
+                for columns, error in zip(self.columns, errors, strict=True)
             ]
-            options = np.stack([self.design @ g.weights for g in graphs])
-            noise = np.mean([graph.variance for graph in graphs], axis=0)
-            misfit = [self._errors(o) ** 2 @ (1 / noise) for o in options]
-            labels = scipy.ndimage.gaussian_filter1d(misfit, 5.0).argmin(axis=0)
-            predictions = options[labels, np.arange(len(labels))]
-        return Regimes(
-            graphs, labels, predictions, self._cost(graphs, labels, predictions)
         )
 
-    def _cost(
-        self,
-        graphs: list[SparseVAR],
-        labels: np.ndarray,
-        predictions: np.ndarray,
-    ) -> float:
-        counts = self.observed.sum(axis=0)
-        squares = np.square(self._errors(predictions), dtype="float64").sum(
-            axis=0
-        )
-        fit = counts @ np.log(squares / counts.clip(1) + 1e-3)
-        # An edge pays to be found once, and half as much for each new weight.
-        copies = np.sum([graph.edges for graph in graphs], axis=0)
-        edges = np.sum(self.thresholds * (copies + (copies > 0)) / 2)
-        switches = np.count_nonzero(np.diff(labels))
-        return float(fit + edges + 2 * np.log(len(labels)) * switches)
+    def together(self, counts: range) -> Iterator[Mixture]:
+        """Yields mixtures in which all targets change at the same times."""
+        watched = self.weights > 0
+        points = self.departures[watched] * self.weights[watched, None]
+        last = self.steady
+        for count in counts:
+            with warnings.catch_warnings(
+                action="ignore", category=ConvergenceWarning
+            ):
+                _, labels, _ = sklearn.cluster.k_means(
+                    points.T, count, n_init=4, random_state=0
+                )
+            sudden = self.refined(self._start(labels[None], count), 3)
+            gradual = self.refined(dataclasses.replace(sudden, gradual=True), 3)
+            best = min(sudden, gradual, key=_cost)
+            if not _clearly_better(best, last):
+                return
+            yield (last := best)
+
+    def apart(self, counts: range) -> Iterator[Mixture]:
+        """Yields a mixture in which each target has its own count and times."""
+        if len(self.columns) < 2:
+            return
+        shares = np.array(self.steady.target_shares)
+        steady = dataclasses.replace(self.steady, shares=shares).relabelled()
+        points, best = self.departures * (0.3 + self.weights[..., None]), steady
+        for count in counts:
+            labels = np.stack([_cluster(node, count) for node in points])
+            new = self.refined(self._start(labels, count), 5)
+            better = (new.costs - best.costs).sum(axis=1) < 0
+            better &= _edges_differ(new, best)
+            # Two graphs may fit three as badly as one does.
+            if not better.any() and count > 2:
+                break
+            best = _merged(best, new, better)
+        # Among many targets, some gain a little by chance; most of them don't.
+        gains = steady.costs - best.costs
+        changing = gains.sum(axis=1) > 0
+        if changing.mean() <= 0.5:
+            changing = _clear(gains)
+        best = _merged(steady, best, changing)
+        if _clearly_better(best, steady):
+            yield best
+
+    def refined(self, mixture: Mixture, num_rounds: int) -> Mixture:
+        """Alternates between fitting the graphs and relabelling the rows."""
+        for _ in range(num_rounds):
+            mixture = mixture.refitted(self.columns).relabelled()
+        return mixture
+
+    def _start(self, labels: np.ndarray, count: int) -> Mixture:
+        num_rows = self.steady.shares.shape[2]
+        labels = np.repeat(labels, THINNING, axis=1)[:, None, :num_rows]
+        shares = (labels == np.c_[:count]).astype("float32")
+        return dataclasses.replace(self.steady, shares=shares)
+
+
+def _cost(mixture: Mixture) -> float:
+    return float(mixture.costs.sum())
+
+
+def _merged(old: Mixture, new: Mixture, targets: np.ndarray) -> Mixture:
+    """Takes `new`'s chains for `targets`; it may have more graphs."""
+    more = new.num_graphs - old.num_graphs
+    shares = np.pad(old.shares, [(0, 0), (0, more), (0, 0)])
+    return dataclasses.replace(
+        old.taking(new, targets),
+        shares=np.where(targets[:, None, None], new.shares, shares),
+        costs=np.where(targets[:, None], new.costs, old.costs),
+    )
+
+
+def _clear(gains: np.ndarray) -> np.ndarray:
+    """Tells whether gains over the rows come from more than a few wild ones."""
+    return gains.mean(-1) > CLEAR * gains.std(-1) / np.sqrt(gains.shape[-1])
+
+
+def _clearly_better(new: Mixture, old: Mixture) -> bool:
+    gains = old.costs.sum(axis=0) - new.costs.sum(axis=0)
+    return bool(_clear(gains) and _edges_differ(new, old).any())
+
+
+def _edges_differ(new: Mixture, old: Mixture) -> np.ndarray:
+    """Tells for each target whether `new` has a changing edge, or lacks one.
+
+    A node's own changing level or pace is no change of the graph.
+    """
+    return (new.links(changing=True) | old.links() & ~new.links()).any(axis=0)
+
+
+def _cluster(points: np.ndarray, count: int) -> np.ndarray:
+    centers, _ = scipy.cluster.vq.kmeans(points.T, count, iter=3, seed=0)
+    return scipy.cluster.vq.vq(points.T, centers)[0]

@@ -38,7 +38,7 @@ def node_names(table: pd.DataFrame) -> list[Hashable]:
 
 def is_undirected(table: pd.DataFrame) -> bool:
     """Tells whether every edge is listed both ways with the same weight."""
-    if table.empty or "lag" in table:
+    if table.empty or ("lag" in table and table["lag"].any()):
         return False
     places = [name for name in ("run", "time") if name in table]
     size = "weight" if "time" in table else "strength"

@@ -1,125 +1,248 @@
-"""A sparse vector autoregression, by adding and dropping whole edges."""
+"""One target's sparse regression, by adding and dropping single terms."""
 
 import dataclasses
 
 import numpy as np
-import scipy.sparse
 import scipy.stats
 
-MOST_PARENTS = 16
-LEAST_VARIANCE = 1e-3
+from keras_gnl.graphs.design import FALSE_EDGES, Design
+
+MOST_TERMS = 40
+LEAST_VARIANCE = 1e-4
+RIDGE = 1e-5
+
+ALWAYS = 0
+"""The graph number of a term that holds in every graph."""
 
 
 @dataclasses.dataclass(frozen=True)
-class SparseVAR:
-    """One graph with its weights.
+class Fit:
+    """One target's regression.
 
     Attributes:
-        weights: Array `(source * lags + 1, target)`: each source's lags in
-            turn, then a constant. A target's own lags are among them.
-        edges: Boolean array `[source, target]`, true on the diagonal.
-        variance: Each target's residual variance.
+        terms: Integers `(count, 3)`: a column of the design, a second one that
+            multiplies it (the constant, unless the term is a product), and the
+            graph in which the term holds, counted from 1, or `ALWAYS`.
+        weights: Each term's weight.
+        gains: What each term adds to twice the log-likelihood.
+        variance: The residual variance.
+        price: The sum of the prices of the terms and edges.
+        barred: Sources that `doubtful_sources` has ruled out.
     """
 
+    terms: np.ndarray
     weights: np.ndarray
-    edges: np.ndarray
-    variance: np.ndarray
+    gains: np.ndarray
+    variance: float
+    price: float
+    barred: tuple[int, ...] = ()
+
+    def predictions(self, design: Design, num_graphs: int) -> np.ndarray:
+        """Returns the target by each graph, `(graphs, rows)`."""
+        graph = self.terms[:, 2]
+        holds = (graph == ALWAYS) | (graph == np.c_[1 : num_graphs + 1])
+        weights = (holds * self.weights).astype("float32")
+        return weights @ _values(design, self.terms, None)
+
+
+NO_FIT = Fit(np.zeros((0, 3), int), np.zeros(0), np.zeros(0), 1.0, 0.0)
 
 
 def entry_threshold(num_nodes: int, num_lags: int) -> float:
-    """Returns the test statistic that an edge must pass to count.
-
-    One target in a hundred gets a false edge by chance.
-    """
-    return float(scipy.stats.chi2.isf(0.01 / num_nodes, num_lags))
+    """Returns the test statistic by which chance gives few false edges."""
+    return float(scipy.stats.chi2.isf(FALSE_EDGES / num_nodes, num_lags))
 
 
-def fit_sparse_var(
-    design: np.ndarray,
-    targets: np.ndarray,
-    thresholds: np.ndarray,
-    start: np.ndarray | None = None,
-) -> SparseVAR:
-    """Selects each target's parents, and fits their weights without shrinkage.
-
-    In each round a target drops its weakest parent if that fails a Wald test
-    given the others. Otherwise it tries the source that best matches its
-    residuals.
+def fit_target(
+    design: Design,
+    target: int,
+    shares: np.ndarray,
+    start: Fit,
+    offered: np.ndarray,
+) -> Fit:
+    """Selects terms that are worth their price, and fits them unshrunk.
 
     Args:
-        design: Array `(rows, source * lags + 1)`, laid out like the weights.
-        targets: Array `(rows, target)` without NaN.
-        thresholds: The statistic that each pair `[source, target]` must pass.
-        start: Edges to start from.
+        design: The columns and their prices.
+        target: The node to explain.
+        shares: How far each graph holds at each row, `(graphs, rows)`.
+        start: The fit to start from.
+        offered: Further terms to consider, laid out like `Fit.terms`.
     """
-    (num_rows, num_nodes), size = targets.shape, design.shape[1]
-    lags = (size - 1) // num_nodes
-    gram = (design.T @ design).astype("float64")
-    gram[np.diag_indices(size)] += 1e-4 * num_rows
-    cross = (design.T @ targets).astype("float64")
-    total = np.square(targets, dtype="float64").sum(axis=0)
-    blocks = np.arange(size - 1).reshape(num_nodes, lags)
-    whiten = np.linalg.inv(gram[blocks[:, :, None], blocks[:, None, :]])
-    most = min(MOST_PARENTS, num_rows // (5 * lags))
-
-    own = np.eye(num_nodes, dtype=bool)
-    edges = own.copy() if start is None else start.copy()
-    tried = edges.copy()
-    weights, variance = np.zeros((size, num_nodes)), np.ones(num_nodes)
-    active = np.arange(num_nodes)
-    while len(active):
-        fitted, gains = _refit(gram, cross[:, active], edges[:, active])
-        num_edges = edges[:, active].sum(axis=0)
-        left = total[active] - (fitted * cross[:, active]).sum(axis=0)
-        noise = left / np.maximum(num_rows - num_edges * lags - 1, 1)
-        noise = np.maximum(noise, LEAST_VARIANCE)
-        weights[:, active], variance[active] = fitted, noise
-        needed = thresholds[:, active] * noise
-
-        merit = np.where((edges & ~own)[:, active], gains / needed, np.inf)
-        drop = merit.min(axis=0) < 1
-        edges[merit.argmin(axis=0)[drop], active[drop]] = False
-
-        match = cross[:, active] - (scipy.sparse.csr_array(fitted.T) @ gram).T
-        match = match[:-1].reshape(num_nodes, lags, -1)
-        promise = (match * (whiten @ match)).sum(axis=1) / needed
-        promise[tried[:, active]] = 0
-        # The match understates a source that resembles present parents.
-        add = ~drop & (promise.max(axis=0) > 0.5) & (num_edges <= most)
-        new = (promise.argmax(axis=0)[add], active[add])
-        edges[new] = tried[new] = True
-        active = active[drop | add]
-    return SparseVAR(weights.astype("float32"), edges, variance)
-
-
-def _refit(
-    gram: np.ndarray, cross: np.ndarray, edges: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns least-squares weights, and the squared error each edge saves."""
-    (num_nodes, count), size = edges.shape, len(gram)
-    slots = edges.sum(axis=0).max()
-    lags = (size - 1) // num_nodes
-    target = np.arange(count)[:, None]
-    # Every target gets as many slots; an identity block pads the unused.
-    parents = np.argsort(~edges.T, axis=1, kind="stable")[:, :slots]
-    columns = (parents[..., None] * lags + np.arange(lags)).reshape(count, -1)
-    columns = np.pad(columns, [(0, 0), (0, 1)], constant_values=size - 1)
-    used = np.repeat(edges[parents, target], lags, axis=1)
-    used = np.pad(used, [(0, 0), (0, 1)], constant_values=True)
-    inverse = np.linalg.inv(
-        np.where(
-            used[:, :, None] & used[:, None, :],
-            gram[columns[:, :, None], columns[:, None, :]],
-            np.eye(columns.shape[1]),
+    given = np.flatnonzero(design.given & (design.sources == target))
+    free = np.outer(np.append(0, given), [1, 0, 0])
+    terms, places = np.unique(
+        np.concatenate([free, start.terms, offered]),
+        axis=0,
+        return_inverse=True,
+    )
+    table = _Tableau(design, target, terms, shares, start.barred)
+    table.begin(places[: len(free)], places[: len(free) + len(start.terms)])
+    table.descend()
+    # A weight for all graphs, less one for some, would leave no exact zero.
+    others = design.sources[terms[:, 0]]
+    others = (others != target) & (others >= 0) & (terms[:, 1] == 0)
+    always = terms[:, 2] == ALWAYS
+    while len(
+        both := np.intersect1d(
+            terms[table.chosen & others & always, 0],
+            terms[table.chosen & others & ~always, 0],
         )
-    )
-    solution = (inverse @ (cross[columns, target] * used)[..., None])[..., 0]
-    blocks = np.arange(slots * lags).reshape(slots, lags)
-    grouped = solution[:, blocks, None]
-    spread = inverse[:, blocks[:, :, None], blocks[:, None, :]]
-    weights, gains = np.zeros((size, count)), np.zeros((num_nodes, count))
-    weights[columns, target] = solution
-    gains[parents, target] = (grouped * np.linalg.solve(spread, grouped)).sum(
-        (2, 3)
-    )
-    return weights, gains
+    ):
+        split = others & np.isin(terms[:, 0], both)
+        table.prices[split & always] = np.inf
+        table.flip_all(split & (table.chosen == always))
+        table.descend()
+    return table.fit(terms, start.barred)
+
+
+def doubtful_sources(
+    design: Design, target: int, shares: np.ndarray, fit: Fit
+) -> list[int]:
+    """Returns the sources whose edges fail a sterner test.
+
+    The test allows for noise whose size varies, which shared storms would turn
+    into edges. It reads only rows at which the other strong terms were
+    observed, since through their gaps a grandparent passes for a parent.
+    """
+    weights = design.weights[target].astype("float64")
+    values = _values(design, fit.terms, shares) * weights
+    targets = design.targets[target] * weights
+    owners = design.sources[fit.terms[:, :2]]
+    seen = design.seen[fit.terms[:, 0]] & design.seen[fit.terms[:, 1]]
+    observed = weights > 0
+    doubtful, tests = [], {}
+    for source in np.setdiff1d(owners, [-1, target]):
+        mine = (owners == source).any(axis=1)
+        stronger = fit.gains > fit.gains[mine].max() / 4
+        rows = observed & seen[stronger & ~mine].all(axis=0)
+        if rows.sum() < 5 * len(values):
+            rows = observed
+        if (key := rows.tobytes()) not in tests:
+            tests[key] = _sandwich(values[:, rows], targets[rows])
+        found, spread = tests[key]
+        statistic = found[mine] @ np.linalg.solve(
+            spread[np.ix_(mine, mine)], found[mine]
+        )
+        price = design.prices[fit.terms[mine, 0]].min()
+        price += design.edge_prices[source, target]
+        share = rows.sum() / observed.sum()
+        energy = np.square(values[mine]).sum(axis=0)
+        in_gaps = energy[rows].sum() < 0.1 * share * energy.sum()
+        if in_gaps or statistic < 0.6 * price * max(share, 0.5):
+            doubtful.append(int(source))
+    return doubtful
+
+
+def _sandwich(
+    values: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns least-squares weights, and their covariance by the jackknife."""
+    gram = values @ values.T + RIDGE * len(targets) * np.eye(len(values))
+    influence = np.linalg.inv(gram) @ values
+    weights = influence @ targets
+    leverage = np.einsum("tr,tr->r", influence, values)
+    influence *= (targets - weights @ values) / (1 - leverage).clip(0.05)
+    return weights, influence @ influence.T + 1e-12 * np.eye(len(values))
+
+
+def _values(
+    design: Design, terms: np.ndarray, shares: np.ndarray | None
+) -> np.ndarray:
+    column, factor, graph = terms.T
+    values = design.columns[column]
+    values[factor > 0] *= design.columns[factor[factor > 0]]
+    if shares is not None:
+        values[graph > 0] *= shares[graph[graph > 0] - 1]
+    return values
+
+
+class _Tableau:
+    """The terms' and the target's Gram matrix, swept on the chosen terms."""
+
+    def __init__(
+        self,
+        design: Design,
+        target: int,
+        terms: np.ndarray,
+        shares: np.ndarray,
+        barred: tuple[int, ...],
+    ) -> None:
+        values = np.vstack(
+            [_values(design, terms, shares), design.targets[target]]
+        )
+        values *= design.weights[target]
+        self.num_rows = int(np.count_nonzero(design.weights[target])) or 1
+        self.gram = (values @ values.T).astype("float64")
+        self.gram += RIDGE * self.num_rows * np.eye(len(values))
+        self.chosen = np.zeros(len(terms), bool)
+        self.prices = design.prices[terms[:, 0]] + (
+            terms[:, 2] != ALWAYS
+        ) * 2 * np.log(len(shares))
+        owners = design.sources[terms[:, :2]]
+        sources = np.unique(owners[owners >= 0])
+        self.uses = (owners[:, :, None] == sources).any(axis=1).astype(float)
+        edge_prices = design.edge_prices[sources, target]
+        closed = np.isinf(edge_prices) | np.isin(sources, barred)
+        self.prices[self.uses @ closed > 0] = np.inf
+        self.edge_prices = np.where(closed, 0, edge_prices)
+
+    def begin(self, free: np.ndarray, chosen: np.ndarray) -> None:
+        self.free = np.isin(np.arange(len(self.chosen)), free)
+        self.prices[free] = 0
+        self.most = len(free) + min(MOST_TERMS, self.num_rows // 10)
+        wanted = np.isin(np.arange(len(self.chosen)), chosen)
+        self.flip_all(wanted & np.isfinite(self.prices))
+
+    def flip_all(self, which: np.ndarray) -> None:
+        for term in np.flatnonzero(which):
+            self._flip(term)
+
+    def descend(self) -> None:
+        """Takes the best step, in or out, until none pays."""
+        for _ in range(4 * len(self.chosen)):
+            users = self.chosen @ self.uses
+            edges = np.where(
+                self.chosen,
+                self.uses @ (self.edge_prices * (users == 1)),
+                self.uses @ (self.edge_prices * (users == 0)),
+            )
+            worth = self._gains() - self.prices - edges
+            worth[self.free] = 0
+            # Dropping comes first, which keeps the fit small.
+            if (drops := np.where(self.chosen, -worth, 0)).max() > 0:
+                self._flip(drops.argmax())
+                continue
+            adds = np.where(self.chosen, 0, worth)
+            if adds.max() <= 1e-6 or self.chosen.sum() >= self.most:
+                return
+            self._flip(adds.argmax())
+
+    def fit(self, terms: np.ndarray, barred: tuple[int, ...]) -> Fit:
+        chosen = self.chosen
+        used = chosen @ self.uses > 0
+        return Fit(
+            terms[chosen],
+            self.gram[:-1, -1][chosen],
+            self._gains()[chosen],
+            self._squares() / max(self.num_rows - chosen.sum(), 1),
+            self.prices[chosen].sum() + self.edge_prices[used].sum(),
+            barred,
+        )
+
+    def _squares(self) -> float:
+        return max(self.gram[-1, -1], 0) + LEAST_VARIANCE * self.num_rows
+
+    def _gains(self) -> np.ndarray:
+        """Returns what each term adds, beside the other chosen ones."""
+        change = -(self.gram[:-1, -1] ** 2) / self.gram.diagonal()[:-1]
+        ratio = np.log1p((change / self._squares()).clip(-0.999999))
+        return max(self.num_rows - self.chosen.sum(), 0) * np.abs(ratio)
+
+    def _flip(self, term: np.intp) -> None:
+        """Sweeps a term in, or out."""
+        pivot, row = self.gram[term, term], self.gram[term].copy()
+        self.gram -= np.outer(row, row / pivot)
+        self.gram[term] = self.gram[:, term] = row / abs(pivot)
+        self.gram[term, term] = -1 / pivot
+        self.chosen[term] ^= True

@@ -5,7 +5,9 @@ from keras_gnl.layers.gdu_cell import GDUCell
 from keras_gnl.layers.graph_attention import GraphAttention
 from keras_gnl.layers.lasso_attention import LassoAttention
 from keras_gnl.layers.level_cell import LevelCell
+from keras_gnl.layers.mean_attention import MeanAttention
 from keras_gnl.layers.multi_attention import MultiAttentionBlock
+from keras_gnl.layers.no_attention import NoAttention
 from keras_gnl.layers.node_lstm_cell import NodeLSTMCell
 from keras_gnl.layers.node_rnn import NodeRNN
 from keras_gnl.layers.polynomial_graph import PolynomialGraph
@@ -22,6 +24,8 @@ __all__ = [
     "LassoAttention",
     "LevelCell",
     "MultiAttentionBlock",
+    "MeanAttention",
+    "NoAttention",
     "NodeLSTMCell",
     "NodeRNN",
     "PolynomialGraph",

@@ -1,21 +1,16 @@
 """Attention over a bank of sparse graphs."""
 
-import functools
-import operator
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count
+from keras_gnl.checks import check_count, check_number
+from keras_gnl.graphs.bank import Bank
+from keras_gnl.graphs.design import LARGEST_FACTOR, even
+from keras_gnl.layers.attending import add_evidence, add_up, shares_of
 from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
-
-LEAST_SHARE = 0.03
-"""Attention below this share is none, so that absent edges are exactly 0."""
-
-LARGEST_SURPRISE = 16.0
-"""Cap on one squared error, in noise units, so that no outlier decides."""
 
 
 class LassoState(NamedTuple):
@@ -39,7 +34,7 @@ class LassoState(NamedTuple):
 
     def prediction(self) -> Tensor:
         """Returns each node's next value, by the graphs that it attends to."""
-        return _add_up(self.shares * self.predictions, -1)[..., None]
+        return add_up(self.shares * self.predictions, -1)[..., None]
 
     def present(self) -> Tensor:
         """Returns 1 for the nodes of which a lag was observed."""
@@ -64,6 +59,11 @@ class LassoAttention(keras.layers.Layer):
         num_graphs: Graphs in the bank. With 1, the graph is steady.
         num_lags: Past values that a source offers.
         num_learned: Learned channels that a source offers.
+        even: Whether it offers an even function of each past value too.
+        num_products: Channels of its last value whose sums over the sources
+            are squared, which gives products of two sources.
+        least_share: Attention below this share is none, so that absent edges
+            are exactly 0.
         masked: Whether feature 1 of the input is 1 where the value was
             observed and 0 where it was filled in.
         seed: Seed of the starting weights.
@@ -76,6 +76,9 @@ class LassoAttention(keras.layers.Layer):
         num_learned: int = 2,
         masked: bool = False,
         seed: int | None = None,
+        even: bool = False,
+        num_products: int = 0,
+        least_share: float = 0.03,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -84,7 +87,11 @@ class LassoAttention(keras.layers.Layer):
         self.num_learned = check_count("num_learned", num_learned)
         self.masked = masked
         self.seed = seed
-        self.units = num_lags + num_learned
+        self.even = even
+        self.least_share = check_number("least_share", least_share, below=1)
+        self.num_products = check_count("num_products", num_products, 0)
+        self.num_fixed = num_lags * (2 if even else 1)
+        self.units = self.num_fixed + num_learned + num_products
         self.state_size = (*[num_lags] * 2, *[num_graphs] * 3, 2)
 
     def build(self, inputs_shape: Shape, hidden_shape: Shape) -> None:
@@ -101,7 +108,7 @@ class LassoAttention(keras.layers.Layer):
         )
         self.bank.group_axis = 0
         self.own = self.add_weight(
-            (nodes, graphs, lags + 1), "zeros", name="own"
+            (nodes, graphs, self.num_fixed + 1), "zeros", name="own"
         )
         self.noise = self.add_weight(
             (nodes, 1), "ones", trainable=False, name="noise"
@@ -115,31 +122,42 @@ class LassoAttention(keras.layers.Layer):
         self.channel_gain = self.add_weight(
             (learned,), "zeros", name="channel_gain"
         )
+        if self.num_products:
+            # The weight on the target's own last value, and the square's gain.
+            self.own_products = self.add_weight(
+                (2, self.num_products, nodes), "zeros", name="own_products"
+            )
         if graphs > 1:
             self.share_kernel = self.add_weight(
                 (features, graphs), "zeros", name="share_kernel"
             )
-            # The odds of the evidence's decay, and the weights of a node's own
-            # evidence and of everyone's.
             tempo = np.log([4.0, 0.05, min(0.4, 2.5 / nodes)])
             self.tempo = self.add_weight((3,), fixed(tempo), name="tempo")
 
-    def start_from(
-        self, bank: np.ndarray, own: np.ndarray, noise: np.ndarray
-    ) -> None:
-        """Sets the weights to those of a linear model.
-
-        Args:
-            bank: Weights `(lags, source, graph, target)`.
-            own: Array `(nodes, graph, 1 + lags)`: a constant, then the lags.
-            noise: Each node's one-step error.
-        """
-        learned = np.zeros((self.num_learned, *bank.shape[1:]))
+    def start_from(self, bank: Bank) -> None:
+        """Sets the weights to those of a fitted bank of the same sizes."""
+        given = np.concatenate([bank.linear, bank.even])
+        products = np.repeat(bank.axes[:, :, None], self.num_graphs, axis=2)
+        weights = np.zeros(self.bank.shape, "float32")
+        weights[: len(given)] = given
+        first = self.units - self.num_products
+        weights[first : first + len(products)] = products
+        node = np.arange(len(bank.noise))
+        own = weights[:, node, :, node].swapaxes(1, 2)
+        weights[:, node, :, node] = 0
         # A relay with no weight would give its sender nothing to learn from.
-        learned[0] = np.linalg.norm(bank, axis=0) / 2
-        self.bank.assign(np.concatenate([bank, learned]))
-        self.own.assign(own)
-        self.noise.assign(noise[:, None])
+        weights[self.num_fixed] = np.linalg.norm(weights, axis=0) / 2
+        self.bank.assign(weights)
+        self.own.assign(
+            np.dstack([bank.constant.T, own[..., : self.num_fixed]])
+        )
+        self.noise.assign(bank.noise[:, None])
+        if self.num_products:
+            gains = np.zeros(self.own_products.shape[1:])
+            gains[: len(products)] = bank.gains
+            self.own_products.assign(np.stack([own[:, 0, first:].T, gains]))
+        if self.num_graphs > 1:
+            self.tempo.assign(bank.tempo)
 
     def call(
         self, inputs: Tensor, hidden: Tensor, states: list[Tensor]
@@ -151,7 +169,7 @@ class LassoAttention(keras.layers.Layer):
         seen = ops.concatenate([observed, old.seen[..., :-1]], axis=-1)
         evidence, shares = self._attend(inputs, observed, old)
         present = _present(seen)
-        messages, predictions = self._send(lags, shares, present)
+        messages, predictions = self._send(lags, seen, shares, present)
         misfit = old.misfit + self._misfit(value, observed, old)
         return messages, [lags, seen, predictions, evidence, shares, misfit]
 
@@ -167,10 +185,10 @@ class LassoAttention(keras.layers.Layer):
         """
         state = LassoState(*states)
         present = state.present()
-        edges = self.bank[self.num_lags :]
+        edges = self.bank[self.num_fixed : self.num_fixed + self.num_learned]
         received = ops.einsum("cjki,bjd->ckibd", edges, sent * present)
         mix = ops.transpose(state.shares * present, (2, 1, 0))[..., None]
-        received = ops.transpose(_add_up(received * mix, 1), (2, 1, 0, 3))
+        received = ops.transpose(add_up(received * mix, 1), (2, 1, 0, 3))
         width = self.num_learned * sent.shape[-1]
         return ops.reshape(received, (-1, sent.shape[1], width))
 
@@ -178,7 +196,7 @@ class LassoAttention(keras.layers.Layer):
         """Returns the edges `(batch, source, target)`.
 
         An edge's size is the norm of its weights over all channels, and its
-        sign that of their sum over the lags.
+        sign that of their sum over the lags, where that has one.
         """
         state = LassoState(*states)
         present = state.present()
@@ -187,7 +205,7 @@ class LassoAttention(keras.layers.Layer):
         return ops.where(ops.sum(edges[: self.num_lags], 0) < 0, -size, size)
 
     def _send(
-        self, lags: Tensor, shares: Tensor, present: Tensor
+        self, lags: Tensor, seen: Tensor, shares: Tensor, present: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Applies every graph and then mixes, so that no pair is formed.
 
@@ -197,32 +215,43 @@ class LassoAttention(keras.layers.Layer):
         """
         _, nodes, graphs, _ = self.bank.shape
         # With the nodes last, the small sums below run on whole vectors.
-        channels = ops.transpose(self._channels(lags) * present, (2, 0, 1))
+        channels = ops.transpose(
+            self._channels(lags, seen) * present, (2, 0, 1)
+        )
         bank = ops.reshape(self.bank, (self.units, nodes, -1))
         sent = ops.reshape(
             ops.matmul(channels, bank), (self.units, -1, graphs, nodes)
         )
         sent *= ops.transpose(present, (0, 2, 1))
-        messages = _add_up(sent * ops.transpose(shares, (0, 2, 1)), axis=2)
-        effects = _add_up(sent * self._gains()[:, None, None, None], axis=0)
+        messages = add_up(sent * ops.transpose(shares, (0, 2, 1)), axis=2)
+        first = self.units - self.num_products
+        effects = add_up(sent[:first] * self._gains()[:, None, None, None], 0)
+        if self.num_products:
+            weight, gain = ops.unstack(self.own_products[:, :, None, None])
+            sums = sent[first:] + weight * channels[first:, :, None]
+            effects += add_up(gain * ops.square(sums), axis=0)
         own = ops.transpose(self.own)
-        effects += own[0] + _add_up(
-            channels[: self.num_lags, :, None] * own[1:, None], 0
+        effects += own[0] + add_up(
+            channels[: self.num_fixed, :, None] * own[1:, None], 0
         )
         return ops.transpose(messages, (1, 2, 0)), ops.transpose(
             effects, (0, 2, 1)
         )
 
-    def _channels(self, lags: Tensor) -> Tensor:
-        """Returns the lags, and a blend of an odd and an even function."""
+    def _channels(self, lags: Tensor, seen: Tensor) -> Tensor:
+        """Returns the fixed channels, the learned ones and the factors."""
+        channels = [lags]
+        if self.even:
+            channels.append(even(ops.tanh(lags)) * seen)
         filtered = ops.tanh(ops.matmul(lags, _unit(self.channel_kernel)))
         bend = _unit(self.channel_bend)
-        # The constants standardise both functions of a standard normal value.
-        odd, even = filtered / 0.628, (ops.square(filtered) - 0.394) / 0.312
-        return ops.concatenate([lags, bend[0] * odd + bend[1] * even], axis=-1)
+        # The constant standardises this function of a standard normal value.
+        channels.append(bend[0] * filtered / 0.628 + bend[1] * even(filtered))
+        factor = ops.clip(lags[..., :1], -LARGEST_FACTOR, LARGEST_FACTOR)
+        return ops.concatenate(channels + [factor] * self.num_products, -1)
 
     def _gains(self) -> Tensor:
-        ones = ops.ones((self.num_lags,), self.compute_dtype)
+        ones = ops.ones((self.num_fixed,), self.compute_dtype)
         return ops.concatenate([ones, ops.tanh(self.channel_gain)])
 
     def _attend(
@@ -230,19 +259,10 @@ class LassoAttention(keras.layers.Layer):
     ) -> tuple[Tensor, Tensor]:
         if self.num_graphs == 1:
             return old.evidence, ops.ones_like(old.shares)
-        errors = (inputs[..., :1] - old.predictions) / self.noise
-        surprise = ops.minimum(ops.square(errors), LARGEST_SURPRISE)
-        # Graphs learn to predict better, not to draw or shun attention.
-        surprise = ops.stop_gradient(surprise * observed)
-        evidence = ops.sigmoid(self.tempo[0]) * old.evidence + surprise
-        logits = (
-            ops.matmul(inputs, self.share_kernel)
-            - ops.exp(self.tempo[1]) * evidence
-            - ops.exp(self.tempo[2]) * ops.sum(evidence, 1, keepdims=True)
-        )
-        shares = keras.activations.softmax(logits, axis=-1)
-        shares = ops.relu(shares - min(LEAST_SHARE, 0.5 / self.num_graphs))
-        return evidence, shares / _add_up(shares, -1)[..., None]
+        errors = (inputs[..., :1] - old.predictions) / self.noise * observed
+        evidence = add_evidence(old.evidence, errors, self.tempo)
+        bias = ops.matmul(inputs, self.share_kernel)
+        return evidence, shares_of(evidence, self.tempo, self.least_share, bias)
 
     def _misfit(
         self, value: Tensor, observed: Tensor, old: LassoState
@@ -262,6 +282,9 @@ class LassoAttention(keras.layers.Layer):
             "num_learned": self.num_learned,
             "masked": self.masked,
             "seed": self.seed,
+            "even": self.even,
+            "least_share": self.least_share,
+            "num_products": self.num_products,
         }
 
 
@@ -272,13 +295,8 @@ class NoSelfLinks(keras.constraints.Constraint):
         return bank * (1 - ops.eye(bank.shape[1], dtype=bank.dtype))[:, None]
 
 
-def _add_up(values: Tensor, axis: int) -> Tensor:
-    """Sums over a short axis. XLA fuses additions, but not a reduction."""
-    return functools.reduce(operator.add, ops.unstack(values, axis=axis))
-
-
 def _present(seen: Tensor) -> Tensor:
-    return ops.minimum(_add_up(seen, -1), 1.0)[..., None]
+    return ops.minimum(add_up(seen, -1), 1.0)[..., None]
 
 
 def _unit(columns: Tensor) -> Tensor:

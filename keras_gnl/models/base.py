@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -14,6 +14,9 @@ from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
 from keras_gnl.regularizers import NormPenalty
 from keras_gnl.tensors import Shape, Tensor
+
+if TYPE_CHECKING:
+    from keras_gnl.models.gnl_study import Study
 
 Inputs = dict[str, Tensor]
 
@@ -65,6 +68,10 @@ class NetworkModel(keras.Model):
 
     batch_size = 16
     recurrent = False
+    has_bank = False
+    hints: tuple[str, ...] = ("adjacency", "static")
+    """Which of `adjacency` and `static` it uses. It refuses the others."""
+
     option_names: tuple[str, ...] = ()
     """The subclass's own constructor arguments, kept as attributes."""
 
@@ -87,6 +94,11 @@ class NetworkModel(keras.Model):
         self.levels = NodeRNN(
             LevelCell(name="level"), return_sequences=True, name="levels"
         )
+
+    @property
+    def has_graph(self) -> bool:
+        """Whether `graph` returns one."""
+        return type(self).graph is not NetworkModel.graph
 
     def build(self, input_shape: Any) -> None:
         if self.built:
@@ -157,6 +169,12 @@ class NetworkModel(keras.Model):
                 f"The model has horizon={self.horizon}, but the windows have "
                 f"horizon={windows.horizon}."
             )
+        for name, given in {"adjacency": adjacency, "static": static}.items():
+            if given is not None and name not in self.hints:
+                raise ValueError(
+                    f"The model {type(self).__name__} takes no `{name}`. "
+                    "Leave it out, or choose another model."
+                )
         panel, rows = windows.panel, windows.panel.rows()
         nodes = range(panel.values.shape[1])
         inputs, _ = windows.cut(windows.origins[:1])
@@ -247,13 +265,13 @@ class NetworkModel(keras.Model):
         """Returns the edges `(batch, source, target)` after each window."""
         raise ValueError(f"The model {type(self).__name__} has no graph.")
 
-    def signals(self, inputs: Inputs | Tensor) -> Tensor:
-        """Returns what each source has to offer, `(batch, nodes, count)`.
-
-        Pairs without an edge are ranked by how these match the errors.
-        """
-        values = self.standardize(inputs)["values"]
-        return self.levels(values[..., :1])[:, -1, :, :1]
+    def study(self, kind: str) -> "Study":
+        """Returns a view into the bank of graphs of one kind of edge."""
+        raise ValueError(
+            f"The model {type(self).__name__} has no bank of graphs, which "
+            "same-step edges, regimes, stability and importance need. Use "
+            "model='gnl'."
+        )
 
     def get_compile_config(self) -> dict[str, Any] | None:
         """Adds what else an exact resumption needs, which Keras leaves out."""

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from keras import ops
 
 from keras_gnl.data.panel import Panel
+from keras_gnl.models.base import NetworkModel
 from keras_gnl.models.least_squares import guarded_least_squares
 
 PACES = (1.0, 0.7, 0.45, 0.25, 0.1)
@@ -42,12 +44,12 @@ class Decomposition:
 
 
 def decompose(
+    model: NetworkModel,
     panel: Panel,
-    values: np.ndarray,
-    terms: np.ndarray,
-    future: Callable[[int], np.ndarray],
+    misfit: Callable[[Decomposition], float] | None = None,
+    seasonal: bool = True,
 ) -> Decomposition:
-    """Fits the baseline and the level of each node.
+    """Fits the baseline and the level of each node, in the model's units.
 
     With plenty of data, a network learns seasons better than a fixed profile
     does: a rush hour is a chance of a jam, not a dip to subtract. So then the
@@ -55,22 +57,42 @@ def decompose(
     stand in for them, in which case other nodes would, as false edges.
 
     Args:
-        panel: Tells which rows belong to which run.
-        values: The standardised training values `(rows, nodes)`.
-        terms: The seasonal terms `(rows, terms)`.
-        future: Returns a node's standardised covariates `(rows, count)`.
+        model: Has the fitted scalings and the seasonal terms.
+        panel: The rows to fit.
+        misfit: Returns the log of the one-step error that a graph leaves. The
+            seasons stay out if that is then clearly lower, as it is where the
+            network itself makes the cycle.
+        seasonal: Whether the baseline may hold the seasons at all.
     """
+    values, terms = model.scaling.of_series(panel.values), panel.phases
+    if model.season_terms.width:
+        terms = ops.convert_to_numpy(model.season_terms(terms))
+
+    def future(node: int) -> np.ndarray:
+        known = panel.future.of_node(slice(None), node)
+        return np.nan_to_num(model.future_scaling.of_node(known, node))
+
+    def without_seasons() -> Decomposition:
+        plain = _decompose(panel, values, future)
+        weights = np.pad(plain.baseline, [(0, 0), (terms.shape[1], 0)])
+        return dataclasses.replace(plain, baseline=weights)
+
+    if not (seasonal and terms.shape[1]):
+        return without_seasons()
     full = _decompose(panel, values, lambda n: np.hstack([terms, future(n)]))
-    if not terms.shape[1] or np.isfinite(values).sum() < PLENTY:
+    if np.isfinite(values).sum() < PLENTY:
+        if (
+            misfit
+            and misfit(plain := without_seasons()) < misfit(full) - SMALL_LOSS
+        ):
+            return plain
         return full
-    plain = _decompose(panel, values, future)
-    error = _one_step_error(full)
+    plain, error = without_seasons(), _one_step_error(full)
     lost = _one_step_error(plain) - error
     season = pd.DataFrame(plain.rest - full.rest).var().sum()
     if np.mean(lost / error) > SMALL_LOSS or lost.sum() > SMALL_LOSS * season:
         return full
-    weights = np.pad(plain.baseline, [(0, 0), (terms.shape[1], 0)])
-    return dataclasses.replace(plain, baseline=weights)
+    return plain
 
 
 def _one_step_error(parts: Decomposition, num_lags: int = 4) -> np.ndarray:

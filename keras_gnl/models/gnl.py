@@ -8,15 +8,17 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.windows import Windows
-from keras_gnl.graphs.stepwise import entry_threshold
+from keras_gnl.graphs.design import USUAL_LAGS
 from keras_gnl.layers import GDUCell, LassoAttention, NodeRNN
 from keras_gnl.layers.baseline import Baseline
 from keras_gnl.layers.hop import Hop
 from keras_gnl.layers.lasso_attention import LassoState
+from keras_gnl.layers.same_step import SameStepCell
 from keras_gnl.models.base import Inputs, NetworkModel, Recipe
-from keras_gnl.models.decomposition import decompose
-from keras_gnl.models.gnl_recipe import BETA_DIVISOR, gnl_recipe
-from keras_gnl.models.linear_start import fit_linear_start
+from keras_gnl.models.gnl_recipe import gnl_recipe
+from keras_gnl.models.gnl_start import start_gnl
+from keras_gnl.models.gnl_study import Study
+from keras_gnl.models.linear_start import LONGEST_HISTORY
 from keras_gnl.optimizers.methods import METHODS
 from keras_gnl.tensors import (
     Shape,
@@ -34,9 +36,6 @@ MESSAGE_UNITS = 16
 LARGEST_INPUT = 8.0
 """The network sees standard values clipped here; the linear path does not."""
 
-LONGEST_HISTORY = 192
-"""The linear readout weighs a node's own window, up to this many rows."""
-
 USUAL_NUM_GRAPHS = 4
 """The size of the bank in a model that is built before it sees its data."""
 
@@ -45,6 +44,7 @@ class Reading(NamedTuple):
     """What the model makes of a window, before it forecasts.
 
     Attributes:
+        rows: The GDU cell's inputs.
         states: The GDU cell's last states.
         level_states: The level cell's, after a step.
         history: Each node's deviations, newest first, `(batch, nodes, rows)`.
@@ -55,6 +55,7 @@ class Reading(NamedTuple):
         terms: The seasonal terms at the origin, `(batch, 1, terms)`.
     """
 
+    rows: Tensor
     states: list[Tensor]
     level_states: list[Tensor]
     history: Tensor
@@ -93,6 +94,8 @@ class GNL(NetworkModel):
         method: How the recipe trains the penalty: `"proximal_adam"`, or the
             paper's `"f"`, `"pw"`, `"pg"` or `"apg"`.
         num_static: Static features of each node; `prepare` sets it.
+        num_same_step: Graphs of same-step edges; `prepare` sets it.
+        found: Further arguments of `LassoAttention`; `prepare` sets them.
         **kwargs: As for `NetworkModel`.
 
     Example:
@@ -108,6 +111,7 @@ class GNL(NetworkModel):
     """
 
     recurrent = True
+    has_bank = True
     option_names = (
         "units",
         "head_units",
@@ -127,7 +131,7 @@ class GNL(NetworkModel):
         units: int = 16,
         head_units: int | None = None,
         num_graphs: int | None = None,
-        num_lags: int = 4,
+        num_lags: int | None = None,
         num_hops: int | None = None,
         context_rank: int | None = None,
         dropout: float = 0.2,
@@ -135,13 +139,15 @@ class GNL(NetworkModel):
         learning_rate: float | None = None,
         method: str = "proximal_adam",
         num_static: int = 0,
+        num_same_step: int = 0,
+        found: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(horizon, **kwargs)
         self.units = check_count("units", units)
         self.head_units = optional(check_count, "head_units", head_units)
         self.num_graphs = optional(check_count, "num_graphs", num_graphs)
-        self.num_lags = check_count("num_lags", num_lags)
+        self.num_lags = optional(check_count, "num_lags", num_lags)
         self.num_hops = optional(check_count, "num_hops", num_hops, 0)
         self.context_rank = optional(
             check_count, "context_rank", context_rank, 0
@@ -153,11 +159,14 @@ class GNL(NetworkModel):
         )
         self.method = check_choice("method", method, METHODS)
         self.num_static = num_static
+        self.found = found
+        self.num_same_step = num_same_step
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         _, window, nodes, features = values_shape
         seed = functools.partial(derive_seed, self.seed)
         self.num_graphs = self.num_graphs or USUAL_NUM_GRAPHS
+        self.num_lags = self.num_lags or USUAL_LAGS
         self.head_units = width = self.head_units or (32 if nodes < 50 else 96)
         if self.num_hops is None:
             # Influence crosses one more edge with each step ahead.
@@ -174,11 +183,16 @@ class GNL(NetworkModel):
             masked=True,
             seed=seed(0),
             name="attention",
+            **(self.found or {}),
         )
         cell = GDUCell(self.units, attention, use_bias=True, seed=seed(1))
         self.rnn = NodeRNN(cell, return_state=True, name="rnn")
         cell_inputs = 2 + features + num_future + CELL_EMBEDDING_UNITS
         self.rnn.build((None, window, nodes, cell_inputs))
+
+        if self.num_same_step:
+            self.same_step = SameStepCell(self.num_same_step, name="same_step")
+            self.same_step.build((None, nodes, 2))
 
         self.embedding = self.add_weight(
             (nodes, EMBEDDING_UNITS), "zeros", name="embedding"
@@ -187,7 +201,11 @@ class GNL(NetworkModel):
             (nodes, self.num_static), "zeros", trainable=False, name="static"
         )
         self.readout = self.add_weight(
-            (nodes, 2 + self._history(window), self.horizon),
+            (
+                nodes,
+                2 + min(window or self.num_lags, LONGEST_HISTORY),
+                self.horizon,
+            ),
             "zeros",
             name="readout",
         )
@@ -222,52 +240,9 @@ class GNL(NetworkModel):
         adjacency: np.ndarray | None,
         static: np.ndarray | None,
     ) -> None:
-        panel = windows.panel
-        terms = panel.phases
-        if self.season_terms.width:
-            terms = ops.convert_to_numpy(self.season_terms(terms))
+        start_gnl(self, windows, shapes, adjacency, static)
 
-        def future(node: int) -> np.ndarray:
-            known = panel.future.of_node(slice(None), node)
-            return np.nan_to_num(self.future_scaling.of_node(known, node))
-
-        parts = decompose(
-            panel, self.scaling.of_series(panel.values), terms, future
-        )
-        nodes = panel.values.shape[1]
-        threshold = entry_threshold(nodes, min(self.num_lags, windows.window))
-        if self.beta is not None:
-            # The inverse of the rule by which `recipe` chooses `beta`.
-            threshold = max(
-                1.0,
-                len(windows.origins) * (BETA_DIVISOR * nodes * self.beta) ** 2,
-            )
-        start = fit_linear_start(
-            panel,
-            parts,
-            self.horizon,
-            self._history(windows.window),
-            self.num_lags,
-            self.num_graphs,
-            threshold,
-            adjacency,
-        )
-        if not self.built:
-            self.num_graphs = start.bank.shape[2]
-            self.num_static = 0 if static is None else static.shape[1]
-            self.build(shapes)
-        if static is not None:
-            self.static.assign(static)
-        self.baseline.kernel.assign(parts.baseline)
-        for name, values in parts.settings.items():
-            getattr(self.levels.cell, name).assign(values[:, None])
-        self.rnn.cell.attention.start_from(start.bank, start.own, start.noise)
-        self.readout.assign(start.readout)
-
-    def _history(self, window: int | None) -> int:
-        return min(window or self.num_lags, LONGEST_HISTORY)
-
-    def _read(
+    def read(
         self, inputs: Inputs, state: list[Tensor] | None = None
     ) -> Reading:
         """Reads a window from the start, or one row on from `state`."""
@@ -309,6 +284,7 @@ class GNL(NetworkModel):
             else ops.pad(history, [(0, 0), (0, 0), (0, length)])
         )
         return Reading(
+            rows,
             list(states),
             level_states,
             history=history[..., :length],
@@ -321,7 +297,7 @@ class GNL(NetworkModel):
         )
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        return self._head(self._read(inputs), training)
+        return self._head(self.read(inputs), training)
 
     def initial_state(self, batch_size: Any) -> list[Tensor]:
         nodes, width, _ = self.readout.shape
@@ -334,7 +310,7 @@ class GNL(NetworkModel):
     def advance(
         self, inputs: Inputs, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
-        reading = self._read(inputs, state)
+        reading = self.read(inputs, state)
         state = [reading.history, *reading.states, *reading.level_states]
         return self._head(reading, training=False), state
 
@@ -369,17 +345,17 @@ class GNL(NetworkModel):
         return ops.transpose(forecast, (0, 2, 1))
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
-        return self.rnn.cell.graph(self._read(self.standardize(inputs)).states)
+        return self.rnn.cell.graph(self.read(self.standardize(inputs)).states)
 
-    def signals(self, inputs: Inputs | Tensor) -> Tensor:
-        states = self._read(self.standardize(inputs)).states
-        return LassoState(*states[1:]).lags
+    def study(self, kind: str) -> Study:
+        return Study(self, kind == "same_step")
 
     def recipe(self, windows: Windows) -> Recipe:
         return gnl_recipe(self, windows)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "num_static": self.num_static}
+        names = ("num_static", "num_same_step", "found")
+        return {**super().get_config(), **{n: getattr(self, n) for n in names}}
 
 
 def _clip(parts: list[Tensor]) -> Tensor:

@@ -55,6 +55,7 @@ class GNLPaper(NetworkModel):
 
     batch_size = 32
     recurrent = True
+    hints = ("adjacency",)
     option_names = (
         "units",
         "message_units",
@@ -117,8 +118,6 @@ class GNLPaper(NetworkModel):
         adjacency: np.ndarray | None,
         static: np.ndarray | None,
     ) -> None:
-        if static is not None:
-            raise ValueError("The paper's model takes no `static` features.")
         super().fit_start(windows, shapes, adjacency, static)
         if adjacency is not None and self.attention != "none":
             self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))

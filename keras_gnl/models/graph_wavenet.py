@@ -20,12 +20,12 @@ from keras_gnl.layers.graph_learners import MatrixGraph, SoftmaxGraph
 from keras_gnl.layers.node_series import NodeSeries, SkipHead, each_step
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import (
-    CoupledAdam,
     seed_stream,
     uniform_dense,
 )
 from keras_gnl.models.base import Inputs, Recipe
 from keras_gnl.models.reference import ReferenceModel, as_graphs
+from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import Shape, Tensor, register
 
 MILES_PER_HOUR = 12.0

@@ -1,50 +1,101 @@
-"""The sparse linear model from which the default model's training starts."""
+"""The sparse model, fitted without gradients, from which training starts."""
 
 import dataclasses
 
 import numpy as np
-import scipy.stats
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.graphs.regimes import Regimes, RegimeSearch
-from keras_gnl.graphs.stepwise import entry_threshold
+from keras_gnl.graphs.bank import Bank, lay_out
+from keras_gnl.graphs.design import USUAL_LAGS, Design, lagged_design
+from keras_gnl.graphs.mixture import Mixture
+from keras_gnl.graphs.search import (
+    longest_lag,
+    select,
+    select_same_step,
+    select_steady,
+)
 from keras_gnl.models.decomposition import Decomposition
 from keras_gnl.models.least_squares import guarded_least_squares
 
-LARGEST_DEVIATION = 5.0
-"""Selection clips deviations here, so that one shared outlier is no edge."""
+MOST_CELLS = 1_500_000
+"""Bound on rows times nodes of the regression; the latest rows are kept."""
 
-MOST_CELLS = 12_000_000
-"""Bound on rows times columns of the regression; the latest rows are kept."""
+LONGEST_LAG = 12
+WIDE_SEARCH_NODES = 300
+"""Larger networks are searched for linear effects at the usual lags only."""
+
+LONGEST_HISTORY = 192
+"""The linear readout weighs a node's own window, up to this many rows."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """What the start may choose from.
+
+    Attributes:
+        window: Rows that a forecast reads.
+        num_lags: Past values that a source offers, or `None` to choose.
+        num_graphs: Graphs in the bank, or `None` to choose.
+        nonlinear: Whether even effects and products may be chosen.
+        strictness: A factor on the evidence that a lagged edge needs.
+        hint: Optional weights `[source, target]` of pairs that need less.
+    """
+
+    window: int
+    num_lags: int | None = None
+    num_graphs: int | None = None
+    nonlinear: bool = True
+    strictness: float = 1.0
+    hint: np.ndarray | None = None
+
+    def design(
+        self, panel: Panel, parts: Decomposition
+    ) -> tuple[Design, np.ndarray]:
+        """Returns the lagged design, and the row that each of its rows ends."""
+        nodes = panel.values.shape[1]
+        wide = nodes <= WIDE_SEARCH_NODES
+        longest = min(self.window // 2, LONGEST_LAG) if wide else 0
+        reach = min(self.num_lags or max(USUAL_LAGS, longest), self.window)
+        seen = np.isfinite(parts.rest)
+        rows = panel.origins(reach, 1)
+        rows = rows[seen[rows + 1].any(axis=1)]
+        rows = rows[-max(2000, MOST_CELLS // max(nodes, 50)) :]
+        design = lagged_design(
+            parts.deviations, seen, rows, reach, self.nonlinear and wide
+        )
+        return design.priced(self.strictness, self.hint), rows
+
+    def misfit(self, panel: Panel, parts: Decomposition) -> float:
+        """Returns the mean log of the squared errors of one steady graph."""
+        design, _ = self.design(panel, parts)
+        steady = select_steady(Mixture.empty(design.clipped()))
+        costs = steady.fit_costs() / design.observed.sum(axis=1).clip(1)
+        return float(np.mean(costs + 2 * np.log(parts.settings["unit"])))
+
+    def most_graphs(self, nodes: int) -> int:
+        """Each graph costs a training step as much as a dense matrix does."""
+        least = 2 if nodes <= 1000 else 1
+        return self.num_graphs or int(np.clip(120_000 // nodes**2, least, 12))
 
 
 @dataclasses.dataclass(frozen=True)
 class LinearStart:
-    """Weights in the layout of `LassoAttention`.
+    """The starting weights of the default model.
 
     Attributes:
-        bank: Array `(lags, source, graph, target)` with a zero diagonal.
-        own: Array `(nodes, graph, 1 + lags)`: a constant, then the lags.
-        noise: Each node's one-step error.
+        lagged: The graphs of `LassoAttention`.
+        same_step: The graphs of `SameStepCell`.
         readout: Array `(nodes, 2 + history, horizon)` of weights on 1, on the
             one-step prediction and on the node's deviations, newest first.
     """
 
-    bank: np.ndarray
-    own: np.ndarray
-    noise: np.ndarray
+    lagged: Bank
+    same_step: Bank
     readout: np.ndarray
 
 
 def fit_linear_start(
-    panel: Panel,
-    parts: Decomposition,
-    horizon: int,
-    history: int,
-    num_lags: int,
-    num_graphs: int | None,
-    threshold: float,
-    hint: np.ndarray | None,
+    panel: Panel, parts: Decomposition, horizon: int, search: Search
 ) -> LinearStart:
     """Finds the regimes and their graphs, and a forecast for each step.
 
@@ -52,79 +103,27 @@ def fit_linear_start(
         panel: The training rows.
         parts: Their decomposition.
         horizon: Steps to forecast.
-        history: A node's own past values that its forecast weighs.
-        num_lags: Past values that a source offers, if `history` allows.
-        num_graphs: Graphs in the bank, or `None` to choose.
-        threshold: The test statistic that an edge must pass.
-        hint: Optional weights `[source, target]`. A pair that is linked in
-            either direction needs less evidence.
+        search: What may be chosen.
     """
-    num_nodes, reach = panel.values.shape[1], min(num_lags, history)
-    seen = np.isfinite(parts.rest)
-    rows = panel.origins(reach, 1)
-    rows = rows[seen[rows + 1].any(axis=1)]
-    rows = rows[-max(2000, MOST_CELLS // (num_nodes * reach)) :]
-    behind = rows[:, None] - np.arange(reach)
-    offered = parts.deviations[behind] * seen[behind].any(axis=1, keepdims=True)
-    design = offered.swapaxes(1, 2).reshape(len(rows), -1)
-    design = np.pad(design, [(0, 0), (0, 1)], constant_values=1)
-    targets = np.where(seen[rows + 1], parts.deviations[rows + 1], np.nan)
-    regimes = _find_regimes(design, targets, num_graphs, threshold, hint)
-
-    weights = np.stack([graph.weights for graph in regimes.graphs], axis=1)
-    predictions = np.empty_like(targets)
-    for label in range(weights.shape[1]):
-        chosen = regimes.labels == label
-        predictions[chosen] = design[chosen] @ weights[:, label]
-    # A bank that must be larger than the data calls for repeats its graphs.
-    weights = weights[
-        :, np.arange(num_graphs or weights.shape[1]) % weights.shape[1]
-    ]
-    bank = np.zeros((num_lags, num_nodes, *weights.shape[1:]), "float32")
-    bank[:reach] = (
-        weights[:-1].reshape(num_nodes, reach, -1, num_nodes).swapaxes(0, 1)
+    design, rows = search.design(panel, parts)
+    most = search.most_graphs(panel.values.shape[1])
+    mixture = select(design.clipped(), most)
+    num_lags = search.num_lags or max(USUAL_LAGS, longest_lag(mixture))
+    lagged = lay_out(mixture, num_lags, most, search.window, search.num_graphs)
+    same_step = lay_out(select_same_step(mixture, most), 1, most, search.window)
+    shares = lagged.blends.swapaxes(1, 2) @ lagged.shares
+    predictions = np.column_stack(
+        [
+            (fit.predictions(design, mixture.num_graphs) * share).sum(axis=0)
+            for fit, share in zip(mixture.fits, shares, strict=True)
+        ]
     )
-    node = np.arange(num_nodes)
-    own = np.dstack([weights[-1].T, bank[:, node, :, node].swapaxes(1, 2)])
-    bank[:, node, :, node] = 0
-    noise = np.mean([graph.variance for graph in regimes.graphs], axis=0) ** 0.5
+    history = min(search.window, LONGEST_HISTORY)
+    reach = min(USUAL_LAGS, history)
     readout = _fit_readout(
         panel, parts, rows, predictions, horizon, history, reach
     )
-    return LinearStart(bank, own, noise, readout)
-
-
-def _find_regimes(
-    design: np.ndarray,
-    targets: np.ndarray,
-    num_graphs: int | None,
-    threshold: float,
-    hint: np.ndarray | None,
-) -> Regimes:
-    design, targets = (
-        values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
-        for values in (design, targets)
-    )
-    num_nodes = targets.shape[1]
-    own_lags = np.split(design[:, :-1], num_nodes, axis=1)
-    reach = own_lags[0].shape[1]
-    thresholds = np.full((num_nodes, num_nodes), threshold)
-    if hint is not None:
-        thresholds[(hint != 0) | (hint.T != 0)] *= scipy.stats.chi2.isf(
-            0.01, reach
-        ) / entry_threshold(num_nodes, reach)
-    guess = [
-        lags @ guarded_least_squares(lags, target[:, None])
-        for lags, target in zip(own_lags, targets.T, strict=True)
-    ]
-    search = RegimeSearch(
-        design, targets, thresholds, np.hstack(guess, dtype="float32")
-    )
-    if num_graphs is not None:
-        return search.with_graphs(num_graphs)
-    # Each graph costs a training step as much as a dense matrix does.
-    least = 2 if num_nodes <= 1000 else 1
-    return search.best(int(np.clip(120_000 // num_nodes**2, least, 6)))
+    return LinearStart(lagged, same_step, readout)
 
 
 def _fit_readout(

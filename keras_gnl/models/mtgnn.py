@@ -307,8 +307,12 @@ class MTGNN(ReferenceModel):
         self.on_progress(1.0)
         return super().fit(*args, **kwargs)
 
+    @property
+    def has_graph(self) -> bool:
+        return self.graph_learner != "none"
+
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
-        if self.graph_learner == "none":
+        if not self.has_graph:
             raise ValueError("With graph_learner='none', MTGNN has no graph.")
         inputs = self.standardize(inputs)
         nodes = ops.arange(self.series.num_nodes)

@@ -19,8 +19,6 @@ class ReferenceModel(NetworkModel):
     """A model that reads filled z-scores and is trained by Adam on the MAE."""
 
     hints: tuple[str, ...] = ()
-    """Which of `adjacency` and `static` it uses. It refuses the others."""
-
     learning_rate: float
 
     def fit_start(
@@ -30,12 +28,6 @@ class ReferenceModel(NetworkModel):
         adjacency: np.ndarray | None,
         static: np.ndarray | None,
     ) -> None:
-        for name, given in {"adjacency": adjacency, "static": static}.items():
-            if given is not None and name not in self.hints:
-                raise ValueError(
-                    f"The model {type(self).__name__} takes no `{name}`. "
-                    "Leave it out, or choose another model."
-                )
         super().fit_start(windows, shapes, adjacency, static)
         self.fit_weights(windows, adjacency)
 

@@ -15,7 +15,6 @@ from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import FeedForward, PolynomialGraph, TimeAttention
 from keras_gnl.layers.torch_defaults import (
-    CoupledAdam,
     normal,
     seed_stream,
     uniform,
@@ -24,6 +23,7 @@ from keras_gnl.layers.transformer import layer_norm
 from keras_gnl.models.base import Inputs, Recipe
 from keras_gnl.models.clocked import ClockedModel
 from keras_gnl.models.reference import as_graphs
+from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import (
     Shape,
     Tensor,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_gnl.data.tables import _natural_order, list_names, name_text
+from keras_gnl.data.tables import list_names, name_text, natural_order
 from keras_gnl.graphs import selection
 from keras_gnl.plots.canvas import time_text
 
@@ -80,7 +80,7 @@ def shown_nodes(
     )
     named = list(map(name_text, selection.node_names(table)))
     if nodes is None:
-        return sorted(named, key=_natural_order)
+        return sorted(named, key=natural_order)
     wanted = list(dict.fromkeys(map(name_text, nodes)))
     if named and not set(named) & set(wanted):
         raise ValueError(

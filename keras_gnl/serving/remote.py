@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from keras_gnl.checks import check_choice
 from keras_gnl.data.panel import Panel
 from keras_gnl.exporting.description import Description
 from keras_gnl.forecasting.predictor import Batch, split_origins
@@ -42,10 +43,13 @@ class RemotePredictor:
             actual = panel.values[batch[:, None] + ahead]
             yield batch, {**_with_width(outputs), "actual": actual}
 
-    def graphs(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
+    def graphs(
+        self, panel: Panel, origins: np.ndarray, kind: str
+    ) -> Iterator[Batch]:
         """Yields origins with the outputs of `Predictor.graph_tensors`."""
         if not self.description.has_graph:
             raise ValueError("The served model has no graph.")
+        check_choice("kind", kind, ["lagged"])
         nodes = len(self.schema.nodes)
         for batch, lists in self._batches("graph", panel, origins):
             source, target = lists.pop("source"), lists.pop("target")

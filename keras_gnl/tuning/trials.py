@@ -7,7 +7,7 @@ import pandas as pd
 
 from keras_gnl.callbacks import sparsity
 from keras_gnl.checks import check_number
-from keras_gnl.forecaster import Forecaster
+from keras_gnl.forecaster import Forecaster, around
 from keras_gnl.forecasting.fitting import Problem
 from keras_gnl.forecasting.training import Outcome, Trainer
 from keras_gnl.models import Recipe
@@ -41,11 +41,7 @@ def as_problem(table: Any, arguments: dict[str, Any]) -> Problem:
 def as_forecaster(trainer: Trainer) -> Forecaster:
     """Returns a calibrated forecaster with the trainer's present weights."""
     trainer.finish()
-    settings = dict(trainer.predictor.settings)
-    options = settings.pop("options")
-    forecaster = Forecaster(**settings, **options)
-    forecaster._fitted = trainer.predictor
-    return forecaster
+    return around(trainer.predictor)
 
 
 def scores(trainer: Trainer, outcome: Outcome) -> dict[str, float]:

@@ -262,8 +262,6 @@ def test_plain_keras_trains_and_resumes_from_a_file(neural, tmp_path):
     assert history["val_mae"][1] != history["val_mae"][0] < 10
     loaded = keras.saving.load_model(path)
     np.testing.assert_allclose(loaded(inputs), model(inputs), rtol=1e-6)
-    if neural == "mtgnn" and not loaded.compiled:
-        pytest.xfail("Keras restores no optimizer where `compile` is custom.")
     assert loaded.prepared and int(loaded.optimizer.iterations) == 2
     assert np.isfinite(loaded.train_on_batch(inputs, targets)).all()
 

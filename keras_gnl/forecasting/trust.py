@@ -1,0 +1,118 @@
+"""Evidence on a fitted graph: its regimes, its stability and its use."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data.panel import Panel
+from keras_gnl.data.tables import list_names
+from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.graphs.edge_table import pair_table, with_runs
+from keras_gnl.graphs.spells import label_rows
+
+
+class Importance(NamedTuple):
+    """How much forecasts lose without edges, as shares of their MAE.
+
+    Attributes:
+        graph: The rise without any edge, averaged over the nodes.
+        edges: `source, target, rise`: the target's rise without that one edge.
+    """
+
+    graph: float
+    edges: pd.DataFrame
+
+
+def regime_frame(
+    predictor: Predictor,
+    panel: Panel,
+    origins: np.ndarray,
+    kind: str,
+    target: Hashable | None,
+) -> pd.DataFrame:
+    """Returns `start, end, regime`, one row for each spell."""
+    nodes = predictor.schema.nodes
+    bank = predictor.model.study(kind).bank()
+    which = slice(None) if target is None else _places(nodes, [target])
+    shares = np.concatenate(
+        [
+            out["shares"][:, which]
+            for _, out in predictor.shares(panel, origins, kind)
+        ]
+    )
+    labels = label_rows(shares, bank[..., which])
+    changes = np.diff([labels, panel.run_numbers(origins)], prepend=-1)
+    first = np.flatnonzero(changes.any(axis=0))
+    frame = pd.DataFrame(
+        {
+            "start": panel.labels[origins[first]],
+            "end": panel.labels[origins[np.roll(first, -1) - 1]],
+            "regime": labels[first],
+        }
+    )
+    return with_runs(frame, panel, origins[first])
+
+
+def stability_frame(
+    predictor: Predictor, panel: Panel, kind: str, num_refits: int
+) -> pd.DataFrame:
+    """Returns `source, target, stability` for every pair, highest first."""
+    nodes = predictor.schema.nodes
+    refits = predictor.model.study(kind).refits(
+        panel, predictor.window, num_refits
+    )
+    stability = sum(refits, np.zeros((len(nodes), len(nodes)))) / num_refits
+    pairs = np.nonzero(~np.eye(len(nodes), dtype=bool))
+    return pair_table(nodes, *pairs, stability=stability).sort_values(
+        "stability", ascending=False, kind="stable", ignore_index=True
+    )
+
+
+def measure_importance(
+    predictor: Predictor, panel: Panel, origins: np.ndarray, edges: pd.DataFrame
+) -> Importance:
+    """Forecasts from `origins` without each of `edges`, and without all."""
+    nodes, study = predictor.schema.nodes, predictor.model.study("lagged")
+    if not {"source", "target"} <= set(edges):
+        raise ValueError(
+            "`edges` needs the columns source and target. "
+            f"Received: {list_names(edges)}"
+        )
+    sources, targets = (
+        _places(nodes, edges[end]) for end in ("source", "target")
+    )
+
+    def errors() -> np.ndarray:
+        return sum(
+            np.nansum(np.abs(out["actual"] - out["forecast"]), (0, 1), float)
+            for _, out in predictor.forecasts(panel, origins)
+        ) + np.zeros(len(nodes))
+
+    usual = errors()
+    usual[usual == 0] = np.nan
+
+    def rise(source: int | slice, target: int | slice) -> np.ndarray:
+        pairs = np.zeros((len(nodes), len(nodes)), bool)
+        pairs[source, target] = True
+        with study.without(pairs):
+            return errors() / usual - 1
+
+    rises = [rise(j, i)[i] for j, i in zip(sources, targets, strict=True)]
+    frame = pair_table(nodes, sources, targets).assign(rise=np.array(rises))
+    return Importance(
+        float(pd.Series(rise(slice(None), slice(None))).mean()),
+        frame.sort_values("rise", ascending=False, ignore_index=True),
+    )
+
+
+def _places(nodes: list[Hashable], names: list | pd.Series) -> np.ndarray:
+    places = pd.Index(nodes).get_indexer(names)
+    if (places < 0).any():
+        unknown = np.array(names, object)[places < 0]
+        raise ValueError(
+            f"The model has no node {list_names(unknown)}. "
+            f"Its nodes are {list_names(nodes)}."
+        )
+    return places

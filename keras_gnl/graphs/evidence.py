@@ -1,0 +1,160 @@
+"""Ranks all pairs, with or without an edge, by what a table says for them."""
+
+import numpy as np
+import scipy.stats
+import sklearn.covariance
+
+from keras_gnl.data.panel import Panel
+from keras_gnl.graphs.design import LARGEST_DEVIATION, USUAL_LAGS
+
+JOINT_LAGS = 2
+MOST_CELLS = 6_000_000
+"""Bound on rows times nodes; the latest rows are kept."""
+
+EDGE_UNIT = 10.0
+"""The test statistic of an edge that can just be selected."""
+
+
+class Evidence:
+    """Test statistics `[source, target]` from three simple views of a table.
+
+    Each view fails somewhere. The joint one spreads an effect over sources
+    that resemble each other, the one by pairs takes a path for an edge, and the
+    one within a step has no direction. They seldom fail on the same pair.
+
+    Args:
+        values: Deviations `(time, nodes)` of about unit variance, without NaN.
+        seen: Where they were observed.
+        panel: Tells which rows belong to which run.
+
+    Attributes:
+        correlations: The partial correlations of the joint view's errors.
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        seen: np.ndarray,
+        panel: Panel,
+    ) -> None:
+        self.values = values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+        self.seen, self.panel = seen, panel
+        self.joint, errors = _ridge(*self._regression(JOINT_LAGS))
+        self.num_rows = len(errors)
+        self.correlations = _partial_correlations(errors)
+
+    def lagged(self, signal: np.ndarray) -> np.ndarray:
+        """Returns a score of at least 0 for each lagged edge.
+
+        The views count as logarithms, so that none can outvote the others.
+        Influence that is faster than the sampling shows within the step, so
+        that view counts as far as it is more than noise.
+
+        Args:
+            signal: The variance that a model's edges pass on, over the noise.
+        """
+        pairs = _by_pairs(*self._regression(USUAL_LAGS))
+        same_step = _calibrated(self.correlations**2, 1, least=0)
+        trust = max(0, 1 - 1 / max(_apart(same_step).mean(), 1))
+        score = (
+            np.log1p(signal * self.num_rows / EDGE_UNIT)
+            + np.log1p(_calibrated(self.joint, JOINT_LAGS))
+            + np.log1p(_calibrated(pairs, USUAL_LAGS))
+            + np.log1p(trust * same_step)
+        )
+        return score + (signal == 0) * _hub_odds(signal > 0)[:, None]
+
+    def _regression(self, num_lags: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns lags `(rows, nodes, lags)`, and what own lags leave."""
+        longest = max(map(len, self.panel.runs.values()))
+        num_lags = min(num_lags, max(1, longest // 3))
+        most = max(2000, MOST_CELLS // self.values.shape[1])
+        rows = self.panel.origins(num_lags, 1)[-most:]
+        lags = np.stack([self.values[rows - n] for n in range(num_lags)], -1)
+        lags -= lags.mean(axis=0)
+        errors = np.zeros(lags.shape[:2], "float32")
+        for node, used in enumerate(self.seen[rows + 1].T):
+            if used.sum() > num_lags + 2:
+                own = np.pad(
+                    lags[used, node], [(0, 0), (0, 1)], constant_values=1
+                )
+                left = self.values[rows[used] + 1, node]
+                left = left - own @ np.linalg.lstsq(own, left)[0]
+                errors[used, node] = left / (left.std() + 1e-4)
+        return lags, errors
+
+
+def _ridge(
+    lags: np.ndarray, errors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Regresses on all sources at once, as gently as the likelihood asks.
+
+    Returns:
+        Each pair's squared weights over their variance, and the errors left.
+    """
+    num_rows, nodes, count = lags.shape
+    design = (lags * np.float32(0.7) ** np.arange(count, dtype="f4")).reshape(
+        num_rows, -1
+    )
+    sizes, axes = np.linalg.eigh(design.T @ design)
+    sizes, match = sizes.clip(0), axes.T @ (design.T @ errors)
+    squares = np.square(errors).sum(axis=0)
+
+    def cost(penalty: float) -> float:
+        left = squares - (1 / (sizes + penalty)) @ match**2
+        fit = num_rows * np.log(left.clip(1e-6 * num_rows)).sum()
+        return fit + nodes * np.log1p(sizes / penalty).sum()
+
+    penalty = float(min(num_rows * np.logspace(-3, 2.5, 23), key=cost))
+    weights = axes @ (match / (sizes + penalty)[:, None])
+    spread = axes**2 @ (sizes / (sizes + penalty) ** 2)
+    statistic = np.square(weights).reshape(nodes, count, nodes).sum(axis=1)
+    statistic /= spread.reshape(nodes, count).mean(axis=1)[:, None] + 1e-20
+    return statistic, errors - (design @ weights) * (errors != 0)
+
+
+def _by_pairs(lags: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Returns Granger's statistic for each source alone."""
+    num_rows, nodes, count = lags.shape
+    flat = lags.reshape(num_rows, -1)
+    grams = np.einsum("rna,rnb->nab", lags, lags, optimize=True).astype(float)
+    grams += 1e-4 * num_rows * np.eye(count)
+    match = (errors.T @ flat).reshape(nodes, nodes, count, 1)
+    overlaps = (flat.T @ flat).reshape(nodes, count, nodes, count)
+    statistic = np.zeros((nodes, nodes))
+    for target, overlap in enumerate(overlaps.swapaxes(1, 2)):
+        shared = overlap.swapaxes(1, 2) @ np.linalg.inv(grams[target]) @ overlap
+        weights = np.linalg.solve(grams - shared, match[target])
+        statistic[:, target] = (weights * match[target]).sum(axis=(1, 2))
+    return statistic.clip(0)
+
+
+def _partial_correlations(errors: np.ndarray) -> np.ndarray:
+    covariance, _ = sklearn.covariance.oas(errors, assume_centered=True)
+    precision = np.linalg.inv(covariance + 1e-3 * np.eye(len(covariance)))
+    scale = np.sqrt(precision.diagonal())
+    return -(precision + precision.T) / 2 / np.outer(scale, scale)
+
+
+def _apart(matrix: np.ndarray) -> np.ndarray:
+    return matrix[~np.eye(len(matrix), dtype=bool)]
+
+
+def _calibrated(
+    statistic: np.ndarray, freedom: int, least: float = 1
+) -> np.ndarray:
+    """Scales a statistic so that the usual pair, taken for no edge, has 1."""
+    usual = np.median(_apart(statistic)) / scipy.stats.chi2.median(freedom)
+    return statistic / freedom / max(usual, least, 1e-12)
+
+
+def _hub_odds(edges: np.ndarray) -> np.ndarray:
+    """Returns how much likelier each source's other pairs are to be edges.
+
+    Where sources differ more in their numbers of edges than chance explains, a
+    source with many found has more that are not. This is the logarithm of a
+    gamma-Poisson estimate of its rate, over that of a source without an edge.
+    """
+    counts = edges.sum(axis=1)
+    excess = max(counts.var() - counts.mean(), 0)
+    return np.log1p(counts * excess / max(counts.mean() ** 2, 1e-12))

@@ -1,0 +1,107 @@
+"""From rows to the lagged graphs and the same-step graphs."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from keras_gnl.graphs.design import (
+    EVEN,
+    FACTOR,
+    LINEAR,
+    USUAL_LAGS,
+    Design,
+    same_step_design,
+)
+from keras_gnl.graphs.mixture import Mixture
+from keras_gnl.graphs.regimes import find_regimes
+
+NUM_BLOCKS = 20
+SMALL_NETWORK = 10
+LARGE_NETWORK = 100
+
+
+def select(design: Design, most_graphs: int) -> Mixture:
+    """Returns the graphs that `design` supports, and when each holds."""
+    rough = Mixture.empty(design).searched(1)
+    steady = select_steady(Mixture.empty(design.calmed(rough.errors())))
+    if len(steady.fits) > LARGE_NETWORK:
+        steady = _trimmed(steady)  # The regimes then take half the time.
+    return _trimmed(find_regimes(steady, most_graphs)).checked()
+
+
+def select_steady(empty: Mixture) -> Mixture:
+    """Returns the best terms that two searches find; the shares stay fixed.
+
+    In a smooth system a node's own past hides its drivers from a greedy
+    search, so the second search begins with the last values alone.
+    """
+    design, direct = empty.design, empty.searched()
+    if not (design.kinds == FACTOR).any():
+        return direct
+    first = dataclasses.replace(
+        empty, design=design.without(design.lags > 0)
+    ).searched()
+    staged = dataclasses.replace(first, design=design).searched()
+    better = staged.fit_costs() < direct.fit_costs()
+    return direct.taking(staged, better)
+
+
+def select_same_step(lagged: Mixture, most_graphs: int) -> Mixture:
+    """Returns the graphs that link what the lagged graphs leave unexplained."""
+    errors = np.where(
+        lagged.design.observed, lagged.unweighted().errors(), np.nan
+    )
+    return select(same_step_design(errors.T), most_graphs)
+
+
+def refit_halves(
+    mixture: Mixture, count: int, seed: int
+) -> Iterator[np.ndarray]:
+    """Yields the edges that are selected anew on random halves of the rows.
+
+    A half consists of whole blocks, since neighbouring rows are not
+    independent. Which graph holds at each row is taken as known.
+    """
+    random = np.random.default_rng(seed)
+    num_rows = mixture.shares.shape[2]
+    blocks = np.arange(num_rows) * NUM_BLOCKS // num_rows
+    for _ in range(count):
+        rows = random.permutation(NUM_BLOCKS)[blocks] < NUM_BLOCKS // 2
+        empty = Mixture.empty(mixture.design.of_rows(rows))
+        empty = dataclasses.replace(empty, shares=mixture.shares[..., rows])
+        yield select_steady(empty).checked().links()
+
+
+def longest_lag(mixture: Mixture) -> int:
+    """Returns how many past values the mixture reads."""
+    lags = mixture.design.lags
+    return 1 + max(int(lags[fit.terms[:, 0]].max()) for fit in mixture.fits)
+
+
+def _trimmed(mixture: Mixture) -> Mixture:
+    """Drops long lags, even effects and products where they add too little.
+
+    Each of them costs every pair of nodes a weight in training, so the larger
+    the network, the more of the gain they must bring. There, products and what
+    else refines a plain edge count for little, since the hops can learn them.
+    """
+    design, nodes = mixture.design, len(mixture.fits)
+    plain = (design.kinds == LINEAR) & (design.lags < USUAL_LAGS)
+    gains = np.zeros(len(design.columns))
+    for target, fit in enumerate(mixture.fits):
+        column, owners = fit.terms[:, 0], design.sources[fit.terms[:, :2]]
+        known = np.isin(owners, [-1, target, *owners[plain[column], 0]])
+        refines = known.all(axis=1) | (design.kinds[column] == FACTOR)
+        worth = np.where(refines, min(1, SMALL_NETWORK / nodes), 1)
+        worth = np.where(plain[column], owners[:, 0] != target, worth)
+        np.add.at(gains, column, fit.gains * worth)
+    least = gains[1:].sum() * max(0.02, nodes / 1000)
+    barred = np.isinf(design.prices)
+    for kind in (EVEN, FACTOR):
+        if gains[design.kinds == kind].sum() <= least:
+            barred |= design.kinds == kind
+    beyond = np.bincount(design.lags, gains * ~barred)[::-1].cumsum()[::-1]
+    barred |= design.lags >= max(USUAL_LAGS, (beyond > least).sum())
+    mixture = dataclasses.replace(mixture, design=design.without(barred))
+    return mixture.searched(2) if gains[barred].any() else mixture

@@ -1,0 +1,69 @@
+"""Fits the default model's start, and builds the model to its sizes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from keras_gnl.data.windows import Windows
+from keras_gnl.graphs.design import USUAL_LAGS
+from keras_gnl.graphs.stepwise import entry_threshold
+from keras_gnl.models.decomposition import decompose
+from keras_gnl.models.gnl_recipe import BETA_DIVISOR
+from keras_gnl.models.linear_start import Search, fit_linear_start
+from keras_gnl.tensors import Shape
+
+if TYPE_CHECKING:
+    from keras_gnl.models.gnl import GNL
+
+LEAST_SHARE = 0.003
+"""A drifting edge fades out slowly, so only very little attention is none."""
+
+
+def strictness_of(model: "GNL", nodes: int, num_rows: int) -> float:
+    """Returns the factor by which `beta` scales the evidence an edge needs.
+
+    It is the inverse of the rule by which the recipe chooses `beta`.
+    """
+    if model.beta is None:
+        return 1.0
+    threshold = num_rows * (BETA_DIVISOR * nodes * model.beta) ** 2
+    return max(1.0, threshold) / entry_threshold(nodes, USUAL_LAGS)
+
+
+def start_gnl(
+    model: "GNL",
+    windows: Windows,
+    shapes: dict[str, Shape],
+    adjacency: np.ndarray | None,
+    static: np.ndarray | None,
+) -> None:
+    """Does the work of `GNL.fit_start`. A built model keeps its sizes."""
+    panel = windows.panel
+    search = Search(
+        windows.window,
+        model.num_lags,
+        model.num_graphs,
+        not model.built,
+        strictness_of(model, panel.values.shape[1], len(windows.origins)),
+        adjacency,
+    )
+    parts = decompose(model, panel, lambda parts: search.misfit(panel, parts))
+    start = fit_linear_start(panel, parts, model.horizon, search)
+    if not model.built:
+        model.num_lags, _, model.num_graphs, _ = start.lagged.linear.shape
+        model.found = {
+            "even": bool(len(start.lagged.even)),
+            "num_products": len(start.lagged.axes),
+            "least_share": LEAST_SHARE,
+        }
+        model.num_same_step = len(start.same_step.constant)
+        model.num_static = 0 if static is None else static.shape[1]
+        model.build(shapes)
+        model.same_step.start_from(start.same_step)
+    if static is not None:
+        model.static.assign(static)
+    model.baseline.kernel.assign(parts.baseline)
+    for name, values in parts.settings.items():
+        getattr(model.levels.cell, name).assign(values[:, None])
+    model.rnn.cell.attention.start_from(start.lagged)
+    model.readout.assign(start.readout)

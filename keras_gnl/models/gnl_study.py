@@ -1,0 +1,138 @@
+"""Looks into the default model's banks of graphs."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from keras import ops
+
+from keras_gnl.data.panel import Panel
+from keras_gnl.graphs.edge_table import sign_of
+from keras_gnl.graphs.search import refit_halves, select, select_same_step
+from keras_gnl.layers.lasso_attention import LassoState
+from keras_gnl.models.decomposition import decompose
+from keras_gnl.models.gnl_start import strictness_of
+from keras_gnl.models.linear_start import Search
+from keras_gnl.tensors import Tensor
+
+if TYPE_CHECKING:
+    from keras_gnl.models.gnl import GNL
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    """One kind of edge of a prepared model.
+
+    Attributes:
+        model: The model.
+        same_step: Whether the edges are the same-step ones, or the lagged.
+    """
+
+    model: "GNL"
+    same_step: bool
+
+    def __post_init__(self) -> None:
+        if self.same_step and not self.model.num_same_step:
+            raise ValueError(
+                "This model has no same-step edges, since it was built before "
+                "it saw its table or saved in format 1. Fit a new one."
+            )
+
+    def read(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Returns the `graph`, and the `shares` of the bank's graphs in it."""
+        model = self.model
+        inputs = model.standardize(inputs)
+        if not self.same_step:
+            states = model.read(inputs).states
+            shares = LassoState(*states[1:]).shares
+            return {"graph": model.rnn.cell.graph(states), "shares": shares}
+        present, evidence = self._follow_errors(model.read(inputs).rows)
+        graph = model.same_step.graph(evidence)
+        return {
+            "graph": graph * present * ops.swapaxes(present, 1, 2),
+            "shares": model.same_step.shares(evidence),
+        }
+
+    def bank(self) -> np.ndarray:
+        """Returns the weights `(channels, source, graph, target)`."""
+        if self.same_step:
+            return self.model.same_step.bank.numpy()[None]
+        return self.model.rnn.cell.attention.bank.numpy()
+
+    def noise(self) -> np.ndarray:
+        """Returns each target's one-step error, in the units of its edges."""
+        return self.model.rnn.cell.attention.noise.numpy()[:, 0]
+
+    def lags_and_signs(
+        self, shares: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each lagged edge's main lag and its sign `[source, target]`.
+
+        Args:
+            shares: The mean attention `(target, graphs)`.
+        """
+        attention, bank = self.model.rnn.cell.attention, self.bank()
+        lags = attention.num_lags
+        energy = np.square(bank[: attention.num_fixed])
+        energy = energy.reshape(-1, lags, *bank.shape[1:]).sum(axis=0)
+        energy[0] += np.square(bank[len(bank) - attention.num_products :]).sum(
+            0
+        )
+        mean, size = (
+            np.einsum("jki,ik->ji", part, shares)
+            for part in (bank[:lags].sum(axis=0), np.sqrt(energy.sum(axis=0)))
+        )
+        main = np.einsum("ljki,ik->lji", energy, shares).argmax(axis=0)
+        return 1 + main, sign_of(mean, size)
+
+    @contextlib.contextmanager
+    def without(self, pairs: np.ndarray) -> Iterator[None]:
+        """Switches the lagged edges `pairs[source, target]` off for a while."""
+        variable, bank = self.model.rnn.cell.attention.bank, self.bank()
+        try:
+            variable.assign(bank * ~pairs[:, None])
+            yield
+        finally:
+            variable.assign(bank)
+
+    def refits(
+        self, panel: Panel, window: int, count: int
+    ) -> Iterator[np.ndarray]:
+        """Yields the edges that selection finds on random halves of `panel`."""
+        model, nodes = self.model, panel.values.shape[1]
+        strictness = strictness_of(model, nodes, len(panel.rows()))
+        search = Search(window, model.num_lags, strictness=strictness)
+        seasonal = model.baseline.kernel.numpy()[:, : model.season_terms.width]
+        parts = decompose(model, panel, seasonal=bool(seasonal.any()))
+        most = search.most_graphs(nodes)
+        mixture = select(search.design(panel, parts)[0].clipped(), most)
+        if self.same_step:
+            mixture = select_same_step(mixture, most)
+        for links in refit_halves(mixture, count, model.seed or 0):
+            yield links | links.T if self.same_step else links
+
+    def _follow_errors(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns which nodes are present, and the same-step evidence."""
+        attention, cell = self.model.rnn.cell.attention, self.model.same_step
+        # Errors are too large until the lags have filled.
+        first = min(attention.num_lags, rows.shape[1] // 2)
+
+        def step(time: Tensor, states: list[Tensor]) -> list[Tensor]:
+            row, (*old, evidence) = rows[:, time], states
+            error = (
+                row[..., :1] - LassoState(*old).prediction()
+            ) / attention.noise
+            counted = row[..., 1:2] * ops.cast(time >= first, row.dtype)
+            evidence, _ = cell(
+                ops.concatenate([error * counted, counted], -1), [evidence]
+            )
+            return [*attention(row, None, old)[1], evidence]
+
+        batch = ops.shape(rows)[0]
+        states = self.model.rnn.get_initial_state(batch)[1:]
+        *states, evidence = ops.fori_loop(
+            0, rows.shape[1], step, states + cell.get_initial_state(batch)
+        )
+        return LassoState(*states).present(), evidence

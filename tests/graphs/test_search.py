@@ -1,0 +1,118 @@
+"""The start's selection, on arrays alone."""
+
+import numpy as np
+import pytest
+import scipy.integrate
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import keras_gnl as gnl
+from keras_gnl.graphs.chains import best_path, smooth
+from keras_gnl.graphs.design import lagged_design
+from keras_gnl.graphs.search import longest_lag, select, select_same_step
+from tests.tables import noise
+
+
+def fitted(values, num_lags=8):
+    values = np.asarray(values)
+    seen = np.isfinite(values)
+    values = np.nan_to_num(
+        (values - np.nanmean(values, 0)) / np.nanstd(values, 0)
+    )
+    rows = np.arange(num_lags - 1, len(values) - 1)
+    design = lagged_design(values, seen, rows, num_lags, nonlinear=True)
+    return select(design.clipped(), 6)
+
+
+def pairs(mixture):
+    return np.argwhere(mixture.links()).tolist()
+
+
+def chain(rows):
+    table = noise(rows)
+    table["a"] = table["a"].ewm(alpha=0.3).mean() * 3
+    table["b"] += 0.9 * table["a"].shift(fill_value=0)
+    table["c"] += 0.9 * table["b"].shift(fill_value=0)
+    return table
+
+
+def test_a_chain_has_no_shortcut_and_unshrunk_weights():
+    mixture = fitted(chain(2000))
+    assert pairs(mixture) == [[0, 1], [1, 2]] and mixture.num_graphs == 1
+    design, fit = mixture.design, mixture.fits[2]
+    columns = design.columns[fit.terms[:, 0]]
+    expected = np.linalg.lstsq(columns.T, design.targets[2])[0]
+    np.testing.assert_allclose(fit.weights, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("gap", [slice(None, None, 4), slice(600, 1200)])
+def test_gaps_in_the_middle_of_a_chain_make_no_shortcut(gap):
+    table = chain(3000)
+    table.iloc[gap, 1] = np.nan
+    assert pairs(fitted(table)) == [[0, 1], [1, 2]]
+
+
+def test_shared_storms_make_next_to_no_edge_and_no_regime():
+    size = np.exp(noise(2000, "a", 1).ewm(alpha=0.05).mean().to_numpy() * 4)
+    mixture = fitted(noise(2000, range(20)) * size)
+    assert len(pairs(mixture)) <= 3 and mixture.num_graphs == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "chains", "gradual"),
+    [
+        ({}, 1, False),
+        ({"effect": "even"}, 1, False),
+        ({"lag": 7}, 1, False),
+        ({"change": "drift"}, 1, True),
+        ({"change": "rewire"}, 8, False),
+    ],
+)
+def test_the_way_of_change_and_the_edges_are_found(options, chains, gradual):
+    simulation = gnl.simulate.network(8, 2400, seed=1, **options)
+    mixture = fitted(simulation.table)
+    assert mixture.shares.shape[:2] == (chains, 3)
+    assert mixture.gradual == gradual
+    assert (mixture.links() != simulation.graphs.any(axis=0)).sum() <= 1
+    assert longest_lag(mixture) == max(4, options.get("lag", 1))
+
+
+def test_an_edge_that_only_changes_its_sign_is_found():
+    table = noise(2000, "abcdef")
+    sign = np.where(table.index // 250 % 2, 0.6, -0.6)
+    table["b"] += sign * table["a"].shift(fill_value=0)
+    assert pairs(fitted(table)) == [[0, 1]]
+
+
+def test_a_steady_network_with_gaps_gets_one_graph_of_each_kind():
+    table = gnl.simulate.network(8, 1800, "steady", missing=0.1).table
+    mixture = fitted(table)
+    assert mixture.num_graphs == select_same_step(mixture, 6).num_graphs == 1
+
+
+def test_products_reveal_a_smooth_chaotic_system():
+    def slope(x, _):
+        return (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + 10
+
+    times = np.arange(800) * 0.02
+    path = scipy.integrate.odeint(slope, noise(1, range(8)).iloc[0], times)
+    links = fitted(path[300:] + 0.1 * noise(500, range(8))).links()
+    truth = sum(np.roll(np.eye(8), shift, 0) for shift in (-2, -1, 1)) > 0
+    assert links[truth].all() and links[~truth].sum() <= 4
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.integers(0, 999), st.integers(1, 5), st.floats(0.01, 0.9))
+def test_chains_agree_with_a_sum_over_all_paths(seed, rows, rate):
+    misfit = np.random.default_rng(seed).exponential(3, (rows, 3, 1))
+    paths = np.indices((3,) * rows).reshape(rows, -1).T
+    costs = misfit[np.arange(rows), paths, 0]
+    stays = np.diff(paths) == 0
+    prior = (stays * (1 - rate) + rate / 3).prod(axis=1) / 3
+    chances, cost = smooth(misfit, np.array([rate]))
+    joint = prior * np.exp(-costs.sum(axis=1) / 2)
+    assert cost.sum() == pytest.approx(-2 * np.log(joint.sum()))
+    others = np.bincount(paths[:, 0], joint * np.exp(costs[:, 0] / 2))
+    np.testing.assert_allclose(chances[0, :, 0], others / others.sum())
+    best = paths[(costs.sum(axis=1) + 2 * (~stays).sum(axis=1)).argmin()]
+    assert best_path(misfit, 2.0)[:, 0].tolist() == best.tolist()
