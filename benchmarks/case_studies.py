@@ -70,7 +70,6 @@ def junction(data: Path, out: Path, max_minutes: float) -> None:
     gnl.plots.network(graph, EVENING, near, near.index, most_edges=20, ax=left)
     gnl.plots.heat_map(graph, EVENING, near.index, ax=right)
     figure.savefig(out / "junction.png", dpi=80)
-    forecaster.save("/tmp/w/la.keras")
 
 
 def main() -> None:

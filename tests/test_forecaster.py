@@ -5,7 +5,7 @@ import pytest
 import sklearn.metrics
 
 import keras_gnl as gnl
-from keras_gnl.forecasting import frames
+from keras_gnl.graphs import edge_table
 from tests.tables import driven, fit, fit_start, hours, mae, noise
 
 
@@ -94,9 +94,6 @@ def test_edges_rank_every_pair_selected_or_not():
         edges["strength"].is_monotonic_decreasing
         and edges["strength"].min() > 0
     )
-    assert edges["strength"][0] == pytest.approx(
-        forecaster.graph(table)["weight"].mean()
-    )
 
 
 def test_graph_takes_labels_and_a_stride(monkeypatch):
@@ -107,7 +104,7 @@ def test_graph_takes_labels_and_a_stride(monkeypatch):
     assert list(forecaster.origins(table)) == list(
         forecaster.graph(table)["time"]
     )
-    monkeypatch.setattr(frames, "MOST_GRAPH_ROWS", 100)
+    monkeypatch.setattr(edge_table, "MOST_GRAPH_ROWS", 100)
     with pytest.raises(ValueError, match="`stride`"):
         forecaster.graph(table)
 

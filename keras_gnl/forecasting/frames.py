@@ -8,7 +8,6 @@ import pandas as pd
 from keras_gnl.data.panel import Panel
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.graphs.edge_table import (
-    MOST_GRAPH_ROWS,
     refuse_graph_rows,
     with_runs,
 )
@@ -79,10 +78,8 @@ def graph_frame(
         which, source, target = places = np.nonzero(outputs["graph"])
         parts.append((batch[which], source, target, outputs["graph"][places]))
         count, done = count + len(which), done + len(batch)
-        # The rows so far tell roughly how many there will be.
-        expected = count * len(origins) // done
-        if count > MOST_GRAPH_ROWS or expected > 2 * MOST_GRAPH_ROWS:
-            refuse_graph_rows(expected)
+        # Half the count that the rows so far suggest is sure enough.
+        refuse_graph_rows(max(count, count * len(origins) // done // 2))
     rows, source, target, weight = map(np.concatenate, zip(*parts, strict=True))
     columns = {
         "time": panel.labels[rows],

@@ -11,7 +11,6 @@ from keras_gnl.graphs.design import CONSTANT, EVEN, FACTOR, LINEAR
 from keras_gnl.graphs.mixture import LARGEST_SURPRISE, Mixture, blends_of
 from keras_gnl.graphs.stepwise import ALWAYS
 
-MOST_PRODUCTS = 6
 TEMPO_CELLS = 60_000
 """Bound on the errors that the choice of a tempo reads, for each graph."""
 
@@ -52,6 +51,7 @@ def lay_out(
     most: int,
     memory: int,
     size: int | None = None,
+    most_products: int = 0,
 ) -> Bank:
     """Returns the mixture as a bank.
 
@@ -61,12 +61,13 @@ def lay_out(
         most: The most graphs to keep.
         memory: Rows of errors that the attention gets to see.
         size: The size of the bank, if it is fixed.
+        most_products: The most axes that a target's products may take.
     """
     design, blends = mixture.design, _blends(mixture, most, size)
     nodes, graphs, _ = blends.shape
     weights = np.zeros((FACTOR, num_lags, nodes, graphs, nodes), "float32")
-    axes = np.zeros((MOST_PRODUCTS, nodes, nodes), "float32")
-    gains = np.zeros((MOST_PRODUCTS, nodes), "float32")
+    axes = np.zeros((most_products, nodes, nodes), "float32")
+    gains = np.zeros((most_products, nodes), "float32")
     for target, fit in enumerate(mixture.fits):
         plain = fit.terms[:, 1] == 0
         column, _, graph = fit.terms[plain].T
@@ -79,7 +80,7 @@ def lay_out(
         if not plain.all():
             pairs = design.sources[fit.terms[~plain, :2]]
             sources, sizes, vectors = _principal_axes(
-                pairs, fit.weights[~plain]
+                pairs, fit.weights[~plain], most_products
             )
             # So scaled, a source's weights have the norm of its products.
             axes[: len(sizes), sources, target] = (vectors * sizes).T
@@ -121,14 +122,14 @@ def _blends(mixture: Mixture, most: int, size: int | None) -> np.ndarray:
 
 
 def _principal_axes(
-    pairs: np.ndarray, weights: np.ndarray
+    pairs: np.ndarray, weights: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns the sources, eigenvalues and eigenvectors of their products."""
     sources, places = np.unique(pairs, return_inverse=True)
     form = np.zeros((len(sources), len(sources)))
     form[tuple(places.reshape(-1, 2).T)] = weights / 2
     sizes, vectors = np.linalg.eigh(form + form.T)
-    order = np.argsort(-np.abs(sizes))[:MOST_PRODUCTS]
+    order = np.argsort(-np.abs(sizes))[:most]
     order = order[np.abs(sizes[order]) > 0.02 * np.abs(sizes).max()]
     return sources, sizes[order], vectors[:, order]
 

@@ -13,7 +13,7 @@ LARGEST_FACTOR = 3.0
 """The factors of a product are clipped here, so that it can't explode."""
 
 FALSE_EDGES = 0.01
-"""The share of targets that get a false edge by chance."""
+"""Roughly the share of targets that get a false edge by chance."""
 
 USUAL_LAGS = 4
 CONSTANT, LINEAR, EVEN, FACTOR = range(4)

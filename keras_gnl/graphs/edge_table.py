@@ -68,7 +68,7 @@ def refuse_graph_rows(count: int) -> None:
     """Refuses a graph table of `count` rows, if that is past the limit."""
     if count > MOST_GRAPH_ROWS:
         raise ValueError(
-            f"The graph would have about {count:,} rows, and the limit is "
+            f"The graph would have at least {count:,} rows, and the limit is "
             f"{MOST_GRAPH_ROWS:,}. Raise `stride`, or narrow `start` and `end`."
         )
 

@@ -86,7 +86,6 @@ def changing_columns(
         The columns `(nodes, count)`, and their standard scores.
     """
     shape = (len(errors), len(design.columns))
-    errors = errors * design.weights
     total, squares, before = np.zeros((3, *shape), "float32")
     for start in range(0, errors.shape[1], STRETCH):
         rows = slice(start, start + STRETCH)

@@ -1,5 +1,6 @@
 """Fits the default model's start, and builds the model to its sizes."""
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,10 +44,17 @@ def start_gnl(
         windows.window,
         model.num_lags,
         model.num_graphs,
-        not model.built,
         strictness_of(model, panel.values.shape[1], len(windows.origins)),
         adjacency,
     )
+    if model.built:
+        attention = model.rnn.cell.attention
+        search = dataclasses.replace(
+            search,
+            num_same_step=model.num_same_step or None,
+            even=attention.even,
+            most_products=attention.num_products,
+        )
     parts = decompose(model, panel, lambda parts: search.misfit(panel, parts))
     start = fit_linear_start(panel, parts, model.horizon, search)
     if not model.built:
@@ -59,6 +67,7 @@ def start_gnl(
         model.num_same_step = len(start.same_step.constant)
         model.num_static = 0 if static is None else static.shape[1]
         model.build(shapes)
+    if model.num_same_step:
         model.same_step.start_from(start.same_step)
     if static is not None:
         model.static.assign(static)

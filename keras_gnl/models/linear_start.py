@@ -6,7 +6,13 @@ import numpy as np
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.bank import Bank, lay_out
-from keras_gnl.graphs.design import USUAL_LAGS, Design, lagged_design
+from keras_gnl.graphs.design import (
+    EVEN,
+    FACTOR,
+    USUAL_LAGS,
+    Design,
+    lagged_design,
+)
 from keras_gnl.graphs.mixture import Mixture
 from keras_gnl.graphs.search import (
     longest_lag,
@@ -20,6 +26,7 @@ from keras_gnl.models.least_squares import guarded_least_squares
 MOST_CELLS = 1_500_000
 """Bound on rows times nodes of the regression; the latest rows are kept."""
 
+MOST_PRODUCTS = 6
 LONGEST_LAG = 12
 WIDE_SEARCH_NODES = 300
 """Larger networks are searched for linear effects at the usual lags only."""
@@ -36,17 +43,21 @@ class Search:
         window: Rows that a forecast reads.
         num_lags: Past values that a source offers, or `None` to choose.
         num_graphs: Graphs in the bank, or `None` to choose.
-        nonlinear: Whether even effects and products may be chosen.
         strictness: A factor on the evidence that a lagged edge needs.
         hint: Optional weights `[source, target]` of pairs that need less.
+        num_same_step: Same-step graphs, or `None` to choose.
+        even: Whether even effects may be chosen.
+        most_products: The most channels that products may take.
     """
 
     window: int
     num_lags: int | None = None
     num_graphs: int | None = None
-    nonlinear: bool = True
     strictness: float = 1.0
     hint: np.ndarray | None = None
+    num_same_step: int | None = None
+    even: bool = True
+    most_products: int = MOST_PRODUCTS
 
     def design(
         self, panel: Panel, parts: Decomposition
@@ -60,10 +71,10 @@ class Search:
         rows = panel.origins(reach, 1)
         rows = rows[seen[rows + 1].any(axis=1)]
         rows = rows[-max(2000, MOST_CELLS // max(nodes, 50)) :]
-        design = lagged_design(
-            parts.deviations, seen, rows, reach, self.nonlinear and wide
-        )
-        return design.priced(self.strictness, self.hint), rows
+        design = lagged_design(parts.deviations, seen, rows, reach, wide)
+        barred = (design.kinds == EVEN) & (not self.even)
+        barred |= (design.kinds == FACTOR) & (not self.most_products)
+        return design.without(barred).priced(self.strictness, self.hint), rows
 
     def misfit(self, panel: Panel, parts: Decomposition) -> float:
         """Returns the mean log of the squared errors of one steady graph."""
@@ -109,8 +120,22 @@ def fit_linear_start(
     most = search.most_graphs(panel.values.shape[1])
     mixture = select(design.clipped(), most)
     num_lags = search.num_lags or max(USUAL_LAGS, longest_lag(mixture))
-    lagged = lay_out(mixture, num_lags, most, search.window, search.num_graphs)
-    same_step = lay_out(select_same_step(mixture, most), 1, most, search.window)
+    lagged = lay_out(
+        mixture,
+        num_lags,
+        most,
+        search.window,
+        search.num_graphs,
+        search.most_products,
+    )
+    linked = select_same_step(mixture, most)
+    same_step = lay_out(
+        linked,
+        1,
+        search.num_same_step or most,
+        search.window,
+        search.num_same_step,
+    )
     shares = lagged.blends.swapaxes(1, 2) @ lagged.shares
     predictions = np.column_stack(
         [

@@ -97,3 +97,16 @@ def test_cut_foreign_and_newer_files_are_refused(fitted, path):
             gnl.load(file)
     with pytest.raises(ValueError, match="end in .keras"):
         fitted.save(path.with_suffix(".pkl"))
+
+
+def test_a_file_of_format_version_2_gives_its_forecast_and_graphs():
+    """The file has even effects, products, and two graphs of each kind."""
+    table = noise(40, "abcd")
+    folder = Path(__file__).parent
+    forecaster = gnl.load(folder / "version_2.keras")
+    expected = json.loads((folder / "version_2.json").read_text())
+    found = forecaster.predict(table)[["forecast", "lower", "upper"]]
+    np.testing.assert_allclose(found, expected.pop("forecast"), atol=1e-4)
+    for kind, weights in expected.items():
+        graph = forecaster.graph(table, start=39, kind=kind)
+        np.testing.assert_allclose(graph["weight"], weights, atol=1e-4)

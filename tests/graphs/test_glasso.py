@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import sklearn.covariance
 
-from keras_gnl.graphs import estimator
+from keras_gnl.graphs import edge_table
 from keras_gnl.graphs.correlations import partial_correlations
 from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
 from keras_gnl.graphs.tvgl import TVGL, estimate_last_adjacency
@@ -94,7 +94,14 @@ def test_tables(kind):
     assert list(graph) == ["time", "source", "target", "weight"]
     assert list(graph["time"].unique()) == list(table.index[[24, 27, 30]])
     edges = fitted.edges()
-    assert list(edges) == ["source", "target", "strength", "selected"]
+    assert list(edges) == [
+        "source",
+        "target",
+        "strength",
+        "selected",
+        "lag",
+        "sign",
+    ]
     assert edges["selected"].tolist() == [True] * 4 + [False] * 8
     assert edges["strength"].is_monotonic_decreasing
     assert edges["strength"].nunique() == 6
@@ -118,7 +125,7 @@ def test_runs_are_named_and_may_order_their_columns(kind):
 @both
 def test_tables_without_edges_keep_their_columns(kind):
     fitted = kind().fit(noise(30, 1))
-    assert fitted.graph().shape == fitted.edges().shape == (0, 4)
+    assert (fitted.graph().shape, fitted.edges().shape) == ((0, 4), (0, 6))
 
 
 @both
@@ -131,7 +138,7 @@ def test_refusals(kind, monkeypatch):
         kind().fit(noise(5))
     with pytest.raises(ValueError, match="at most .* Received: 1,001 series"):
         kind().fit(noise(12, 1001))
-    monkeypatch.setattr(estimator, "MOST_GRAPH_ROWS", 100)
+    monkeypatch.setattr(edge_table, "MOST_GRAPH_ROWS", 100)
     with pytest.raises(ValueError, match="2,400 rows.*`stride`"):
         kind().fit(chain()).graph()
 

@@ -101,6 +101,6 @@ def test_learned_channels_keep_their_scale(layer):
     )
     for weight in (attention.channel_kernel, attention.channel_bend):
         weight.assign(100 * weight.numpy())
-    channels = keras.ops.convert_to_numpy(attention._channels(lags))
+    channels = keras.ops.convert_to_numpy(attention._channels(lags, 1.0))
     np.testing.assert_allclose(channels.std(axis=(0, 1)), 1, atol=0.03)
     np.testing.assert_allclose(channels.mean(axis=(0, 1)), 0, atol=0.03)

@@ -25,9 +25,9 @@ def test_the_cell_computes_what_the_start_was_fitted_on():
     table["b"] = table["b"].cumsum()
     table["c"] += 4 * (table.index > 70)
     table = table.mask(noise(150, seed=1) > 1)
-    panel = gnl.Windows(table, 4).panel
-    nothing = np.zeros((151, 0))
-    parts = decompose(panel, panel.values, nothing, lambda node: nothing)
+    panel, model = gnl.Windows(table, 4).panel, gnl.models.GNLPaper()
+    model.build((None, 4, 3, 1))
+    parts = decompose(model, panel)
     steady, walk, shifted = parts.settings["pace"]
     assert steady == 0 and walk == 1 and 0 < shifted < 1
     outputs = run(panel.values, **parts.settings)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -19,12 +21,11 @@ def test_when_a_season_goes_into_the_baseline(
     wave = np.sin(2 * np.pi * np.arange(8001) / 400)[:, None]
     table = noise(8000).ewm(alpha=smoothing).mean()
     panel = gnl.Windows(table / table.std() + wave[:-1], 4).panel
-    parts = decomposition.decompose(
-        panel, panel.values, wave, lambda node: wave[:, :0]
-    )
-    np.testing.assert_allclose(
-        parts.baseline, np.full((3, 1), taken_out), atol=0.25
-    )
+    phases = np.arange(8001, dtype="float32")[:, None] / 400 % 1
+    model = gnl.models.GNLPaper(harmonics=[1])
+    model.build((None, 4, 3, 1))
+    parts = decomposition.decompose(model, replace(panel, phases=phases))
+    np.testing.assert_allclose(parts.baseline, [[taken_out, 0]] * 3, atol=0.25)
 
 
 def test_least_squares_keeps_clear_effects_and_claims_no_others():
