@@ -13,6 +13,8 @@ from keras_gnl.models.decomposition import decompose
 
 MOST_TIMES = 4096
 MOST_PAIR_TIMES = 400_000_000
+LEAST_ROWS = 8
+"""A shorter table holds no evidence of its own."""
 
 
 def edge_frame(
@@ -39,17 +41,18 @@ def edge_frame(
             shares = shares + outputs["shares"].sum(axis=0) / len(origins)
     size = np.sqrt(squares / len(origins))
     lag, sign = np.zeros_like(size), sign_of(total, sizes)
-    if len(nodes) == 1:
-        return edge_table(nodes, size, size > 0, lag, sign)
     model = predictor.model
+    banked = model.has_bank and kind == "lagged"
+    if banked:
+        lag, sign = model.study(kind).lags_and_signs(shares)
+    if len(nodes) == 1 or len(panel.origins(1, 1)) < LEAST_ROWS:
+        return edge_table(nodes, size, size > 0, lag, sign)
     parts = decompose(model, panel)
     evidence = Evidence(parts.deviations, np.isfinite(parts.rest), panel)
-    if kind == "same_step":
-        strength = edges_first(size, np.abs(evidence.correlations))
-    elif model.has_bank:
-        study = model.study(kind)
-        lag, sign = study.lags_and_signs(shares)
-        strength = evidence.lagged(np.square(size / study.noise()))
-    else:
+    if banked:
+        strength = evidence.lagged(np.square(size / model.study(kind).noise()))
+    elif kind == "lagged":
         strength = edges_first(size, evidence.lagged(np.square(size)))
+    else:
+        strength = edges_first(size, np.abs(evidence.correlations))
     return edge_table(nodes, strength, size > 0, lag, sign)

@@ -171,6 +171,10 @@ class GraphMethods:
         panel, origins = scored_span(predictor, table, past, future, start)
         if start is None:
             origins = panel.validation_origins(predictor.window)
+        if not len(origins):
+            raise ValueError(
+                "The table is too short to have validation rows. Name a `start`."
+            )
         if edges is None:
             found = edge_frame(predictor, panel, origins, "lagged")
             edges = found[found["selected"]].head(USUAL_EDGES)

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from keras_gnl.models.gnl import GNL
 
 
+LEAST_REFIT_ROWS = 40
+
+
 @dataclasses.dataclass(frozen=True)
 class Study:
     """One kind of edge of a prepared model.
@@ -102,6 +105,13 @@ class Study:
     ) -> Iterator[np.ndarray]:
         """Yields the edges that selection finds on random halves of `panel`."""
         model, nodes = self.model, panel.values.shape[1]
+        rows = panel.origins(min(model.num_lags or 1, window), 1)
+        usable = np.isfinite(panel.values[rows + 1]).any(axis=1).sum()
+        if usable < LEAST_REFIT_ROWS:
+            raise ValueError(
+                f"Refits need {LEAST_REFIT_ROWS} rows with values, after the "
+                f"first {model.num_lags} of a run. Received: {usable}"
+            )
         strictness = strictness_of(model, nodes, len(panel.rows()))
         search = Search(window, model.num_lags, strictness=strictness)
         seasonal = model.baseline.kernel.numpy()[:, : model.season_terms.width]

@@ -152,3 +152,17 @@ def test_a_model_without_a_bank_says_so():
             call(table)
     with pytest.raises(ValueError, match="no bank of graphs"):
         forecaster.graph(table, kind="same_step")
+
+
+def test_short_and_empty_tables_get_an_answer_or_a_reason(effects):
+    table, forecaster = effects
+    for part in (table[:24], table.assign(a=np.nan, b=1.0), table * np.nan):
+        for kind in ("lagged", "same_step"):
+            strength = forecaster.edges(part, kind)["strength"]
+            assert len(strength) == 20 and strength.between(0, 100).all()
+    with pytest.raises(ValueError, match="Refits need 40 rows"):
+        forecaster.stability(table * np.nan)
+    forecaster = fit_start(table[:200], settings={"window": 1})
+    assert len(forecaster.edges(table[:1])) == 20
+    with pytest.raises(ValueError, match="Name a `start`"):
+        forecaster.importance(table[:3])
