@@ -173,7 +173,7 @@ class GraphMethods:
             origins = panel.validation_origins(predictor.window)
         if not len(origins):
             raise ValueError(
-                "The table is too short to have validation rows. Name a `start`."
+                "The table is too short for validation rows. Name a `start`."
             )
         if edges is None:
             found = edge_frame(predictor, panel, origins, "lagged")
