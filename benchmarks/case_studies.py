@@ -45,12 +45,11 @@ def junction(data: Path, out: Path, max_minutes: float) -> None:
     forecaster.fit(known, max_minutes=max_minutes)
     roads = pd.read_csv(data / "metr_la/edges.csv", dtype=str)
     links = set(zip(roads["source"], roads["target"], strict=True))
-    for kind in ("lagged", "same_step"):
-        edges = forecaster.edges(known, kind)
-        pairs = list(zip(edges["source"], edges["target"], strict=True))
-        found = np.array([p in links or p[::-1] in links for p in pairs])
-        shares = {count: found[:count].mean().round(3) for count in STRONGEST}
-        print(f"{kind}: road links {shares}, chance {found.mean():.3f}")
+    edges = forecaster.edges(known)
+    pairs = zip(edges["source"], edges["target"], strict=True)
+    found = np.array([p in links or p[::-1] in links for p in pairs])
+    for count in (*STRONGEST, len(found)):
+        print(f"Road links among {count} pairs: {found[:count].mean():.3f}")
     print(
         "Rise without the graph:",
         forecaster.importance(known, edges=edges[:0]).graph,
@@ -59,7 +58,7 @@ def junction(data: Path, out: Path, max_minutes: float) -> None:
     places = pd.read_csv(data / "metr_la/locations.csv", dtype={"node": str})
     places = places.set_index("node")
     away = np.hypot(
-        *(places[["latitude", "longitude"]] - JUNCTION).T.to_numpy()
+        *(places[["latitude", "longitude"]].to_numpy() - JUNCTION).T
     )
     near = places.iloc[np.argsort(away)[:JUNCTION_SENSORS]]
     graph = forecaster.graph(table, EVENING, EVENING)

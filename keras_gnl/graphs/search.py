@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.ndimage
 
 from keras_gnl.graphs.design import (
     EVEN,
@@ -17,6 +18,7 @@ from keras_gnl.graphs.mixture import Mixture
 from keras_gnl.graphs.regimes import find_regimes
 
 NUM_BLOCKS = 20
+SCALE_ROWS = 40
 SMALL_NETWORK = 10
 LARGE_NETWORK = 100
 
@@ -48,11 +50,20 @@ def select_steady(empty: Mixture) -> Mixture:
 
 
 def select_same_step(lagged: Mixture, most_graphs: int) -> Mixture:
-    """Returns the graphs that link what the lagged graphs leave unexplained."""
-    errors = np.where(
-        lagged.design.observed, lagged.unweighted().errors(), np.nan
+    """Returns the graphs that link what the lagged graphs leave unexplained.
+
+    Each node's errors count against their size at the time. A price's errors
+    grow with its level, which changes weights but no correlation.
+    """
+    errors, observed = lagged.unweighted().errors(), lagged.design.observed
+    total, count = (
+        scipy.ndimage.gaussian_filter1d(values, SCALE_ROWS)
+        for values in (np.minimum(errors**2, 25), observed.astype("float32"))
     )
-    return select(same_step_design(errors.T), most_graphs)
+    errors /= np.sqrt((total + 0.01) / (count + 0.01))
+    return select(
+        same_step_design(np.where(observed, errors, np.nan).T), most_graphs
+    )
 
 
 def refit_halves(

@@ -166,3 +166,9 @@ def test_short_and_empty_tables_get_an_answer_or_a_reason(effects):
     assert len(forecaster.edges(table[:1])) == 20
     with pytest.raises(ValueError, match="Name a `start`"):
         forecaster.importance(table[:3])
+
+
+def test_prices_that_part_ways_keep_a_steady_same_step_graph():
+    returns = noise(900, range(12)).add(1.5 * noise(900, "m", 1)["m"], axis=0)
+    prices = np.exp((0.01 * returns + np.linspace(-2e-3, 2e-3, 12)).cumsum())
+    assert len(fit_start(prices).regimes(prices, "same_step")) == 1
