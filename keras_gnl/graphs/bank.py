@@ -11,6 +11,9 @@ from keras_gnl.graphs.design import CONSTANT, EVEN, FACTOR, LINEAR
 from keras_gnl.graphs.mixture import LARGEST_SURPRISE, Mixture, blends_of
 from keras_gnl.graphs.stepwise import ALWAYS
 
+MOST_TEMPO_NODES = 200
+"""Larger networks start with soft attention, from which they train better."""
+
 TEMPO_CELLS = 60_000
 """Bound on the errors that the choice of a tempo reads, for each graph."""
 
@@ -114,6 +117,14 @@ def _blends(mixture: Mixture, most: int, size: int | None) -> np.ndarray:
         order = np.argsort(-counts, kind="stable")[:most]
         least = min(counts.max(), max(20, 0.1 * len(nearest) / len(blends)))
         kept.append(np.sort(order[counts[order] >= least]))
+    if len(kept) > 1:
+        # Graphs that each target found alone go from its low values to its
+        # high ones, so that training can gate all targets by one rule.
+        levels = np.einsum("nkr,nr->nk", mixture.shares, mixture.design.targets)
+        levels /= mixture.shares.sum(axis=2) + 1e-6
+        kept = [
+            k[np.argsort(at[k])] for k, at in zip(kept, levels, strict=True)
+        ]
     size = size or max(map(len, kept))
     chosen = np.array([np.resize(numbers, size) for numbers in kept])
     return np.broadcast_to(
@@ -173,7 +184,7 @@ def _fit_tempo(errors: np.ndarray, memory: int) -> np.ndarray:
             [20, 0.01, 0.5 / nodes],
         ]
     )
-    if graphs == 1:
+    if graphs == 1 or nodes > MOST_TEMPO_NODES:
         return starts[0]
     start = min(starts, key=loss)
     options = {

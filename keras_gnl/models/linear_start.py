@@ -23,7 +23,7 @@ from keras_gnl.graphs.search import (
 from keras_gnl.models.decomposition import Decomposition
 from keras_gnl.models.least_squares import guarded_least_squares
 
-MOST_CELLS = 1_500_000
+MOST_CELLS = 3_000_000
 """Bound on rows times nodes of the regression; the latest rows are kept."""
 
 MOST_PRODUCTS = 6
