@@ -19,6 +19,7 @@ from keras_gnl.data.tables import Tables, as_runs, list_names, match_columns
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.training import Outcome, Trainer
+from keras_gnl.forecasting.window import choose_window
 from keras_gnl.models import MODELS, NetworkModel
 
 MOST_NODES = 3_000
@@ -61,7 +62,7 @@ class Problem:
         panel = schema.encode(table, horizon, past, future)
         panel.require_future(panel.rows())
         _refuse_unusable_columns(table, schema)
-        window = window or _choose_window(panel, schema, horizon)
+        window = window or choose_window(panel, schema, horizon)
         origins = known.origins(window, horizon)
         _refuse_too_short(panel, origins, window, horizon)
 
@@ -116,22 +117,6 @@ def fit_predictor(
         trainer.finish()
         end_progress(bar, "Fitted", trainer.model, outcome)
     return trainer.predictor
-
-
-def _choose_window(panel: Panel, schema: Schema, horizon: int) -> int:
-    """Covers two horizons and two short seasons, as far as the rows allow.
-
-    Longer seasons reach the model through their phase. Each row of a window
-    costs time at every node, so large networks get less.
-    """
-    num_nodes = len(schema.nodes)
-    seasons = [
-        2 * season.rows for season in schema.seasons if season.rows <= 24
-    ]
-    wanted = max(24, 2 * horizon, *seasons)
-    affordable = 48 if num_nodes <= 50 else 24 if num_nodes <= 500 else 12
-    usual_run = np.median([len(run) for run in panel.runs.values()])
-    return max(1, min(wanted, affordable, int(usual_run - horizon) // 4))
 
 
 def _refuse_too_large(num_nodes: int, length: int) -> None:

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
+from keras_gnl.forecasting.calibration import fit_intervals
 from keras_gnl.forecasting.descent import Schedule, descend, is_compiled
 from keras_gnl.forecasting.predictor import Predictor
 
@@ -173,14 +174,12 @@ class Trainer:
     def finish(self) -> None:
         """Drops the optimizer's state, and calibrates the intervals."""
         self.renew_recipe()
-        predictor, panel = self.predictor, self.training.panel
-        seen = self._affordable(
-            sample_origins(self.training.origins, predictor)
+        seen = sample_origins(self.training.origins, self.predictor)
+        fit_intervals(
+            self.predictor,
+            self.training.in_order(self._affordable(seen), 1),
+            self.validation.in_order(self.checked, 1),
         )
-        predictor.width.adapt_moves(panel.values)
-        predictor.width.adapt_errors(predictor.scores(panel, seen))
-        scores = predictor.scores(self.validation.panel, self.checked)
-        predictor.width.calibrate(scores, predictor.settings["coverage"])
 
 
 def _clearly_positive(gains: np.ndarray) -> bool:

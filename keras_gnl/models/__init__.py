@@ -7,7 +7,8 @@ import importlib
 from typing import Any
 
 from keras_gnl.model_names import MODEL_CLASSES
-from keras_gnl.models.base import NetworkModel, Recipe
+from keras_gnl.models.base import NetworkModel
+from keras_gnl.models.recipe import Recipe
 
 MODELS: dict[str, type[NetworkModel]] = {
     name: getattr(importlib.import_module(f"{__name__}.{name}"), kind)

@@ -1,6 +1,5 @@
 """What all models share."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
 from keras_gnl.regularizers import NormPenalty
 from keras_gnl.tensors import Shape, Tensor
@@ -19,31 +19,6 @@ if TYPE_CHECKING:
     from keras_gnl.models.gnl_study import Study
 
 Inputs = dict[str, Tensor]
-
-
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """How a model is best trained.
-
-    Attributes:
-        optimizer: Its learning rate is the peak of the schedule.
-        loss: Takes targets and forecasts in the table's units.
-        num_steps: Batches to train on when time is no concern.
-        anneal: Whether the learning rate warms up and then decays.
-        fitted_start: Whether `prepare` alone gives a good model, which stands
-            unless training clearly beats it on the validation rows.
-        prune: Whether edges must reach `regularizers.EDGE_THRESHOLD`, since
-            the optimizer does not hold the others at zero.
-        beta_range: The least and the largest `beta` that are worth trying.
-    """
-
-    optimizer: keras.Optimizer
-    loss: keras.Loss
-    num_steps: int
-    anneal: bool
-    fitted_start: bool = False
-    prune: bool = False
-    beta_range: tuple[float, float] | None = None
 
 
 class NetworkModel(keras.Model):

@@ -14,11 +14,12 @@ from keras_gnl.layers.baseline import Baseline
 from keras_gnl.layers.hop import Hop
 from keras_gnl.layers.lasso_attention import LassoState
 from keras_gnl.layers.same_step import SameStepCell
-from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.models.base import Inputs, NetworkModel
 from keras_gnl.models.gnl_recipe import gnl_recipe
 from keras_gnl.models.gnl_start import start_gnl
 from keras_gnl.models.gnl_study import Study
 from keras_gnl.models.linear_start import LONGEST_HISTORY
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.optimizers.methods import METHODS
 from keras_gnl.tensors import (
     Shape,

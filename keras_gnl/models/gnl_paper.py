@@ -12,7 +12,8 @@ from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
 from keras_gnl.layers.mean_attention import MeanAttention
 from keras_gnl.layers.no_attention import NoAttention
 from keras_gnl.losses import MaskedMSE
-from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.models.base import Inputs, NetworkModel
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.tensors import (
     Shape,

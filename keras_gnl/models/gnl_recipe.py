@@ -7,8 +7,8 @@ import numpy as np
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.stepwise import entry_threshold
 from keras_gnl.losses import MaskedMAE
-from keras_gnl.models.base import Recipe
 from keras_gnl.models.decomposition import LEAST_UNIT
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.optimizers.methods import set_up
 
 if TYPE_CHECKING:

@@ -23,7 +23,8 @@ from keras_gnl.layers.torch_defaults import (
     seed_stream,
     uniform_dense,
 )
-from keras_gnl.models.base import Inputs, Recipe
+from keras_gnl.models.base import Inputs
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import ReferenceModel, as_graphs
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import Shape, Tensor, register

@@ -17,8 +17,9 @@ from keras_gnl.layers.mtgnn_block import MTGNNBlock
 from keras_gnl.layers.node_series import NodeSeries, SkipHead, collapse
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
-from keras_gnl.models.base import Inputs, Recipe
+from keras_gnl.models.base import Inputs
 from keras_gnl.models.graph_wavenet import as_published
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import ReferenceModel, as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 

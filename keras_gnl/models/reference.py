@@ -9,7 +9,8 @@ from keras_gnl.graphs import glasso
 from keras_gnl.layers.diffusion import without_loops
 from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.losses import MaskedMAE
-from keras_gnl.models.base import Inputs, NetworkModel, Recipe
+from keras_gnl.models.base import Inputs, NetworkModel
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.tensors import Shape, Tensor, split_missing
 
 MOST_PASSES = 100

@@ -20,8 +20,9 @@ from keras_gnl.layers.torch_defaults import (
     uniform,
 )
 from keras_gnl.layers.transformer import layer_norm
-from keras_gnl.models.base import Inputs, Recipe
+from keras_gnl.models.base import Inputs
 from keras_gnl.models.clocked import ClockedModel
+from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import (

@@ -1,0 +1,30 @@
+"""How a model is best trained."""
+
+import dataclasses
+
+import keras
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """How a model is best trained.
+
+    Attributes:
+        optimizer: Its learning rate is the peak of the schedule.
+        loss: Takes targets and forecasts in the table's units.
+        num_steps: Batches to train on when time is no concern.
+        anneal: Whether the learning rate warms up and then decays.
+        fitted_start: Whether `prepare` alone gives a good model, which stands
+            unless training clearly beats it on the validation rows.
+        prune: Whether edges must reach `regularizers.EDGE_THRESHOLD`, since
+            the optimizer does not hold the others at zero.
+        beta_range: The least and the largest `beta` that are worth trying.
+    """
+
+    optimizer: keras.Optimizer
+    loss: keras.Loss
+    num_steps: int
+    anneal: bool
+    fitted_start: bool = False
+    prune: bool = False
+    beta_range: tuple[float, float] | None = None
