@@ -11,9 +11,6 @@ from keras_gnl.graphs.design import CONSTANT, EVEN, FACTOR, LINEAR
 from keras_gnl.graphs.mixture import LARGEST_SURPRISE, Mixture, blends_of
 from keras_gnl.graphs.stepwise import ALWAYS
 
-MOST_TEMPO_NODES = 200
-"""Larger networks start with soft attention, from which they train better."""
-
 TEMPO_CELLS = 60_000
 """Bound on the errors that the choice of a tempo reads, for each graph."""
 
@@ -46,6 +43,11 @@ class Bank:
     noise: np.ndarray
     tempo: np.ndarray
     shares: np.ndarray
+
+
+def soft_tempo(nodes: int) -> np.ndarray:
+    """Returns a `Bank.tempo` under which every graph keeps some attention."""
+    return np.log([4, 0.05, min(0.4, 2.5 / nodes)])
 
 
 def lay_out(
@@ -168,6 +170,8 @@ def _attention(
 def _fit_tempo(errors: np.ndarray, memory: int) -> np.ndarray:
     """Returns the tempo whose attention predicts the latest rows best."""
     nodes, graphs, _ = errors.shape
+    if graphs == 1:
+        return soft_tempo(nodes)
     errors = errors[..., -max(1500, 2 * TEMPO_CELLS // nodes) :]
     rows = slice(None, None, max(1, errors[:, 0].size // TEMPO_CELLS))
     surprise = _surprise(errors)
@@ -177,16 +181,8 @@ def _fit_tempo(errors: np.ndarray, memory: int) -> np.ndarray:
         mixed = np.einsum("nkr,nkr->nr", shares, errors[..., rows])
         return float(_surprise(mixed).mean(dtype="float64"))
 
-    starts = np.log(
-        [
-            [4, 0.05, min(0.4, 2.5 / nodes)],
-            [10, 0.4, 0.01 / nodes],
-            [20, 0.01, 0.5 / nodes],
-        ]
-    )
-    if graphs == 1 or nodes > MOST_TEMPO_NODES:
-        return starts[0]
-    start = min(starts, key=loss)
+    alone, slow = np.log([[10, 0.4, 0.01 / nodes], [20, 0.01, 0.5 / nodes]])
+    start = min(soft_tempo(nodes), alone, slow, key=loss)
     options = {
         "initial_simplex": start + np.eye(4, 3, -1),
         "maxfev": 40,

@@ -9,6 +9,7 @@ import scipy.ndimage
 from keras_gnl.graphs.design import (
     EVEN,
     FACTOR,
+    LARGEST_DEVIATION,
     LINEAR,
     USUAL_LAGS,
     Design,
@@ -56,9 +57,10 @@ def select_same_step(lagged: Mixture, most_graphs: int) -> Mixture:
     grow with its level, which changes weights but no correlation.
     """
     errors, observed = lagged.unweighted().errors(), lagged.design.observed
+    squares = np.minimum(errors**2, LARGEST_DEVIATION**2)
     total, count = (
         scipy.ndimage.gaussian_filter1d(values, SCALE_ROWS)
-        for values in (np.minimum(errors**2, 25), observed.astype("float32"))
+        for values in (squares, observed.astype("float32"))
     )
     errors /= np.sqrt((total + 0.01) / (count + 0.01))
     return select(
