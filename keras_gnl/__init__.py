@@ -21,6 +21,7 @@ os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 _MODULES = (
     "callbacks",
     "data",
+    "events",
     "graphs",
     "layers",
     "losses",

@@ -91,6 +91,7 @@ class Forecaster(GraphMethods):
             "missing_value": None if pd.isna(missing_value) else missing_value,
             "freq": getattr(freq, "freqstr", freq),
             "coverage": check_number("coverage", coverage, 0.01, 1),
+            "likelihood": likelihood,
             "seed": check_count("seed", seed, 0),
             "options": {name: getattr(checked, name) for name in options},
         }

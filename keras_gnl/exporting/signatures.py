@@ -22,6 +22,7 @@ def forecast(
 ) -> Tensors:
     """Returns `forecast`, `lower`, `upper` and any `state`."""
     outputs = function(_model_inputs(description, request))
+    outputs.pop("parameters", None)
     middle, width = outputs["forecast"], outputs.pop("width")
     return {**outputs, "lower": middle - width, "upper": middle + width}
 

@@ -79,6 +79,7 @@ class Problem:
             harmonics=[season.harmonics for season in seasons],
             weekend=[season.period for season in seasons[:2]] == [DAY, WEEK],
             seed=settings["seed"],
+            likelihood=settings["likelihood"],
             **{**settings["options"], **options},
         )
 

@@ -73,8 +73,10 @@ class Predictor(keras.Model):
         """Nothing is left to build."""
 
     def call(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        parameters = self.model(inputs)
         return {
-            "forecast": self.model(inputs)[..., 0],
+            "parameters": parameters,
+            "forecast": parameters[..., 0],
             "width": self.width(inputs["values"][..., 0]),
         }
 

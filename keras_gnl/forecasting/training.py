@@ -82,12 +82,12 @@ class Trainer:
             self.validation.panel, self.checked
         )
         batches = [batch for _, batch in forecasts]
-        pair = (
-            np.concatenate([batch[name] for batch in batches])[..., None]
-            for name in ("actual", "forecast")
+        actual, outputs = (
+            keras.ops.array(np.concatenate([batch[name] for batch in batches]))
+            for name in ("actual", "parameters")
         )
         return keras.ops.convert_to_numpy(
-            self.recipe.loss.call(*map(keras.ops.array, pair))
+            self.recipe.loss.call(actual[..., None], outputs)
         )
 
     def _affordable(self, origins: np.ndarray) -> np.ndarray:
@@ -168,7 +168,7 @@ class Trainer:
 
         A new optimizer has no moments, which would triple a saved file.
         """
-        self.recipe = self.model.recipe(self.training)
+        self.recipe = self.model.training_recipe(self.training)
         self.model.compile(self.recipe.optimizer, self.recipe.loss)
 
     def finish(self) -> None:

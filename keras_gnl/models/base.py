@@ -57,12 +57,14 @@ class NetworkModel(keras.Model):
         weekend: bool = False,
         seed: int | None = None,
         prepared: bool = False,
+        likelihood: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.horizon = check_count("horizon", horizon)
         self.seed = seed
         self.prepared = prepared
+        self.likelihood = likelihood
         self.season_terms = SeasonTerms(harmonics, weekend, name="season_terms")
         self.scaling = Scaling(name="scaling")
         self.future_scaling = Scaling(name="future_scaling")
@@ -235,6 +237,10 @@ class NetworkModel(keras.Model):
         A penalty that is a regularizer goes on the model's weights here.
         """
         raise NotImplementedError
+
+    def training_recipe(self, windows: Windows) -> Recipe:
+        """Returns `recipe`, with the loss of the likelihood if there is one."""
+        return self.recipe(windows)
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         """Returns the edges `(batch, source, target)` after each window."""
