@@ -8,17 +8,16 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
-from keras_gnl.tensors import Shape, Tensor, split_missing
+from keras_gnl.tensors import Shape, Tensor
 
 
 class NodeSeries(keras.layers.Layer):
     """Lays a model's inputs out as `(nodes, batch, length, width)`.
 
-    The channels are the filled series, its past covariates, the future ones
-    at each step and at each of the `horizon` after it, and the share of the
-    shortest season that has gone by. A missing covariate is 0, its mean.
-    Zeros go before a window that is too short.
+    The channels are those of `row_features`, and the share of the shortest
+    season that has gone by. Zeros go before a window that is too short.
 
     Args:
         values_shape: The shape `(batch, window, nodes, features)`.
@@ -38,7 +37,7 @@ class NodeSeries(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        _, self.window, self.num_nodes, features = values_shape
+        _, self.window, self.num_nodes, _ = values_shape
         if self.window is None:
             raise ValueError(
                 "This model needs a window of fixed length. "
@@ -47,7 +46,7 @@ class NodeSeries(keras.layers.Layer):
         self.horizon = horizon
         self.seasonal = seasonal
         self.length = max(self.window, least_length)
-        self.width = features + num_future * (1 + horizon) + seasonal
+        self.width = row_width(values_shape, num_future, horizon) + seasonal
 
     def call(self, inputs: dict[str, Tensor], filled: Tensor) -> Tensor:
         if filled.shape[1] != self.window:
@@ -55,16 +54,11 @@ class NodeSeries(keras.layers.Layer):
                 f"The model was built for windows of {self.window} rows. "
                 f"Received: {filled.shape[1]} rows"
             )
-        channels = [filled]
-        if "future" in inputs:
-            channels += [
-                inputs["future"][:, step : step + self.window]
-                for step in range(self.horizon + 1)
-            ]
+        series = row_features(filled, inputs, self.horizon)
         if self.seasonal:
             phase = inputs["phases"][:, : self.window, None, :1]
-            channels.append(ops.zeros_like(filled[..., :1]) + phase)
-        series, _ = split_missing(ops.concatenate(channels, axis=-1))
+            phase = ops.zeros_like(filled[..., :1]) + phase
+            series = ops.concatenate([series, phase], axis=-1)
         front = (self.length - self.window, 0)
         series = ops.transpose(series, (2, 0, 1, 3))
         return ops.pad(series, ((0, 0), (0, 0), front, (0, 0)))

@@ -11,6 +11,7 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
 from keras_gnl.layers.mean_attention import MeanAttention
 from keras_gnl.layers.no_attention import NoAttention
+from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.losses import MaskedMSE
 from keras_gnl.models.base import Inputs, NetworkModel
 from keras_gnl.models.recipe import Recipe
@@ -22,7 +23,6 @@ from keras_gnl.tensors import (
     derive_seed,
     glorot,
     register,
-    split_missing,
 )
 
 ADAM_RATE = 1e-3
@@ -108,7 +108,7 @@ class GNLPaper(NetworkModel):
             seed=derive_seed(self.seed, 1),
         )
         self.rnn = NodeRNN(cell, name="rnn")
-        width = values_shape[-1] + num_future * (1 + self.horizon)
+        width = row_width(values_shape, num_future, self.horizon)
         self.rnn.build((*values_shape[:3], width))
         self.readout = dense(self.units, self.horizon, glorot(self.seed, 2))
 
@@ -123,19 +123,9 @@ class GNLPaper(NetworkModel):
         if adjacency is not None and self.attention != "none":
             self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))
 
-    def _features(self, inputs: Inputs, levels: Tensor) -> Tensor:
-        features = [levels[..., :1], inputs["values"][..., 1:]]
-        if "future" in inputs:
-            future = inputs["future"]
-            features += [
-                future[:, step : step - self.horizon or None]
-                for step in range(self.horizon + 1)
-            ]
-        return split_missing(ops.concatenate(features, axis=-1))[0]
-
     def _hidden(self, inputs: Inputs) -> Tensor:
         levels = self.levels(inputs["values"][..., :1])
-        return self.rnn(self._features(inputs, levels))
+        return self.rnn(row_features(levels, inputs, self.horizon))
 
     def _head(self, hidden: Tensor) -> Tensor:
         hidden = ops.leaky_relu(hidden, self.negative_slope)
@@ -154,7 +144,8 @@ class GNLPaper(NetworkModel):
         self, inputs: Inputs, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         levels, kept = self.levels.step(inputs["values"][..., :1], state[1:])
-        _, states = self.rnn.step(self._features(inputs, levels), state[:1])
+        row = row_features(levels, inputs, self.horizon)
+        _, states = self.rnn.step(row, state[:1])
         return self._head(states[0]), [*states, *kept]
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:

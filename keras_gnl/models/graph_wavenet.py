@@ -10,7 +10,6 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.graphs.glasso import estimate_adjacency
 from keras_gnl.layers.diffusion import (
     Diffusion,
     with_loops,
@@ -149,9 +148,7 @@ class GraphWaveNet(ReferenceModel):
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
         if self.fixed_graph:
-            if adjacency is None:
-                adjacency = estimate_adjacency(self.training_values(windows))
-            self.given.adapt(adjacency)
+            self.given.adapt(self.hint_or_estimate(windows, adjacency))
 
     def _transitions(self) -> list[Tensor]:
         """Returns graphs `(source, target)` in which each source sends 1."""

@@ -6,6 +6,7 @@ from keras import ops
 
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.layers import NodeLSTMCell, NodeRNN
+from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.tensors import (
@@ -15,7 +16,6 @@ from keras_gnl.tensors import (
     derive_seed,
     glorot,
     register,
-    split_missing,
 )
 
 
@@ -50,26 +50,17 @@ class LSTM(ReferenceModel):
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         cell = NodeLSTMCell(self.units, derive_seed(self.seed, 0))
         self.rnn = NodeRNN(cell, name="rnn")
-        width = values_shape[-1] + num_future * (1 + self.horizon)
+        width = row_width(values_shape, num_future, self.horizon)
         self.rnn.build((*values_shape[:3], width))
         self.readout = dense(self.units, self.horizon, glorot(self.seed, 1))
-
-    def _features(self, inputs: Inputs, levels: Tensor) -> Tensor:
-        """Gives each row its own future covariates and those of its horizon."""
-        features = [levels[..., :1], inputs["values"][..., 1:]]
-        if "future" in inputs:
-            features += [
-                inputs["future"][:, step : step - self.horizon or None]
-                for step in range(self.horizon + 1)
-            ]
-        return split_missing(ops.concatenate(features, axis=-1))[0]
 
     def _head(self, hidden: Tensor, levels: Tensor) -> Tensor:
         return ops.swapaxes(levels[:, -1, :, :1] + self.readout(hidden), 1, 2)
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
         levels = self.levels(inputs["values"][..., :1])
-        return self._head(self.rnn(self._features(inputs, levels)), levels)
+        rows = row_features(levels, inputs, self.horizon)
+        return self._head(self.rnn(rows), levels)
 
     def initial_state(self, batch_size: Any) -> list[Tensor]:
         return [
@@ -81,5 +72,6 @@ class LSTM(ReferenceModel):
         self, inputs: Inputs, state: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         levels, kept = self.levels.step(inputs["values"][..., :1], state[2:])
-        _, states = self.rnn.step(self._features(inputs, levels), state[:2])
+        row = row_features(levels, inputs, self.horizon)
+        _, states = self.rnn.step(row, state[:2])
         return self._head(states[0], levels), [*states, *kept]

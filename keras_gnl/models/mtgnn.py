@@ -11,7 +11,6 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.graphs.glasso import estimate_adjacency
 from keras_gnl.layers.graph_learners import MatrixGraph, TopKGraph
 from keras_gnl.layers.mtgnn_block import MTGNNBlock
 from keras_gnl.layers.node_series import NodeSeries, SkipHead, collapse
@@ -236,9 +235,7 @@ class MTGNN(ReferenceModel):
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
         if self.graph_learner == "predefined":
-            if adjacency is None:
-                adjacency = estimate_adjacency(self.training_values(windows))
-            self.learner.adapt(adjacency)
+            self.learner.adapt(self.hint_or_estimate(windows, adjacency))
         elif adjacency is not None:
             warnings.warn(
                 "MTGNN reads `adjacency` only with graph_learner='predefined'. "

@@ -42,13 +42,19 @@ class ReferenceModel(NetworkModel):
         panel = windows.panel
         return self.scaling.of_series(panel.values[panel.rows()])
 
+    def hint_or_estimate(
+        self, windows: Windows, adjacency: np.ndarray | None
+    ) -> np.ndarray:
+        """Returns the hint, or without one the graphical lasso's graph."""
+        if adjacency is None:
+            return glasso.estimate_adjacency(self.training_values(windows))
+        return adjacency
+
     def fit_links(
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> np.ndarray:
-        """Returns the normalised hint, or the graphical lasso's graph."""
-        if adjacency is None:
-            adjacency = glasso.estimate_adjacency(self.training_values(windows))
-        return normalize_adjacency(adjacency)
+        """Returns `hint_or_estimate`, normalised and with self-links."""
+        return normalize_adjacency(self.hint_or_estimate(windows, adjacency))
 
     def filled(self, values: Tensor) -> Tensor:
         """Carries the series forward over gaps; covariates' gaps become 0."""
