@@ -28,6 +28,8 @@ class Autoencoder(ReferenceModel):
     Args:
         horizon: Steps to forecast.
         units: Width of the embeddings and of the layers around them.
+        window_weight: What the earlier positions together count in the loss,
+            beside the last one's 1. At `window - 1` all count alike.
         complexity: The share of the loss that is the output's mean square. It
             shrinks each forecast towards the series' mean by this share.
         batch_size: Windows in one of `Forecaster`'s training steps.
@@ -37,6 +39,7 @@ class Autoencoder(ReferenceModel):
 
     option_names: tuple[str, ...] = (
         "units",
+        "window_weight",
         "complexity",
         "batch_size",
         "learning_rate",
@@ -46,6 +49,7 @@ class Autoencoder(ReferenceModel):
         self,
         horizon: int = 1,
         units: int = 32,
+        window_weight: float = 1.0,
         complexity: float = 0.01,
         batch_size: int = 32,
         learning_rate: float = 5e-3,
@@ -53,6 +57,7 @@ class Autoencoder(ReferenceModel):
     ) -> None:
         super().__init__(horizon, **kwargs)
         self.units = check_count("units", units)
+        self.window_weight = check_number("window_weight", window_weight)
         self.complexity = check_number("complexity", complexity, below=1)
         self.batch_size = check_count("batch_size", batch_size)
         self.learning_rate = check_number("learning_rate", learning_rate)
@@ -92,10 +97,9 @@ class Autoencoder(ReferenceModel):
         return outputs[:, -1]
 
     def _window_loss(self, series: Tensor, outputs: Tensor) -> Tensor:
-        """Returns the loss that weighs each position like the last.
+        """Returns what the objective has beyond the last position's MSE.
 
-        With the last one's MSE, it is `window / (1 - complexity)` times the
-        mix of all positions' MSE and mean square.
+        The objective is divided by `1 - complexity`, so that this counts 1.
         """
         window, steps = series.shape[1], range(1, self.horizon + 1)
         beyond = ((0, 0), (0, self.horizon), (0, 0))
@@ -103,9 +107,10 @@ class Autoencoder(ReferenceModel):
         targets = ops.stack([series[:, k : k + window] for k in steps], axis=2)
         errors, _, scored = masked_errors(targets, outputs, None)
         last = np.eye(window, dtype="float32")[-1, :, None, None]
+        weights = last + scored * self.window_weight / max(1, window - 1)
         odds = self.complexity / (1 - self.complexity)
-        sizes = ops.square(outputs) * (scored + last)
-        return window * ops.mean(ops.square(errors) + odds * sizes)
+        costs = ops.square(errors) + odds * ops.square(outputs)
+        return window * ops.mean(weights * costs)
 
     def positions(self, inputs: Inputs | Tensor) -> Tensor:
         """Returns the output at every row, `(batch, window, horizon, nodes)`.

@@ -1,7 +1,10 @@
 """LSTM-AE, the baseline of GTrans that is a recurrent encoder and decoder."""
 
+from typing import Any
+
 from keras import ops
 
+from keras_gnl.checks import check_count
 from keras_gnl.layers import NodeLSTMCell, NodeRNN
 from keras_gnl.layers.torch_defaults import Seeds
 from keras_gnl.models.flat_autoencoder import FlatAutoencoder
@@ -10,15 +13,31 @@ from keras_gnl.tensors import Tensor, register
 
 @register
 class LSTMAE(FlatAutoencoder):
-    """Two LSTMs encode the window, and two decode their repeated last state.
+    """Stacked LSTMs encode the window, and others decode their last state.
 
-    Every position sees the whole window, so only the last is a forecast. The
-    arguments are those of `Autoencoder`.
+    The decoder reads that state at every position, and is added to it. So
+    every position sees the whole window, and only the last is a forecast.
+
+    Args:
+        horizon: Steps to forecast.
+        num_layers: LSTMs in the encoder, and again in the decoder.
+        **kwargs: As for `Autoencoder`.
     """
+
+    option_names = (*FlatAutoencoder.option_names, "num_layers")
+
+    def __init__(
+        self, horizon: int = 1, num_layers: int = 2, **kwargs: Any
+    ) -> None:
+        super().__init__(horizon, **kwargs)
+        self.num_layers = check_count("num_layers", num_layers)
 
     def build_middle(self, window: int, width: int, seeds: Seeds) -> None:
         def stack(inputs: int, sequences: bool) -> NodeRNN:
-            cells = [NodeLSTMCell(self.units, next(seeds)) for _ in range(2)]
+            cells = [
+                NodeLSTMCell(self.units, next(seeds))
+                for _ in range(self.num_layers)
+            ]
             rnn = NodeRNN(cells, return_sequences=sequences)
             rnn.build((None, window, 1, inputs))
             return rnn
@@ -31,4 +50,4 @@ class LSTMAE(FlatAutoencoder):
         return ops.tile(state, (1, rows.shape[1], 1))
 
     def decode_flat(self, embeddings: Tensor) -> Tensor:
-        return self.decoder(embeddings[:, :, None])[:, :, 0]
+        return embeddings + self.decoder(embeddings[:, :, None])[:, :, 0]

@@ -31,6 +31,50 @@ def softmax(scores):
     return shares / shares.sum(axis=-1, keepdims=True)
 
 
+def norm(layer, x):
+    x = x - x.mean(axis=-1, keepdims=True)
+    x = x / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-6)
+    return x * array(layer.gamma) + array(layer.beta)
+
+
+def time_attention(layer, queries, steps, causal=False):
+    """Takes and returns `(nodes, time, channels)`."""
+    parts = (
+        np.split(x @ array(kernel), layer.num_heads, axis=-1)
+        for x, kernel in [
+            (queries, layer.query),
+            (steps, layer.key),
+            (steps, layer.value),
+        ]
+    )
+    heads = []
+    for query, key, value in zip(*parts, strict=True):
+        scores = query @ key.swapaxes(1, 2) / np.sqrt(layer.units)
+        if causal:
+            scores = np.where(np.tri(scores.shape[1]), scores, -np.inf)
+        heads.append(softmax(scores) @ value)
+    return norm(layer.norm, queries + np.dstack(heads) @ array(layer.join))
+
+
+def feed_forward(layer, x):
+    change = dense(layer.narrow, relu(dense(layer.widen, x)))
+    return norm(layer.norm, x + change)
+
+
+def lstm(cell, series):
+    """Returns the outputs for `(time, ..., channels)`."""
+    kernel, recurrent, bias = map(array, cell.weights)
+    hidden = memory = np.zeros(cell.units)
+    outputs = []
+    for row in series:
+        gates = row @ kernel + hidden @ recurrent + bias
+        enter, keep, new, show = np.split(gates, 4, axis=-1)
+        memory = sigmoid(keep) * memory + sigmoid(enter) * np.tanh(new)
+        hidden = sigmoid(show) * np.tanh(memory)
+        outputs.append(hidden)
+    return np.array(outputs)
+
+
 def receiving(adjacency):
     """Returns the normalised graph with self-links; row v is what v gets."""
     links = np.abs(adjacency).T + np.eye(len(adjacency))

@@ -123,20 +123,12 @@ def test_glasso_keeps_only_the_strongest_neighbours():
 
 def test_lstm_follows_its_equations():
     model, inputs, series = prepared("lstm", units=5)
-    kernel, recurrent, bias = map(ref.array, model.rnn.cell.weights[:3])
-    for node in range(4):
-        hidden = memory = np.zeros(5)
-        for value in series[:, node]:
-            gates = value * kernel[0] + hidden @ recurrent + bias
-            enter, keep, new, show = np.split(gates, 4)
-            memory = ref.sigmoid(keep) * memory
-            memory += ref.sigmoid(enter) * np.tanh(new)
-            hidden = ref.sigmoid(show) * np.tanh(memory)
-        np.testing.assert_allclose(
-            ref.standard_forecast(model, inputs)[0, :, node],
-            series[-1, node] + ref.dense(model.readout, hidden),
-            atol=1e-5,
-        )
+    hidden = ref.lstm(model.rnn.cell, series[..., None])[-1]
+    np.testing.assert_allclose(
+        ref.standard_forecast(model, inputs)[0],
+        series[-1] + ref.dense(model.readout, hidden).T,
+        atol=1e-5,
+    )
 
 
 def test_gcn_follows_its_equations():

@@ -29,27 +29,6 @@ def case():
     return prepared(dropout=0)
 
 
-def norm(layer, x):
-    x = x - x.mean(axis=-1, keepdims=True)
-    x = x / np.sqrt(x.var(axis=-1, keepdims=True) + 1e-6)
-    return x * ref.array(layer.gamma) + ref.array(layer.beta)
-
-
-def attention(layer, queries, steps):
-    query, key, value, join = map(
-        ref.array, (layer.query, layer.key, layer.value, layer.join)
-    )
-    scores = queries @ query @ (steps @ key).swapaxes(1, 2) / np.sqrt(4)
-    return norm(
-        layer.norm, queries + ref.softmax(scores) @ steps @ value @ join
-    )
-
-
-def feed_forward(layer, x):
-    change = ref.dense(layer.narrow, ref.relu(ref.dense(layer.widen, x)))
-    return norm(layer.norm, x + change)
-
-
 def polynomial(layer):
     """Returns the steps' embeddings, and the powers of A: row v receives."""
     embedding = ref.array(layer.embedding)
@@ -57,15 +36,17 @@ def polynomial(layer):
     matrix += ref.receiving(ADJACENCY)
     times = ref.array(layer.slots)[SLOTS] + ref.array(layer.positions)
     powers = [np.linalg.matrix_power(matrix, k) for k in range(4)]
-    return norm(layer.norm, times), powers
+    return ref.norm(layer.norm, times), powers
 
 
 def encode(model, inputs):
     series = ref.filled(model, inputs["values"][0]).T[..., None]
     hidden = series * ref.array(model.row_kernel) + ref.array(model.row_places)
-    hidden = norm(model.row_norm, hidden + ref.array(model.row_nodes)[:, None])
-    hidden = attention(model.row_attention, hidden, hidden)
-    hidden = feed_forward(model.before_graph, hidden)
+    hidden = ref.norm(
+        model.row_norm, hidden + ref.array(model.row_nodes)[:, None]
+    )
+    hidden = ref.time_attention(model.row_attention, hidden, hidden)
+    hidden = ref.feed_forward(model.before_graph, hidden)
     layer = model.polynomial
     times, powers = polynomial(layer)
     factors = ref.dense(layer.coefficients, ref.array(layer.pool) @ times)
@@ -75,7 +56,7 @@ def encode(model, inputs):
             factors, powers, ref.array(layer.kernels), strict=True
         )
     )
-    return feed_forward(model.after_graph, mixed)
+    return ref.feed_forward(model.after_graph, mixed)
 
 
 def decode(model, encoded, count, fed=None):
@@ -86,9 +67,9 @@ def decode(model, encoded, count, fed=None):
     states, values = [], []
     for step in range(count):
         query = token + ref.array(model.token_places)[step]
-        query = norm(model.token_norm, query)[:, None]
-        state = attention(model.token_attention, query, encoded)
-        states.append(feed_forward(model.token_block, state))
+        query = ref.norm(model.token_norm, query)[:, None]
+        state = ref.time_attention(model.token_attention, query, encoded)
+        states.append(ref.feed_forward(model.token_block, state))
         values.append((states[-1] @ ref.array(model.readout))[:, 0, 0])
         value = values[-1] if fed is None else fed[step]
         token = value[:, None] * ref.array(model.token_kernel)
