@@ -1,6 +1,7 @@
 """What each target may be regressed on, and what each choice costs."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import scipy.ndimage
@@ -55,6 +56,24 @@ class Design:
         """Where the targets are not missing."""
         return self.weights > 0
 
+    @functools.cached_property
+    def counts(self) -> np.ndarray:
+        """How many rows each target has."""
+        return self.observed.sum(axis=1)
+
+    @functools.cached_property
+    def offered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The plain columns that are not barred: places, values and sizes."""
+        places = np.flatnonzero(
+            np.isfinite(self.prices) & (self.kinds != FACTOR)
+        )
+        # Where none is skipped, a view saves the copy.
+        whole = places[-1] < len(places)
+        values = self.columns[slice(len(places)) if whole else places]
+        usual = np.mean(self.weights**2, axis=0)
+        sizes = np.array([(row * row) @ usual for row in values])
+        return places, values, sizes + 1e-6
+
     def calmed(self, errors: np.ndarray) -> "Design":
         """Returns the design with less weight on spells of large errors.
 
@@ -85,6 +104,8 @@ class Design:
 
     def of_rows(self, rows: np.ndarray) -> "Design":
         """Returns the design for the rows at which `rows` is true."""
+        if rows.all():
+            return self
         names = ("columns", "seen", "targets", "weights")
         parts = {name: getattr(self, name).compress(rows, 1) for name in names}
         return dataclasses.replace(self, **parts)
@@ -136,19 +157,23 @@ def lagged_design(
         nonlinear: Whether it offers an even function of each as well, and its
             last value as a factor of products.
     """
-    values, seen = np.ascontiguousarray(values.T, "float32"), seen.T
-    behind = rows - np.arange(num_lags)[:, None]
-    known = seen[:, behind].swapaxes(0, 1)
-    present = known[:USUAL_LAGS].any(axis=0)
-    linear = values[:, behind].swapaxes(0, 1) * present
+    values = np.ascontiguousarray(values.T, "float32")
+    seen = np.ascontiguousarray(seen.T)
+
+    def lags_of(series: np.ndarray) -> np.ndarray:
+        return np.stack([series.take(rows - n, 1) for n in range(num_lags)])
+
+    known, linear = lags_of(seen), lags_of(values)
+    linear *= known[:USUAL_LAGS].any(axis=0)
     # Short lags are likelier than long ones, and linear effects than others.
     chances = 1 / np.arange(1, num_lags + 1) ** 2
     blocks = {LINEAR: (linear, 0.6 * chances)}
     if nonlinear:
         factors = linear[:1].clip(-LARGEST_FACTOR, LARGEST_FACTOR)
-        blocks[EVEN] = (even(np.tanh(linear)) * known, 0.1 * chances)
+        blocks[EVEN] = (lags_of(even(np.tanh(values)) * seen), 0.1 * chances)
         blocks[FACTOR] = (factors, 0.01 * chances[:1])
-    return _design(blocks, known, values[:, rows + 1], seen[:, rows + 1], 0.0)
+    targets, observed = values.take(rows + 1, 1), seen.take(rows + 1, 1)
+    return _design(blocks, known, targets, observed, 0.0)
 
 
 def same_step_design(errors: np.ndarray) -> Design:

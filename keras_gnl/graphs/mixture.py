@@ -71,12 +71,13 @@ class Mixture:
         """Returns `(targets, graphs, rows)` in noise units; 0 if missing."""
         design = self.design
         which = np.arange(len(self.fits)) if targets is None else targets
-        errors = design.targets[which, None] - np.stack(
-            [self.fits[i].predictions(design, self.num_graphs) for i in which]
-        )
-        return (
-            errors * (design.weights[which] / self.noise[which, None])[:, None]
-        )
+        shape = (len(which), self.num_graphs, design.targets.shape[1])
+        errors, noise = np.empty(shape, "float32"), self.noise
+        for row, target in zip(errors, which, strict=True):
+            predictions = self.fits[target].predictions(design, len(row))
+            np.subtract(design.targets[target], predictions, row)
+            row *= design.weights[target] / noise[target]
+        return errors
 
     def errors(self, targets: np.ndarray | None = None) -> np.ndarray:
         """Returns `(targets, rows)` by the graphs that hold."""
@@ -91,7 +92,7 @@ class Mixture:
 
     def fit_costs(self) -> np.ndarray:
         """Returns each target's cost apart from its errors in noise units."""
-        costs = self.design.observed.sum(axis=1) * 2 * np.log(self.noise)
+        costs = self.design.counts * 2 * np.log(self.noise)
         return costs + [fit.price for fit in self.fits]
 
     def taking(self, other: "Mixture", targets: np.ndarray) -> "Mixture":
@@ -158,27 +159,33 @@ class Mixture:
         return dataclasses.replace(self, fits=fits)
 
     def relabelled(self) -> "Mixture":
-        """Estimates anew which graph holds when, and the costs."""
+        """Estimates anew which graph holds when, and the costs.
+
+        The old shares tell only how often it changes, so they may be those of
+        other rows.
+        """
         blends = blends_of(self.num_graphs, 4 if self.gradual else 1)
         alone = len(self.shares) > 1
-        misfit = np.zeros(
-            (len(self.shares), len(blends), self.shares.shape[2]), "f4"
-        )
+        num_rows = self.design.targets.shape[1]
+        misfit = np.zeros((len(self.shares), len(blends), num_rows), "f4")
         for target, errors in enumerate(self.errors_by_graph()):
             surprise = np.minimum((blends @ errors) ** 2, LARGEST_SURPRISE)
             misfit[target * alone] += surprise
-        costs = self.fit_costs()[:, None] / misfit.shape[2]
+        costs = self.fit_costs()[:, None] / num_rows
         if not alone:
             costs = costs.sum(keepdims=True)
         if self.num_graphs == 1:
             costs = costs + misfit[:, 0]
-            return dataclasses.replace(self, costs=costs)
+            shares = np.ones_like(misfit)
+            return dataclasses.replace(self, shares=shares, costs=costs)
         moved = np.abs(np.diff(self.shares[..., ::10])).sum(axis=(1, 2)) / 2
-        rates = (moved * (4 if self.gradual else 1) + 1) / misfit.shape[2]
+        rates = (moved * (4 if self.gradual else 1) + 1) / self.shares.shape[2]
         rates = rates.clip(max=(2 if self.gradual else 1) / SHORTEST_SPELL)
         chances, cost = smooth(np.ascontiguousarray(misfit.T), rates)
         return dataclasses.replace(
-            self, shares=blends.T @ chances.T, costs=costs + cost.T
+            self,
+            shares=blends.T @ np.ascontiguousarray(chances.T),
+            costs=costs + cost.T,
         )
 
     def _fit(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.cluster.vq
-import scipy.ndimage
+import scipy.signal
 import sklearn.cluster
 from sklearn.exceptions import ConvergenceWarning
 
@@ -27,7 +27,7 @@ SMOOTHING = 20
 THINNING = 10
 
 
-def find_regimes(steady: Mixture, most_graphs: int) -> Mixture:
+def find_regimes(steady: Mixture, most_graphs: int, polish: bool) -> Mixture:
     """Returns the mixture of least cost, which may be `steady` itself.
 
     The whole network may switch among graphs or drift from one to the next, or
@@ -37,6 +37,7 @@ def find_regimes(steady: Mixture, most_graphs: int) -> Mixture:
     Args:
         steady: The fit with one graph.
         most_graphs: The most graphs to try.
+        polish: Whether to search for further terms in the graphs found.
     """
     num_rows = steady.shares.shape[2]
     most_graphs = min(most_graphs, MOST_GRAPHS, num_rows // LEAST_ROWS)
@@ -50,9 +51,18 @@ def find_regimes(steady: Mixture, most_graphs: int) -> Mixture:
     best = min(options, key=_cost)
     if best.num_graphs == 1:
         return steady
-    for _ in range(2):
+    for _ in range(2 * polish):
         best = search.refined(best.searched(2), 2)
     return best
+
+
+def blurred(values: np.ndarray, width: int) -> np.ndarray:
+    """Returns bounded series `(count, rows)` under a Gaussian kernel."""
+    kernel = scipy.signal.windows.gaussian(8 * width + 1, width).astype("f4")
+    padded = np.pad(values, [(0, 0), (4 * width,) * 2], "symmetric")
+    return scipy.signal.fftconvolve(
+        padded, kernel[None] / kernel.sum(), "valid", axes=1
+    )
 
 
 class _Search:
@@ -64,7 +74,7 @@ class _Search:
         # How each watched weight departs from the steady one, row by row.
         self.departures = np.stack(
             [
-                scipy.ndimage.gaussian_filter1d(
+                blurred(
                     (design.columns[columns] * error).clip(-4, 4), SMOOTHING
                 )[:, ::THINNING]
                 for columns, error in zip(self.columns, errors, strict=True)

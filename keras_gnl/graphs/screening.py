@@ -29,24 +29,30 @@ def promising_terms(
     """
     num_graphs = shares.shape[1]
     errors = errors * design.weights[targets]
-    usual = np.mean(design.weights[targets] ** 2, axis=0)
-    sizes = np.einsum("cr,cr,r->c", *[design.columns] * 2, usual) + 1e-6
-    scores = (errors @ design.columns.T) ** 2 / sizes
-    if num_graphs > 1:
-        for share in shares.swapaxes(0, 1):
-            match = ((errors * share) @ design.columns.T) ** 2 / sizes
-            match /= np.mean(share**2, axis=1, keepdims=True) + 1e-6
-            scores = np.maximum(scores, match - 2 * np.log(num_graphs))
-    scores = _worth(design, targets, fits, scores)
+    places, columns, sizes = design.offered
+    if num_graphs == 1:
+        scores = (errors @ columns.T) ** 2 / sizes
+    else:
+        matches = [(errors * s) @ columns.T for s in shares.swapaxes(0, 1)]
+        squares = np.mean(shares**2, axis=2).T[..., None] + 1e-6
+        alone = np.max(np.square(matches) / squares, axis=0) / sizes
+        scores = np.maximum(
+            sum(matches) ** 2 / sizes, alone - 2 * np.log(num_graphs)
+        )
+    prices = design.prices[places] + 1e-6
+    sources = design.sources[places]
     factors = np.flatnonzero(
         (design.kinds == FACTOR) & np.isfinite(design.prices)
     )
-    plain = np.flatnonzero(design.kinds != FACTOR)
     offers = []
     for target, fit, score, error in zip(
         targets, fits, scores, errors, strict=True
     ):
-        best = plain[_best(score[plain], OFFERS // min(num_graphs, 2))]
+        worth = score / (prices + _edge_prices(design, target, fit)[sources])
+        unused = np.ones(len(design.columns), bool)
+        unused[fit.terms[:, 0]] = False
+        worth *= unused[places]
+        best = places[_best(worth, OFFERS // min(num_graphs, 2))]
         offered = in_every_graph(
             np.append(best, fit.terms[:, 0]), design, num_graphs
         )
@@ -64,9 +70,11 @@ def in_every_graph(
     columns: np.ndarray, design: Design, num_graphs: int
 ) -> np.ndarray:
     """Returns each column as a term of all graphs, and of each alone."""
-    columns = np.unique(columns[design.kinds[columns] != FACTOR])
-    graphs = np.arange(num_graphs + 1) if num_graphs > 1 else [ALWAYS]
-    return np.stack(np.meshgrid(columns, [0], graphs), axis=-1).reshape(-1, 3)
+    columns = columns[design.kinds[columns] != FACTOR]
+    graphs = np.arange(num_graphs + 1 if num_graphs > 1 else 1)
+    terms = np.zeros((len(columns), len(graphs), 3), int)
+    terms[..., 0], terms[..., 2] = columns[:, None], graphs
+    return terms.reshape(-1, 3)
 
 
 def changing_columns(
@@ -85,11 +93,12 @@ def changing_columns(
     Returns:
         The columns `(nodes, count)`, and their standard scores.
     """
-    shape = (len(errors), len(design.columns))
+    places, columns, _ = design.offered
+    shape = (len(errors), len(columns))
     total, squares, before = np.zeros((3, *shape), "float32")
     for start in range(0, errors.shape[1], STRETCH):
         rows = slice(start, start + STRETCH)
-        match = errors[:, rows] @ design.columns[:, rows].T
+        match = errors[:, rows] @ columns[:, rows].T
         before *= match
         total += before
         squares += before * before
@@ -98,24 +107,19 @@ def changing_columns(
     # also cap the score of a real change; hence the blend.
     usual = np.median(squares, axis=1, keepdims=True)
     scores = total / np.sqrt(np.sqrt(squares * usual) + 1e-6)
-    barred = (design.kinds == FACTOR) | np.isinf(design.prices)
-    barred = barred | np.isinf(design.edge_prices[design.sources].T)
-    scores[barred | (design.sources < 0)] = -np.inf
-    scores -= (design.prices - design.prices.min()) / 10
-    best = np.argsort(-scores, axis=1)[:, :count]
-    return best, np.take_along_axis(scores, best, axis=1)
+    sources = design.sources[places]
+    scores[np.isinf(design.edge_prices[sources].T) | (sources < 0)] = -np.inf
+    scores -= (design.prices[places] - design.prices.min()) / 10
+    best = _best(scores, count)
+    return places[best], np.take_along_axis(scores, best, axis=1)
 
 
-def _worth(
-    design: Design, targets: np.ndarray, fits: list[Fit], scores: np.ndarray
-) -> np.ndarray:
-    """Returns scores over prices; 0 for columns that are in use or barred."""
-    edge_prices = np.pad(design.edge_prices.T[targets], [(0, 0), (0, 1)])
-    for row, fit in enumerate(fits):
-        edge_prices[row, design.sources[fit.terms[:, :2]]] = 0
-        edge_prices[row, list(fit.barred)] = np.inf
-        scores[row, fit.terms[:, 0]] = 0
-    return scores / (design.prices + edge_prices[:, design.sources] + 1e-6)
+def _edge_prices(design: Design, target: int, fit: Fit) -> np.ndarray:
+    """Returns what each source's edge would add; the constant's comes last."""
+    prices = np.append(design.edge_prices[:, target], 0)
+    prices[design.sources[fit.terms[:, :2]]] = 0
+    prices[list(fit.barred)] = np.inf
+    return prices
 
 
 def _products(
@@ -130,4 +134,8 @@ def _products(
 
 
 def _best(scores: np.ndarray, count: int) -> np.ndarray:
-    return np.argsort(-scores, kind="stable")[:count]
+    """Returns the places of the highest scores on the last axis, in order."""
+    count = min(count, scores.shape[-1])
+    places = np.argpartition(-scores, count - 1)[..., :count]
+    order = np.argsort(-np.take_along_axis(scores, places, -1))
+    return np.take_along_axis(places, order, -1)

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.ndimage
 
 from keras_gnl.graphs.design import (
     EVEN,
@@ -16,21 +15,43 @@ from keras_gnl.graphs.design import (
     same_step_design,
 )
 from keras_gnl.graphs.mixture import Mixture
-from keras_gnl.graphs.regimes import find_regimes
+from keras_gnl.graphs.regimes import blurred, find_regimes
 
 NUM_BLOCKS = 20
 SCALE_ROWS = 40
 SMALL_NETWORK = 10
 LARGE_NETWORK = 100
 
+SAMPLE_CELLS, SAMPLE_ROWS, SAMPLE_STRETCHES = 600_000, 3_000, 8
+"""Bound on rows times nodes of the search, and its least rows and parts."""
+
 
 def select(design: Design, most_graphs: int) -> Mixture:
-    """Returns the graphs that `design` supports, and when each holds."""
-    rough = Mixture.empty(design).searched(1)
-    steady = select_steady(Mixture.empty(design.calmed(rough.errors())))
-    if len(steady.fits) > LARGE_NETWORK:
-        steady = _trimmed(steady)  # The regimes then take half the time.
-    return _trimmed(find_regimes(steady, most_graphs)).checked()
+    """Returns the graphs that `design` supports, and when each holds.
+
+    In a long table, stretches of the rows tell the way of change and the
+    graphs. All rows then add and drop edges.
+    """
+    rows = sampled_rows(design)
+    rough = Mixture.empty(design.of_rows(rows)).searched(1)
+    errors = dataclasses.replace(rough, design=design).errors_by_graph()
+    design = design.calmed(errors[:, 0])
+    if len(rough.fits) > LARGE_NETWORK:
+        design = design.without(_idle(rough))
+    steady = select_steady(Mixture.empty(design.of_rows(rows)))
+    found = find_regimes(steady, most_graphs, polish=bool(rows.all()))
+    if not rows.all():
+        found = dataclasses.replace(found, design=design).relabelled()
+        found = found.searched(2)
+    return _trimmed(found).checked()
+
+
+def sampled_rows(design: Design) -> np.ndarray:
+    """Marks evenly spread stretches, which are all rows of a short table."""
+    nodes, count = design.targets.shape
+    most = max(SAMPLE_ROWS, SAMPLE_CELLS // max(nodes, 50))
+    behind = np.arange(count)[::-1]
+    return behind * SAMPLE_STRETCHES % count < most
 
 
 def select_steady(empty: Mixture) -> Mixture:
@@ -40,7 +61,7 @@ def select_steady(empty: Mixture) -> Mixture:
     search, so the second search begins with the last values alone.
     """
     design, direct = empty.design, empty.searched()
-    if not (design.kinds == FACTOR).any():
+    if np.isinf(design.prices[design.kinds == FACTOR]).all():
         return direct
     first = dataclasses.replace(
         empty, design=design.without(design.lags > 0)
@@ -59,7 +80,7 @@ def select_same_step(lagged: Mixture, most_graphs: int) -> Mixture:
     errors, observed = lagged.unweighted().errors(), lagged.design.observed
     squares = np.minimum(errors**2, LARGEST_DEVIATION**2)
     total, count = (
-        scipy.ndimage.gaussian_filter1d(values, SCALE_ROWS)
+        blurred(values, SCALE_ROWS)
         for values in (squares, observed.astype("float32"))
     )
     errors /= np.sqrt((total + 0.01) / (count + 0.01))
@@ -93,7 +114,16 @@ def longest_lag(mixture: Mixture) -> int:
 
 
 def _trimmed(mixture: Mixture) -> Mixture:
-    """Drops long lags, even effects and products where they add too little.
+    """Refits the mixture without its idle columns."""
+    barred = _idle(mixture)
+    design = mixture.design.without(barred)
+    mixture = dataclasses.replace(mixture, design=design)
+    used = any(barred[fit.terms[:, 0]].any() for fit in mixture.fits)
+    return mixture.searched(2) if used else mixture
+
+
+def _idle(mixture: Mixture) -> np.ndarray:
+    """Marks long lags, even effects and products that add too little.
 
     Each of them costs every pair of nodes a weight in training, so the larger
     the network, the more of the gain they must bring. There, products and what
@@ -115,6 +145,4 @@ def _trimmed(mixture: Mixture) -> Mixture:
         if gains[design.kinds == kind].sum() <= least:
             barred |= design.kinds == kind
     beyond = np.bincount(design.lags, gains * ~barred)[::-1].cumsum()[::-1]
-    barred |= design.lags >= max(USUAL_LAGS, (beyond > least).sum())
-    mixture = dataclasses.replace(mixture, design=design.without(barred))
-    return mixture.searched(2) if gains[barred].any() else mixture
+    return barred | (design.lags >= max(USUAL_LAGS, (beyond > least).sum()))

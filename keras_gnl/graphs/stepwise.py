@@ -6,10 +6,9 @@ import numpy as np
 import scipy.stats
 
 from keras_gnl.graphs.design import FALSE_EDGES, Design
+from keras_gnl.graphs.tableau import RIDGE, Tableau
 
 MOST_TERMS = 40
-LEAST_VARIANCE = 1e-4
-RIDGE = 1e-5
 
 ALWAYS = 0
 """The graph number of a term that holds in every graph."""
@@ -42,7 +41,7 @@ class Fit:
         graph = self.terms[:, 2]
         holds = (graph == ALWAYS) | (graph == np.c_[1 : num_graphs + 1])
         weights = (holds * self.weights).astype("float32")
-        return weights @ _values(design, self.terms, None)
+        return weights @ _values(design, self.terms)
 
 
 NO_FIT = Fit(np.zeros((0, 3), int), np.zeros(0), np.zeros(0), 1.0, 0.0)
@@ -70,30 +69,54 @@ def fit_target(
         offered: Further terms to consider, laid out like `Fit.terms`.
     """
     given = np.flatnonzero(design.given & (design.sources == target))
-    free = np.outer(np.append(0, given), [1, 0, 0])
-    terms, places = np.unique(
-        np.concatenate([free, start.terms, offered]),
-        axis=0,
-        return_inverse=True,
+    free = np.append(0, given)[:, None] * [1, 0, 0]
+    listed = np.concatenate([free, start.terms, offered])
+    keys = (listed[:, 0] * len(design.columns) + listed[:, 1]) * (
+        len(shares) + 1
+    ) + listed[:, 2]
+    keys, places = np.unique(keys, return_index=True)
+    terms = listed[places]
+    column, factor, graph = terms.T
+    always = graph == ALWAYS
+    owners = design.sources[terms[:, :2]]
+    sources = np.unique(owners)[1:]  # The first is the constant's.
+    uses = (owners[:, :1] == sources) | (owners[:, 1:] == sources)
+    edge_prices = design.edge_prices[sources, target]
+    closed = np.isinf(edge_prices) | (sources[:, None] == start.barred).any(1)
+    prices = design.prices[column] + ~always * (2 * np.log(len(shares)))
+    prices[uses @ closed] = np.inf
+    prices[places < len(free)] = 0
+    num_rows = int(design.counts[target]) or 1
+    table = Tableau(
+        _gram(design, target, terms, keys, shares),
+        num_rows,
+        prices,
+        uses.astype(float),
+        np.where(closed, 0, edge_prices),
+        (places < len(free) + len(start.terms)) & np.isfinite(prices),
     )
-    table = _Tableau(design, target, terms, shares, start.barred)
-    table.begin(places[: len(free)], places[: len(free) + len(start.terms)])
-    table.descend()
+    most = len(free) + min(MOST_TERMS, num_rows // 10)
+    table.descend(most)
     # A weight for all graphs, less one for some, would leave no exact zero.
-    others = design.sources[terms[:, 0]]
-    others = (others != target) & (others >= 0) & (terms[:, 1] == 0)
-    always = terms[:, 2] == ALWAYS
-    while len(
-        both := np.intersect1d(
-            terms[table.chosen & others & always, 0],
-            terms[table.chosen & others & ~always, 0],
-        )
-    ):
-        split = others & np.isin(terms[:, 0], both)
+    others = (owners[:, 0] != target) & (column > 0) & (factor == 0)
+    while len(shares) > 1:
+        held = table.chosen & others
+        both = set(column[held & always]) & set(column[held & ~always])
+        if not both:
+            break
+        split = others & (column[:, None] == list(both)).any(axis=1)
         table.prices[split & always] = np.inf
-        table.flip_all(split & (table.chosen == always))
-        table.descend()
-    return table.fit(terms, start.barred)
+        for term in np.flatnonzero(split & (table.chosen == always)):
+            table.flip(term)
+        table.descend(most)
+    return Fit(
+        terms[table.chosen],
+        table.weights(),
+        table.gains()[table.chosen],
+        table.variance(),
+        table.price(),
+        start.barred,
+    )
 
 
 def doubtful_sources(
@@ -105,144 +128,107 @@ def doubtful_sources(
     into edges. It reads only rows at which the other strong terms were
     observed, since through their gaps a grandparent passes for a parent.
     """
-    weights = design.weights[target].astype("float64")
-    values = _values(design, fit.terms, shares) * weights
-    targets = design.targets[target] * weights
     owners = design.sources[fit.terms[:, :2]]
+    sources = np.setdiff1d(owners, [-1, target])
+    if not len(sources):
+        return []
+    values = _weighted(design, target, fit.terms, shares)
+    observed = design.weights[target] > 0
     seen = design.seen[fit.terms[:, 0]] & design.seen[fit.terms[:, 1]]
-    observed = weights > 0
-    doubtful, tests = [], {}
-    for source in np.setdiff1d(owners, [-1, target]):
+    test, doubtful = _Jackknife(values, observed), []
+    for source in sources:
         mine = (owners == source).any(axis=1)
         stronger = fit.gains > fit.gains[mine].max() / 4
         rows = observed & seen[stronger & ~mine].all(axis=0)
-        if rows.sum() < 5 * len(values):
+        if np.count_nonzero(rows) < 5 * len(mine):
             rows = observed
-        if (key := rows.tobytes()) not in tests:
-            tests[key] = _sandwich(values[:, rows], targets[rows])
-        found, spread = tests[key]
-        statistic = found[mine] @ np.linalg.solve(
-            spread[np.ix_(mine, mine)], found[mine]
-        )
         price = design.prices[fit.terms[mine, 0]].min()
         price += design.edge_prices[source, target]
-        share = rows.sum() / observed.sum()
-        energy = np.square(values[mine]).sum(axis=0)
-        in_gaps = energy[rows].sum() < 0.1 * share * energy.sum()
-        if in_gaps or statistic < 0.6 * price * max(share, 0.5):
+        share = np.count_nonzero(rows) / design.counts[target]
+        statistic, kept = test.of(np.flatnonzero(mine), rows, share)
+        if kept < 0.1 * share or statistic < 0.6 * price * max(share, 0.5):
             doubtful.append(int(source))
     return doubtful
 
 
-def _sandwich(
-    values: np.ndarray, targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns least-squares weights, and their covariance by the jackknife."""
-    gram = values @ values.T + RIDGE * len(targets) * np.eye(len(values))
-    influence = np.linalg.inv(gram) @ values
-    weights = influence @ targets
-    leverage = np.einsum("tr,tr->r", influence, values)
-    influence *= (targets - weights @ values) / (1 - leverage).clip(0.05)
-    return weights, influence @ influence.T + 1e-12 * np.eye(len(values))
+class _Jackknife:
+    """Tests terms on parts of the rows, given their values and the target's."""
+
+    def __init__(self, values: np.ndarray, observed: np.ndarray) -> None:
+        self.values, self.observed = values, observed
+        self.gram = (values @ values.T).astype("float64")
+        self.ridge = RIDGE * observed.sum() * np.eye(len(values) - 1)
+        influence = self._inverse(self.gram) @ values[:-1]
+        self.leverage = np.einsum("tr,tr->r", influence, values[:-1])
+
+    def of(
+        self, terms: np.ndarray, rows: np.ndarray, share: float
+    ) -> tuple[float, float]:
+        """Returns Wald's statistic, and the terms' share of energy in `rows`.
+
+        A row's leverage is taken to grow as the `share` of rows falls.
+        """
+        dropped = self.values.compress(self.observed & ~rows, axis=1)
+        gram = self.gram - dropped @ dropped.T
+        inverse = self._inverse(gram)
+        weights = inverse @ gram[:-1, -1]
+        errors = np.append(-weights, 1).astype("float32") @ self.values
+        errors *= rows / np.maximum(1 - self.leverage / np.float32(share), 0.05)
+        influence = inverse[terms] @ self.values[:-1] * errors
+        spread = influence @ influence.T + 1e-12 * np.eye(len(terms))
+        return (
+            weights[terms] @ np.linalg.solve(spread, weights[terms]),
+            gram[terms, terms].sum() / self.gram[terms, terms].sum(),
+        )
+
+    def _inverse(self, gram: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(gram[:-1, :-1] + self.ridge).astype("float32")
 
 
-def _values(
-    design: Design, terms: np.ndarray, shares: np.ndarray | None
-) -> np.ndarray:
-    column, factor, graph = terms.T
-    values = design.columns[column]
-    values[factor > 0] *= design.columns[factor[factor > 0]]
-    if shares is not None:
-        values[graph > 0] *= shares[graph[graph > 0] - 1]
+def _values(design: Design, terms: np.ndarray) -> np.ndarray:
+    """Returns the terms' values, as if each held in every graph."""
+    values = design.columns[terms[:, 0]]
+    for place in np.flatnonzero(terms[:, 1]):
+        values[place] *= design.columns[terms[place, 1]]
     return values
 
 
-class _Tableau:
-    """The terms' and the target's Gram matrix, swept on the chosen terms."""
+def _weighted(
+    design: Design, target: int, terms: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Returns the terms' values and then the target's, times the weights."""
+    weights, columns = design.weights[target], design.columns
+    scales = [weights, *(shares * weights)]
+    values = np.empty((len(terms) + 1, len(weights)), "float32")
+    for row, (column, factor, graph) in enumerate(terms.tolist()):
+        np.multiply(columns[column], scales[graph], values[row])
+        if factor:
+            values[row] *= columns[factor]
+    np.multiply(design.targets[target], weights, values[-1])
+    return values
 
-    def __init__(
-        self,
-        design: Design,
-        target: int,
-        terms: np.ndarray,
-        shares: np.ndarray,
-        barred: tuple[int, ...],
-    ) -> None:
-        values = np.vstack(
-            [_values(design, terms, shares), design.targets[target]]
-        )
-        values *= design.weights[target]
-        self.num_rows = int(np.count_nonzero(design.weights[target])) or 1
-        self.gram = (values @ values.T).astype("float64")
-        self.gram += RIDGE * self.num_rows * np.eye(len(values))
-        self.chosen = np.zeros(len(terms), bool)
-        self.prices = design.prices[terms[:, 0]] + (
-            terms[:, 2] != ALWAYS
-        ) * 2 * np.log(len(shares))
-        owners = design.sources[terms[:, :2]]
-        sources = np.unique(owners[owners >= 0])
-        self.uses = (owners[:, :, None] == sources).any(axis=1).astype(float)
-        edge_prices = design.edge_prices[sources, target]
-        closed = np.isinf(edge_prices) | np.isin(sources, barred)
-        self.prices[self.uses @ closed > 0] = np.inf
-        self.edge_prices = np.where(closed, 0, edge_prices)
 
-    def begin(self, free: np.ndarray, chosen: np.ndarray) -> None:
-        self.free = np.isin(np.arange(len(self.chosen)), free)
-        self.prices[free] = 0
-        self.most = len(free) + min(MOST_TERMS, self.num_rows // 10)
-        wanted = np.isin(np.arange(len(self.chosen)), chosen)
-        self.flip_all(wanted & np.isfinite(self.prices))
+def _gram(
+    design: Design,
+    target: int,
+    terms: np.ndarray,
+    keys: np.ndarray,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """Returns the Gram matrix of the sorted terms and the target.
 
-    def flip_all(self, which: np.ndarray) -> None:
-        for term in np.flatnonzero(which):
-            self._flip(term)
-
-    def descend(self) -> None:
-        """Takes the best step, in or out, until none pays."""
-        for _ in range(4 * len(self.chosen)):
-            users = self.chosen @ self.uses
-            edges = np.where(
-                self.chosen,
-                self.uses @ (self.edge_prices * (users == 1)),
-                self.uses @ (self.edge_prices * (users == 0)),
-            )
-            worth = self._gains() - self.prices - edges
-            worth[self.free] = 0
-            # Dropping comes first, which keeps the fit small.
-            if (drops := np.where(self.chosen, -worth, 0)).max() > 0:
-                self._flip(drops.argmax())
-                continue
-            adds = np.where(self.chosen, 0, worth)
-            if adds.max() <= 1e-6 or self.chosen.sum() >= self.most:
-                return
-            self._flip(adds.argmax())
-
-    def fit(self, terms: np.ndarray, barred: tuple[int, ...]) -> Fit:
-        chosen = self.chosen
-        used = chosen @ self.uses > 0
-        return Fit(
-            terms[chosen],
-            self.gram[:-1, -1][chosen],
-            self._gains()[chosen],
-            self._squares() / max(self.num_rows - chosen.sum(), 1),
-            self.prices[chosen].sum() + self.edge_prices[used].sum(),
-            barred,
-        )
-
-    def _squares(self) -> float:
-        return max(self.gram[-1, -1], 0) + LEAST_VARIANCE * self.num_rows
-
-    def _gains(self) -> np.ndarray:
-        """Returns what each term adds, beside the other chosen ones."""
-        change = -(self.gram[:-1, -1] ** 2) / self.gram.diagonal()[:-1]
-        ratio = np.log1p((change / self._squares()).clip(-0.999999))
-        return max(self.num_rows - self.chosen.sum(), 0) * np.abs(ratio)
-
-    def _flip(self, term: np.intp) -> None:
-        """Sweeps a term in, or out."""
-        pivot, row = self.gram[term, term], self.gram[term].copy()
-        self.gram -= np.outer(row, row / pivot)
-        self.gram[term] = self.gram[:, term] = row / abs(pivot)
-        self.gram[term, term] = -1 / pivot
-        self.chosen[term] ^= True
+    A term of all graphs that is followed by itself in each is their sum.
+    """
+    count = len(shares)
+    whole = np.flatnonzero(
+        (keys[count:] - keys[:-count] == count) & (terms[:-count, 2] == ALWAYS)
+    )
+    own = np.ones(len(terms) + 1, bool)
+    own[whole] = False
+    values = _weighted(design, target, terms[own[:-1]], shares)
+    gram = values @ values.T
+    if not len(whole):
+        return gram
+    sums = np.eye(len(own))
+    sums[whole[:, None], whole[:, None] + np.arange(1, count + 1)] = 1
+    return sums[:, own] @ gram @ sums[:, own].T
