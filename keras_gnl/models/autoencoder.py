@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -23,7 +24,7 @@ class Autoencoder(ReferenceModel):
     are the forecast. The compiled loss scores those. In training, a prepared
     model adds the other positions and the complexity term by `add_loss`.
 
-    A subclass implements `build_layers`, `encode` and `decode`.
+    A subclass implements `build_layers`, `first_kernel`, `encode` and `decode`.
 
     Args:
         horizon: Steps to forecast.
@@ -36,6 +37,9 @@ class Autoencoder(ReferenceModel):
         learning_rate: Adam's peak rate in the recipe.
         **kwargs: As for `NetworkModel`.
     """
+
+    most_passes = 20
+    """In each, a row is a target at every position of the window."""
 
     option_names: tuple[str, ...] = (
         "units",
@@ -64,12 +68,25 @@ class Autoencoder(ReferenceModel):
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         _, window, nodes, _ = values_shape
-        width = row_width(values_shape, num_future, self.horizon)
-        self.build_layers(window, nodes, width)
+        self.width = row_width(values_shape, num_future, self.horizon)
+        self.build_layers(window, nodes, self.width)
 
     def build_layers(self, window: int, nodes: int, width: int) -> None:
         """Creates the layers, for rows with `width` channels at each node."""
         raise NotImplementedError
+
+    def first_kernel(self) -> keras.Variable:
+        """Returns the weights that read the rows, node after node."""
+        raise NotImplementedError
+
+    def fit_weights(
+        self, windows: Windows, adjacency: np.ndarray | None
+    ) -> None:
+        # Covariates start without effect. With random weights they would
+        # drown the series, which is one channel among many.
+        kernel = self.first_kernel()
+        is_series = np.arange(kernel.shape[0]) % self.width == 0
+        kernel.assign(kernel.numpy() * is_series[:, None])
 
     def encode(self, rows: Tensor, training: bool = False) -> Tensor:
         """Returns the embeddings, whose last axes are `(window, units)`.

@@ -15,8 +15,8 @@ class FlatAutoencoder(Autoencoder):
     It is given no graph. The one that it reports is how far the target's next
     value moves when the source's last one rises by 1, in standard units.
 
-    A subclass implements `build_middle`, `encode_flat` and `decode_flat`. The
-    arguments are those of `Autoencoder`.
+    A subclass implements `build_middle`, `first_kernel`, `encode_flat` and
+    `decode_flat`. The arguments are those of `Autoencoder`.
     """
 
     def build_layers(self, window: int, nodes: int, width: int) -> None:

@@ -2,9 +2,9 @@
 
 from keras import ops
 
-from keras_gnl.layers import NodeLSTMCell, NodeRNN
+from keras_gnl.layers.lstm_stack import LSTMStack
 from keras_gnl.models.graph_autoencoder import GraphAutoencoder
-from keras_gnl.tensors import Shape, Tensor, derive_seed, register
+from keras_gnl.tensors import Shape, Tensor, register
 
 
 @register
@@ -16,18 +16,9 @@ class GCNLSTM(GraphAutoencoder):
 
     def build_time(self, shape: Shape, seed: int | None) -> None:
         batch, nodes, window, units = shape
-        self.rnns = [
-            NodeRNN(
-                NodeLSTMCell(units, derive_seed(seed, number)),
-                return_sequences=True,
-            )
-            for number in range(self.num_layers)
-        ]
-        for rnn in self.rnns:
-            rnn.build((batch, window, nodes, units))
+        self.lstms = LSTMStack(units, self.num_layers, seed)
+        self.lstms.build((batch, window, nodes, units))
 
     def run_time(self, embeddings: Tensor, training: bool) -> Tensor:
-        hidden = ops.swapaxes(embeddings, 1, 2)
-        for rnn in self.rnns:
-            hidden = rnn(hidden)
+        hidden = self.lstms(ops.swapaxes(embeddings, 1, 2))
         return ops.swapaxes(hidden, 1, 2)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -76,9 +77,13 @@ class GraphAutoencoder(Autoencoder):
         """Maps `(batch, nodes, window, units)` to the next step's."""
         raise NotImplementedError
 
+    def first_kernel(self) -> keras.Variable:
+        return self.encoder[0].kernel
+
     def fit_weights(
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
+        super().fit_weights(windows, adjacency)
         links = self.hint_or_estimate(windows, adjacency)
         # Both operators add their own self-links, with which these would clash.
         links = links - np.diag(np.diag(links))

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import keras
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.layers import NodeLSTMCell, NodeRNN
+from keras_gnl.layers.lstm_stack import LSTMStack
 from keras_gnl.layers.torch_defaults import Seeds
 from keras_gnl.models.flat_autoencoder import FlatAutoencoder
 from keras_gnl.tensors import Tensor, register
@@ -33,20 +34,19 @@ class LSTMAE(FlatAutoencoder):
         self.num_layers = check_count("num_layers", num_layers)
 
     def build_middle(self, window: int, width: int, seeds: Seeds) -> None:
-        def stack(inputs: int, sequences: bool) -> NodeRNN:
-            cells = [
-                NodeLSTMCell(self.units, next(seeds))
-                for _ in range(self.num_layers)
-            ]
-            rnn = NodeRNN(cells, return_sequences=sequences)
-            rnn.build((None, window, 1, inputs))
-            return rnn
+        self.encoder, self.decoder = (
+            LSTMStack(self.units, self.num_layers, next(seeds))
+            for _ in range(2)
+        )
+        # To these layers, the whole row is one node.
+        self.encoder.build((None, window, 1, width))
+        self.decoder.build((None, window, 1, self.units))
 
-        self.encoder = stack(width, sequences=False)
-        self.decoder = stack(self.units, sequences=True)
+    def first_kernel(self) -> keras.Variable:
+        return self.encoder.rnns[0].cell.lstm.kernel
 
     def encode_flat(self, rows: Tensor) -> Tensor:
-        state = self.encoder(rows[:, :, None])
+        state = self.encoder(rows[:, :, None])[:, -1]
         return ops.tile(state, (1, rows.shape[1], 1))
 
     def decode_flat(self, embeddings: Tensor) -> Tensor:

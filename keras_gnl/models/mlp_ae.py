@@ -28,6 +28,9 @@ class MLPAE(FlatAutoencoder):
         )
         self.projection.build((None, window, self.units))
 
+    def first_kernel(self) -> keras.Variable:
+        return self.first.kernel
+
     def encode_flat(self, rows: Tensor) -> Tensor:
         return self.projection(self.second(ops.relu(self.first(rows))))
 

@@ -13,14 +13,13 @@ from keras_gnl.models.base import Inputs, NetworkModel
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.tensors import Shape, Tensor, split_missing
 
-MOST_PASSES = 100
-
 
 class ReferenceModel(NetworkModel):
     """A model that reads filled z-scores and is trained by Adam on the MAE."""
 
     hints: tuple[str, ...] = ()
     learning_rate: float
+    most_passes = 100
 
     def fit_start(
         self,
@@ -87,7 +86,7 @@ class ReferenceModel(NetworkModel):
         return Recipe(
             optimizer=keras.optimizers.Adam(self.learning_rate, epsilon=1e-8),
             loss=MaskedMAE(node_weights=1 / self.scaling.spread.numpy()[:, 0]),
-            num_steps=MOST_PASSES * len(windows),
+            num_steps=self.most_passes * len(windows),
             anneal=True,
         )
 

@@ -68,8 +68,10 @@ def transformer(layer, x):
     return x
 
 
-def stacked(cells, x):
-    return functools.reduce(lambda x, cell: ref.lstm(cell, x), cells, x)
+def stacked(layer, x):
+    for rnn in layer.rnns:
+        x = ref.lstm(rnn.cell, x)
+    return x
 
 
 def on_a_graph(model, series, run_time):
@@ -91,8 +93,7 @@ def gtrans(model, series):
 
 
 def gcn_lstm(model, series):
-    cells = [rnn.cell for rnn in model.rnns]
-    return on_a_graph(model, series, lambda x: stacked(cells, x))
+    return on_a_graph(model, series, lambda x: stacked(model.lstms, x))
 
 
 def mlp_ae(model, series):
@@ -107,8 +108,8 @@ def mlp_ae(model, series):
 
 
 def lstm_ae(model, series):
-    state = stacked(model.encoder.cell.cells, series)[-1]
-    hidden = state + stacked(model.decoder.cell.cells, [state] * WINDOW)
+    state = stacked(model.encoder, series)[-1]
+    hidden = state + stacked(model.decoder, [state] * WINDOW)
     return state, ref.dense(model.readout, hidden).reshape(WINDOW, HORIZON, 4)
 
 
@@ -204,6 +205,18 @@ def test_a_flat_model_s_graph_is_the_effect_of_the_last_row(reference):
     ]
     expected = ref.without_diagonal(pushed - reference(model, series)[1][-1, 0])
     np.testing.assert_allclose(model.graph(INPUTS)[1], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_covariates_start_without_effect(name):
+    windows = gnl.Windows(TABLE, 2, past=noise(40, "x"), future=noise(41, "y"))
+    model = MODELS[name](units=4, seed=0)
+    model.prepare(windows)
+    inputs, _ = windows[0]
+    other = {key: part + 1 for key, part in inputs.items()}
+    assert not np.array_equal(model(other), model(inputs))
+    other["values"][..., 0] = inputs["values"][..., 0]
+    np.testing.assert_array_equal(model(other), model(inputs))
 
 
 @pytest.mark.parametrize(
