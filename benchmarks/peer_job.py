@@ -1,6 +1,8 @@
 """A forecasting task, as it is handed to a peer in its own environment."""
 
 import dataclasses
+import hashlib
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,12 @@ class Job:
         """Returns `(origins, horizon, nodes)`."""
         return self.values[origins[:, None] + np.arange(1, self.horizon + 1)]
 
+    def latest(self) -> np.ndarray:
+        """Returns the values, with the last observed one in each gap."""
+        rows, nodes = np.indices(self.values.shape)
+        last_seen = np.maximum.accumulate(rows * np.isfinite(self.values))
+        return self.values[last_seen, nodes]
+
     def mae(self, origins: np.ndarray, forecasts: np.ndarray) -> float:
         """Pools all steps and all observed targets."""
         return float(np.nanmean(np.abs(self.targets(origins) - forecasts)))
@@ -45,3 +53,30 @@ class Job:
     def load(cls, path: Path) -> "Job":
         with np.load(path) as arrays:
             return cls(**{name: arrays[name][()] for name in arrays})
+
+
+def run_peer(
+    peer: str, job: Job, python: Path, cache: Path, *arguments: str
+) -> dict[str, np.ndarray]:
+    """Returns a peer's `curve` and `forecasts`; see `peer_training.train`.
+
+    Args:
+        peer: `"mtgnn"` or `"neuralforecast"`.
+        job: What to do.
+        python: The interpreter of the peers' environment.
+        cache: A folder. A result that it holds for an equal job is reused.
+        *arguments: Further arguments of the peer's script.
+    """
+    parts = b"".join(np.asarray(p).tobytes() for p in dataclasses.astuple(job))
+    stem = hashlib.sha256(parts).hexdigest()[:16]
+    given = cache / f"{stem}.npz"
+    out = cache / f"{'-'.join([stem, peer, *arguments])}.npz"
+    if not out.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        job.save(given)
+        script = f"benchmarks.peer_{peer}"
+        subprocess.run(
+            [python, "-m", script, given, out, *arguments], check=True
+        )
+    with np.load(out) as arrays:
+        return dict(arrays)
