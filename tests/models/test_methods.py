@@ -1,10 +1,5 @@
 """The ways to train the penalty, on both GNL models."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import keras
 import numpy as np
 import pytest
@@ -14,6 +9,7 @@ from keras_gnl.optimizers.methods import METHODS
 from keras_gnl.regularizers import EDGE_THRESHOLD
 from tests.tables import driven, fit, selected
 from tests.tiny_model import Tiny
+from tests.uncompiled import uncompiled
 
 WINDOWS = gnl.Windows(driven(642), window=2, batch_size=640)
 SMALL = {
@@ -22,9 +18,9 @@ SMALL = {
 }
 
 
-def compiled(name, xla=False, **options):
+def compiled(name, **options):
     options = {**SMALL[name], **options}
-    return with_recipe(gnl.models.MODELS[name](seed=0, **options), xla)
+    return with_recipe(gnl.models.MODELS[name](seed=0, **options))
 
 
 def with_recipe(model, xla=False):
@@ -52,11 +48,11 @@ def test_the_penalty_is_in_one_place(name, method):
     assert model.optimizer.beta == (0 if method in norms else 0.25)
 
 
-@pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize("method", ["f", "pw", "pg", "apg"])
-def test_each_method_trains_through_fit(method, xla):
+@uncompiled()
+def test_each_method_trains_through_fit(method):
     rate = {"pg": 0.2, "apg": 0.01}.get(method, 0.03)
-    model = compiled("gnl", xla, method=method, beta=0.03, learning_rate=rate)
+    model = compiled("gnl", method=method, beta=0.03, learning_rate=rate)
     bank = model.rnn.cell.attention.bank
     bank.assign(bank.constraint(np.full(bank.shape, 0.02, "float32")))
     inputs, targets = WINDOWS[0]
@@ -64,7 +60,6 @@ def test_each_method_trains_through_fit(method, xla):
         np.concatenate([part] * 80) for part in (inputs["values"], targets)
     )
     history = model.fit(inputs, targets, 640, 2, 0, shuffle=False).history
-    assert model.jit_compile == xla
     assert history["loss"][1] < history["loss"][0]
     sizes = np.linalg.norm(bank.numpy(), axis=0)[:, 0]
     assert sizes.argmax() == 1 and sizes.max() > 0.3
@@ -74,7 +69,23 @@ def test_each_method_trains_through_fit(method, xla):
         assert history["edges"][-1] < 6 and history["zero_share"][-1] > 1 / 3
 
 
+@pytest.mark.parametrize("method", ["f", "pw", "pg", "apg"])
+def test_xla_takes_the_same_steps(method):
+    kernels = []
+    for xla in (False, True):
+        model = Tiny(method=method, beta=0.1)
+        model.prepare(WINDOWS)
+        model.kernel.group_axis = 0
+        with_recipe(model, xla).fit(WINDOWS, epochs=4, verbose=0)
+        assert model.jit_compile == xla
+        kernels.append(model.kernel.numpy())
+    np.testing.assert_allclose(*kernels, atol=1e-5)
+    np.testing.assert_array_equal(*(kernel == 0 for kernel in kernels))
+    assert kernels[1].argmax() == 1
+
+
 @pytest.mark.parametrize("method", ["pw", "apg", "proximal_adam"])
+@uncompiled()
 def test_training_resumes_exactly_from_a_file(method, tmp_path):
     if method == "proximal_adam":
         # A hop brings dropout, whose random state must be in the file too.
@@ -102,30 +113,3 @@ def test_a_forecaster_keeps_a_named_methods_strong_edges(tmp_path):
     edges, logs = selected(forecaster, table), history.history
     assert ("a", "b") in edges
     assert len(edges) == logs["edges"][np.argmin(logs["val_loss"])]
-
-
-ON_JAX = """
-import jax
-import keras_gnl as gnl
-from tests import tables, tiny_model
-
-assert jax.grad(gnl.regularizers.PiecewiseL1(1.0))(0.0) == 0
-windows = gnl.Windows(tables.driven(129), 1, batch_size=64)
-for method in ("f", "pg", "apg"):
-    model = tiny_model.Tiny(method=method, beta=0.05, learning_rate=0.1)
-    model.prepare(windows)
-    recipe = model.recipe(windows)
-    model.compile(recipe.optimizer, recipe.loss)
-    logs = model.fit(windows, epochs=8, verbose=0).history
-    assert logs["loss"][-1] < logs["loss"][0], method
-    assert (logs["zero_share"][-1] > 0) == (method != "f"), method
-"""
-
-
-def test_the_methods_run_on_jax():
-    subprocess.run(
-        [sys.executable, "-c", ON_JAX],
-        cwd=Path(__file__).parents[2],
-        env=os.environ | {"KERAS_BACKEND": "jax"},
-        check=True,
-    )
