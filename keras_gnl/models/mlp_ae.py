@@ -32,7 +32,7 @@ class MLPAE(FlatAutoencoder):
         return self.first.kernel
 
     def encode_flat(self, rows: Tensor) -> Tensor:
-        return self.projection(self.second(ops.relu(self.first(rows))))
+        return self.projection(self.second(ops.elu(self.first(rows))))
 
     def decode_flat(self, embeddings: Tensor) -> Tensor:
-        return ops.relu(self.third(embeddings))
+        return ops.elu(self.third(embeddings))

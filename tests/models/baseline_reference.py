@@ -22,6 +22,10 @@ def relu(x):
     return np.maximum(x, 0)
 
 
+def elu(x):
+    return np.where(x > 0, x, np.expm1(x))
+
+
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 

@@ -162,8 +162,7 @@ def attention(layer, features):
 def test_gat_follows_its_equations():
     model, inputs, series = prepared("gat", ADJACENCY, units=6, num_heads=2)
     hidden, first = attention(model.first, series.T)
-    hidden = np.where(hidden > 0, hidden, np.expm1(hidden))
-    expected, second = attention(model.second, hidden)
+    expected, second = attention(model.second, ref.elu(hidden))
     expected += ref.dense(model.own, series.T)
     found = ref.standard_forecast(model, inputs)[0]
     np.testing.assert_allclose(found, expected.T, atol=1e-5)

@@ -97,13 +97,13 @@ def gcn_lstm(model, series):
 
 
 def mlp_ae(model, series):
-    rows = ref.dense(model.second, ref.relu(ref.dense(model.first, series)))
+    rows = ref.dense(model.second, ref.elu(ref.dense(model.first, series)))
     by_lag = ref.array(model.projection.kernel)[::-1]
     hidden = ref.array(model.projection.bias) + [
         sum(rows[step - lag] @ by_lag[lag] for lag in range(step + 1))
         for step in range(WINDOW)
     ]
-    outputs = ref.dense(model.readout, ref.relu(ref.dense(model.third, hidden)))
+    outputs = ref.dense(model.readout, ref.elu(ref.dense(model.third, hidden)))
     return hidden[-1], outputs.reshape(WINDOW, HORIZON, 4)
 
 
