@@ -1,6 +1,7 @@
 """Simulated networks whose changing graph is known."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ EFFECTS = {
     "saturating": lambda x: 1.5 * np.tanh(1.5 * x),
     "even": lambda x: 2.5 * (np.tanh(np.abs(x)) - 0.6),
 }
+LARGEST_VALUE = 100.0
+"""A series beyond this many times its noise has exploded."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +52,8 @@ def network(
     """Simulates an autoregression that moves among sparse random graphs.
 
     Each node has one or two parents in each graph, with weights of 0.35 to
-    0.6 and either sign, and noise of standard deviation 1.
+    0.6 and either sign, and noise of standard deviation 1. Weights are scaled
+    down where the series would otherwise explode.
 
     Args:
         num_nodes: At least 3.
@@ -84,10 +88,10 @@ def network(
     mixture = _mixture(
         change, (num_steps, num_graphs, num_nodes), dwell, random
     )
-    values = random.standard_normal((num_steps, num_nodes))
-    for t in range(lag, num_steps):
-        effects = act(values[t - lag]) @ graphs
-        values[t] += 0.2 * values[t - 1] + (mixture[t] * effects).sum(axis=0)
+    noise = random.standard_normal((num_steps, num_nodes))
+    # Each graph is stable, but nodes that rewire alone make up others.
+    while (values := _run(noise, graphs, mixture, act, lag)) is None:
+        graphs *= 0.9
     values[random.random(values.shape) < missing] = np.nan
     names = [f"v{node + 1}" for node in range(num_nodes)]
     return Simulation(pd.DataFrame(values, columns=names), graphs, mixture)
@@ -112,6 +116,23 @@ def figure_one(num_steps: int = 1500, seed: int = 0) -> Simulation:
     table = pd.DataFrame(100 + values, columns=["v1", "v2", "v3", "v4"])
     mixture = np.repeat(np.eye(3)[third][..., None], 4, axis=-1)
     return Simulation(table, graphs, mixture)
+
+
+def _run(
+    noise: np.ndarray,
+    graphs: np.ndarray,
+    mixture: np.ndarray,
+    act: Callable[[np.ndarray], np.ndarray],
+    lag: int,
+) -> np.ndarray | None:
+    """Returns the series, or `None` if they explode."""
+    values = noise.copy()
+    for t in range(lag, len(values)):
+        effects = act(values[t - lag]) @ graphs
+        values[t] += 0.2 * values[t - 1] + (mixture[t] * effects).sum(axis=0)
+        if np.abs(values[t]).max() > LARGEST_VALUE:
+            return None
+    return values
 
 
 def _graph(num_nodes: int, random: np.random.Generator) -> np.ndarray:

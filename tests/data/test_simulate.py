@@ -22,6 +22,18 @@ def test_the_stated_graph_leaves_only_unit_noise(change, effect):
     assert (weights != weights[0]).any() == (change != "steady")
 
 
+def test_rewiring_into_an_unstable_graph_is_tamed():
+    simulation = gnl.simulate.network(6, change="rewire", seed=13)
+    values, weights = (
+        simulation.table.values,
+        simulation.weights(slice(1, None)),
+    )
+    left = values[1:] - 0.2 * values[:-1]
+    left -= np.einsum("tj,tji->ti", values[:-1], weights)
+    assert np.abs(values).max() < 100
+    assert left.std() == pytest.approx(1, abs=0.02)
+
+
 def test_figure_one_has_the_papers_three_graphs():
     first, second, third = gnl.simulate.figure_one(30).weights([0, 10, 20]) > 0
     assert np.argwhere(np.triu(first)).tolist() == [[0, 1], [2, 3]]
