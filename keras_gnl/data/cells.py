@@ -31,6 +31,8 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?")
 # Joins the cells of a row. One string a row is far faster than a list a row.
 _JOINT = "\x1f"
 _NUM_SAMPLE_ROWS = 200
+# Each block costs time for every column.
+_BLOCK_BYTES = 1 << 23
 
 
 @dataclass
@@ -224,7 +226,9 @@ def _split(rows: list[str], width: int, plain_points: bool) -> pd.DataFrame:
         with contextlib.suppress(pa.ArrowInvalid):
             table = pa.csv.read_csv(
                 pa.py_buffer("\n".join(rows).encode()),
-                pa.csv.ReadOptions(column_names=list(types)),
+                pa.csv.ReadOptions(
+                    column_names=list(types), block_size=_BLOCK_BYTES
+                ),
                 pa.csv.ParseOptions(delimiter=_JOINT, quote_char=False),
                 pa.csv.ConvertOptions(column_types=types, null_values=MISSING),
             )
@@ -277,13 +281,15 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
     whole = [int(cell) for cell in cells if cell.isdecimal()]
     num_words = sum(map(_is_word, cells))
     has_data = len(whole) + num_words < len(cells)
+    if num_words:
+        return None if has_data else True
     values = _rough_sizes([cell for other in below for cell in other])
     # Numbers far beyond the rest of the table are sensor ids, not readings.
     are_ids = _rough_sizes(cells).min() / 10 > values.max() > 0
     if has_data:
-        if not num_words and (not are_ids or any(map(DATE.fullmatch, cells))):
+        if not are_ids or any(map(DATE.fullmatch, cells)):
             return False
-    elif num_words or are_ids:
+    elif are_ids:
         return True
     elif not whole or len(set(whole)) < len(whole):
         return False

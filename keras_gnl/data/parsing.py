@@ -90,14 +90,21 @@ def to_table(
 ) -> pd.DataFrame:
     words = missing.split("|") if missing else []
     codes = pd.to_numeric([w.replace(",", ".") for w in words], errors="coerce")
-    columns = {}
-    for name, column in values.items():
-        numbers = _to_numbers(column, decimal, [*MISSING, *words], advice)
+    unparsed = {
+        name: _to_numbers(values[name], decimal, [*MISSING, *words], advice)
+        for name, dtype in values.dtypes.items()
+        if dtype.kind not in "biuf"
+    }
+    parsed = pd.DataFrame(unparsed, values.index)
+    table = pd.concat([values.drop(columns=list(parsed)), parsed], axis=1)
+    numbers = table[list(values)].to_numpy("float64", na_value=np.nan)
+    if len(codes):
         numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        if np.isinf(numbers).any():
-            refuse(column, pd.Series(np.isinf(numbers), column.index), advice)
-        columns[name] = numbers
-    return pd.DataFrame(columns, values.index)
+    infinite = np.isinf(numbers)
+    for place in np.flatnonzero(infinite.any(axis=0))[:1]:
+        wrong = pd.Series(infinite[:, place], values.index)
+        refuse(values.iloc[:, place], wrong, advice)
+    return pd.DataFrame(numbers, values.index, list(values))
 
 
 def _to_numbers(

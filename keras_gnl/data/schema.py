@@ -1,6 +1,7 @@
 """What a model remembers of its table, and how later tables are read."""
 
 import dataclasses
+import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -127,27 +128,40 @@ class Schema:
                 place of the calendar's.
         """
         runs = as_runs(table, self.missing_value)
-        values, labels, spans, start = [], [], {}, 0
+        blocks, labels, spans, start = [], [], {}, 0
         for name, run in runs.items():
             steps, rows = self.locate(run.index)
             block = np.full(
                 (len(steps) + horizon, len(self.nodes)), np.nan, "f4"
             )
             block[rows] = match_columns(run, self.nodes, "The table")
-            values.append(block)
+            blocks.append(block)
             labels.append(steps.append(self._next(steps, horizon, times)))
             spans[name] = range(start, start + len(steps))
             start += len(block)
-        clock = np.concatenate(list(map(self._clock, values, labels)))
+        values = np.concatenate(blocks) if len(runs) > 1 else blocks[0]
+        joined = labels[0].append(labels[1:])
         return Panel(
-            values=np.concatenate(values) if len(runs) > 1 else values[0],
-            labels=labels[0].append(labels[1:]),
-            clock=clock,
-            phases=phases(clock, self.seasons).astype("float32"),
+            values,
+            joined,
+            *self.timing(values, joined, spans),
             past=self._covariates("past", past, runs, labels),
             future=self._covariates("future", future, runs, labels),
             runs=spans,
         )
+
+    def timing(
+        self, values: np.ndarray, labels: pd.Index, runs: dict[Hashable, range]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the clock and the phases for these parts of a `Panel`."""
+        starts = [*(run.start for run in runs.values()), None]
+        clock = np.concatenate(
+            [
+                self._clock(values[start:stop], labels[start:stop])
+                for start, stop in itertools.pairwise(starts)
+            ]
+        )
+        return clock, phases(clock, self.seasons).astype("float32")
 
     def _clock(self, values: np.ndarray, labels: pd.Index) -> np.ndarray:
         clock = self.calendar.clock(labels)

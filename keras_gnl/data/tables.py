@@ -8,9 +8,13 @@ import numpy as np
 import pandas as pd
 
 Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
-Tables: TypeAlias = Table | Sequence[Table]
-Runs = dict[Hashable, pd.DataFrame]
-"""Wide tables by the name of their run. A lone table has the name `None`."""
+
+
+class Runs(dict[Hashable, pd.DataFrame]):
+    """Checked wide tables by their run's name, `None` for a lone table."""
+
+
+Tables: TypeAlias = Table | Sequence[Table] | Runs
 
 LONG_COLUMNS = {"time", "node", "value"}
 LARGEST_VALUE = 1e30
@@ -29,9 +33,11 @@ def as_runs(tables: Tables, missing_value: float | None = None) -> Runs:
     Args:
         tables: A wide table, a long one with the columns `time, node,
             value[, run]`, an array `(time, nodes)`, or a list of wide or
-            long tables.
+            long tables. A result of this function is returned as it is.
         missing_value: A value that stands for "not observed", like NaN.
     """
+    if isinstance(tables, Runs):
+        return tables
     runs: dict[Hashable, Table]
     if isinstance(tables, list | tuple):
         runs = dict(enumerate(tables))
@@ -45,7 +51,9 @@ def as_runs(tables: Tables, missing_value: float | None = None) -> Runs:
         runs = {None: tables}
     if not runs:
         raise ValueError("The table has no rows.")
-    return {run: _as_wide(rows, missing_value) for run, rows in runs.items()}
+    return Runs(
+        {run: _as_wide(rows, missing_value) for run, rows in runs.items()}
+    )
 
 
 def match_columns(

@@ -1,5 +1,6 @@
 """From a table to a fitted predictor: sizes, limits and the split."""
 
+import dataclasses
 import math
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,13 @@ from keras_gnl.data.covariates import adjacency_matrix, static_features
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, WEEK
-from keras_gnl.data.tables import Tables, as_runs, list_names, match_columns
+from keras_gnl.data.tables import (
+    Runs,
+    Tables,
+    as_runs,
+    list_names,
+    match_columns,
+)
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.training import Outcome, Trainer
@@ -48,6 +55,11 @@ class Problem:
         static: pd.DataFrame | None = None,
     ) -> None:
         horizon, window = settings["horizon"], settings["window"]
+        table = as_runs(table, settings["missing_value"])
+        past, future = (
+            None if given is None else as_runs(given)
+            for given in (past, future)
+        )
         schema = Schema.infer(
             table, settings["missing_value"], settings["freq"], past, future
         )
@@ -57,9 +69,11 @@ class Problem:
             None if adjacency is None else adjacency_matrix(adjacency, nodes),
             None if static is None else static_features(static, nodes),
         )
-        known = schema.encode(table, horizon, past, future).for_training()
-        schema = schema.with_seasons(known)
         panel = schema.encode(table, horizon, past, future)
+        known = panel.for_training()
+        schema = schema.with_seasons(known)
+        clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
+        panel = dataclasses.replace(panel, clock=clock, phases=phases)
         panel.require_future(panel.rows())
         _refuse_unusable_columns(table, schema)
         window = window or choose_window(panel, schema, horizon)
@@ -156,11 +170,11 @@ def _refuse_too_short(
         )
 
 
-def _refuse_unusable_columns(table: Tables, schema: Schema) -> None:
+def _refuse_unusable_columns(runs: Runs, schema: Schema) -> None:
     names = np.array(schema.nodes, object)
     extremes = [
         extreme(match_columns(run, schema.nodes, "The table")).to_numpy()
-        for run in as_runs(table, schema.missing_value).values()
+        for run in runs.values()
         for extreme in (pd.DataFrame.min, pd.DataFrame.max)
     ]
     low, high = np.fmin.reduce(extremes), np.fmax.reduce(extremes)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import keras
 import numpy as np
-import pandas as pd
 
 from keras_gnl.tensors import Shape, Tensor, register
 
@@ -31,13 +30,7 @@ class Scaling(keras.layers.Layer):
 
         A feature that never varies there is scaled by its size, or by 1.
         """
-        frames = (
-            pd.DataFrame(rows, dtype="float64") for rows in series_by_node
-        )
-        center, spread = np.stack(
-            [[f.mean(), f.std(ddof=0)] for f in frames], 1
-        )
-        center = np.nan_to_num(center)
+        center, spread = np.stack(list(map(_moments, series_by_node)), 1)
         self.center.assign(center)
         self.spread.assign(
             np.select([spread > 0, center != 0], [spread, abs(center)], 1)
@@ -57,3 +50,12 @@ class Scaling(keras.layers.Layer):
     def restore(self, values: Tensor) -> Tensor:
         """Returns standard values `(..., nodes)` of feature 0 in its units."""
         return values * self.spread[:, 0] + self.center[:, 0]
+
+
+def _moments(rows: np.ndarray) -> np.ndarray:
+    """Returns each column's mean and standard deviation; 0 without a value."""
+    seen = ~np.isnan(rows)
+    counts = np.maximum(seen.sum(axis=0), 1)
+    mean = np.where(seen, rows, 0).sum(axis=0, dtype="float64") / counts
+    squares = np.square(np.where(seen, rows - mean, 0)).sum(axis=0)
+    return np.stack([mean, np.sqrt(squares / counts)])
