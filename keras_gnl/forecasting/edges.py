@@ -30,21 +30,13 @@ def edge_frame(
     nodes = predictor.schema.nodes
     most = np.clip(MOST_PAIR_TIMES // len(nodes) ** 2, 100, MOST_TIMES)
     origins = origins[:: math.ceil(len(origins) / most)]
-    total, sizes, squares = np.zeros((3, len(nodes), len(nodes)))
-    shares = np.zeros(())
-    for _, outputs in predictor.graphs(panel, origins, kind):
-        graph = outputs["graph"]
-        total += graph.sum(axis=0)
-        sizes += np.abs(graph).sum(axis=0)
-        squares += np.einsum("bji,bji->ji", graph, graph)
-        if "shares" in outputs:
-            shares = shares + outputs["shares"].sum(axis=0) / len(origins)
-    size = np.sqrt(squares / len(origins))
-    lag, sign = np.zeros_like(size), sign_of(total, sizes)
     model = predictor.model
     banked = model.has_bank and kind == "lagged"
-    if banked:
-        lag, sign = model.study(kind).lags_and_signs(shares)
+    size, lag, sign = (
+        _from_bank(predictor, panel, origins)
+        if banked
+        else _from_graphs(predictor, panel, origins, kind)
+    )
     if len(nodes) == 1 or len(panel.origins(1, 1)) < LEAST_ROWS:
         return edge_table(nodes, size, size > 0, lag, sign)
     parts = decompose(model, panel)
@@ -56,3 +48,31 @@ def edge_frame(
     else:
         strength = edges_first(size, np.abs(evidence.correlations))
     return edge_table(nodes, strength, size > 0, lag, sign)
+
+
+def _from_graphs(
+    predictor: Predictor, panel: Panel, origins: np.ndarray, kind: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns each pair's root mean square weight, its lag and its sign."""
+    total, sizes, squares = np.zeros((3, *[panel.values.shape[1]] * 2))
+    for _, outputs in predictor.graphs(panel, origins, kind):
+        graph = outputs["graph"]
+        total += graph.sum(axis=0)
+        sizes += np.abs(graph).sum(axis=0)
+        squares += np.einsum("bji,bji->ji", graph, graph)
+    size = np.sqrt(squares / len(origins))
+    return size, np.zeros_like(size), sign_of(total, sizes)
+
+
+def _from_bank(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `_from_graphs` for lagged edges, without forming any graph."""
+    study = predictor.model.study("lagged")
+    shares = np.ones((len(origins), panel.values.shape[1], 1), "float32")
+    if not study.steady:
+        batches = predictor.shares(panel, origins, "lagged")
+        shares = np.concatenate([outputs["shares"] for _, outputs in batches])
+    windows = origins[:, None] + np.arange(1 - predictor.window, 1)
+    size = study.sizes(shares, np.isfinite(panel.values)[windows])
+    return size, *study.lags_and_signs(shares.mean(axis=0))

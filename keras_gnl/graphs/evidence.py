@@ -1,6 +1,7 @@
 """Ranks all pairs, with or without an edge, by what a table says for them."""
 
 import numpy as np
+import scipy.linalg
 import scipy.stats
 import sklearn.covariance
 
@@ -40,7 +41,7 @@ class Evidence:
         self.values = values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
         self.seen, self.panel = seen, panel
         self.joint, errors = _ridge(*self._regression(JOINT_LAGS))
-        self.num_rows = len(errors)
+        self.num_rows = errors.shape[1]
         self.correlations = _partial_correlations(errors)
 
     def lagged(self, signal: np.ndarray) -> np.ndarray:
@@ -65,22 +66,21 @@ class Evidence:
         return score + (signal == 0) * _hub_odds(signal > 0)[:, None]
 
     def _regression(self, num_lags: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns lags `(rows, nodes, lags)`, and what own lags leave."""
+        """Returns lags `(lags, nodes, rows)`, and what own lags leave."""
         longest = max(map(len, self.panel.runs.values()))
         num_lags = min(num_lags, max(1, longest // 3))
         most = max(2000, MOST_CELLS // self.values.shape[1])
         rows = self.panel.origins(num_lags, 1)[-most:]
-        lags = np.stack([self.values[rows - n] for n in range(num_lags)], -1)
-        lags -= lags.mean(axis=0)
-        errors = np.zeros(lags.shape[:2], "float32")
+        values = np.ascontiguousarray(self.values.T)
+        lags = np.stack([values.take(rows - n, 1) for n in range(num_lags)])
+        lags -= lags.mean(axis=2, keepdims=True)
+        errors = values.take(rows + 1, 1)
         for node, used in enumerate(self.seen[rows + 1].T):
-            if used.sum() > num_lags + 2:
-                own = np.pad(
-                    lags[used, node], [(0, 0), (0, 1)], constant_values=1
-                )
-                left = self.values[rows[used] + 1, node]
-                left = left - own @ np.linalg.lstsq(own, left)[0]
-                errors[used, node] = left / (left.std() + 1e-4)
+            own = np.vstack([lags[:, node], used]) * used.astype(float)
+            match = np.linalg.lstsq(own @ own.T, own @ errors[node])[0]
+            left = errors[node] * used - match @ own
+            enough = used.sum() > num_lags + 2
+            errors[node] = left / (left[used].std() + 1e-4) if enough else 0
         return lags, errors
 
 
@@ -92,45 +92,55 @@ def _ridge(
     Returns:
         Each pair's squared weights over their variance, and the errors left.
     """
-    num_rows, nodes, count = lags.shape
-    design = (lags * np.float32(0.7) ** np.arange(count, dtype="f4")).reshape(
-        num_rows, -1
-    )
-    sizes, axes = np.linalg.eigh(design.T @ design)
-    sizes, match = sizes.clip(0), axes.T @ (design.T @ errors)
-    squares = np.square(errors).sum(axis=0)
+    count, nodes, num_rows = lags.shape
+    design = np.concatenate([lag * 0.7**n for n, lag in enumerate(lags)])
+    sizes, axes = scipy.linalg.eigh(design @ design.T, driver="evd")
+    sizes, match = sizes.clip(0), axes.T @ (design @ errors.T)
+    squares, explained = np.square(errors).sum(axis=1), np.square(match)
 
     def cost(penalty: float) -> float:
-        left = squares - (1 / (sizes + penalty)) @ match**2
+        left = squares - (1 / (sizes + penalty)) @ explained
         fit = num_rows * np.log(left.clip(1e-6 * num_rows)).sum()
         return fit + nodes * np.log1p(sizes / penalty).sum()
 
-    penalty = float(min(num_rows * np.logspace(-3, 2.5, 23), key=cost))
+    penalty = float(
+        min(num_rows * np.logspace(-3, 2.5, 23, dtype="f4"), key=cost)
+    )
     weights = axes @ (match / (sizes + penalty)[:, None])
     spread = axes**2 @ (sizes / (sizes + penalty) ** 2)
-    statistic = np.square(weights).reshape(nodes, count, nodes).sum(axis=1)
-    statistic /= spread.reshape(nodes, count).mean(axis=1)[:, None] + 1e-20
-    return statistic, errors - (design @ weights) * (errors != 0)
+    statistic = np.square(weights).reshape(count, nodes, nodes).sum(axis=0)
+    statistic /= spread.reshape(count, nodes).mean(axis=0)[:, None] + 1e-20
+    return statistic, errors - (weights.T @ design) * (errors != 0)
 
 
 def _by_pairs(lags: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Returns Granger's statistic for each source alone."""
-    num_rows, nodes, count = lags.shape
-    flat = lags.reshape(num_rows, -1)
-    grams = np.einsum("rna,rnb->nab", lags, lags, optimize=True).astype(float)
-    grams += 1e-4 * num_rows * np.eye(count)
-    match = (errors.T @ flat).reshape(nodes, nodes, count, 1)
-    overlaps = (flat.T @ flat).reshape(nodes, count, nodes, count)
+    count, nodes, num_rows = lags.shape
+    white = np.empty_like(lags)
+    for node, own in enumerate(lags.swapaxes(0, 1)):
+        gram = own.astype(float) @ own.T + 1e-4 * num_rows * np.eye(count)
+        white[:, node] = np.linalg.inv(np.linalg.cholesky(gram)) @ own
+    flat = white.reshape(-1, num_rows)
+    match = (flat @ errors.T).reshape(count, nodes, nodes)
+    overlaps = (flat @ flat.T).reshape(count, nodes, count, nodes)
     statistic = np.zeros((nodes, nodes))
-    for target, overlap in enumerate(overlaps.swapaxes(1, 2)):
-        shared = overlap.swapaxes(1, 2) @ np.linalg.inv(grams[target]) @ overlap
-        weights = np.linalg.solve(grams - shared, match[target])
-        statistic[:, target] = (weights * match[target]).sum(axis=(1, 2))
-    return statistic.clip(0)
+    for source, total in enumerate(statistic):
+        # For all targets at once, what their own lags leave of the source's.
+        shared, found = overlaps[:, source].astype(float), match[:, source]
+        left = np.eye(count)[..., None] - np.einsum(
+            "akn,bkn->abn", *[shared] * 2
+        )
+        for lag in range(count):
+            ratios = left[lag] / left[lag, lag].clip(1e-6)
+            total += found[lag] ** 2 / left[lag, lag].clip(1e-6)
+            found = found - ratios * found[lag]
+            left = left - ratios[:, None] * left[lag]
+    return statistic
 
 
 def _partial_correlations(errors: np.ndarray) -> np.ndarray:
-    covariance, _ = sklearn.covariance.oas(errors, assume_centered=True)
+    shrunk = sklearn.covariance.OAS(store_precision=False, assume_centered=True)
+    covariance = shrunk.fit(errors.T).covariance_
     precision = np.linalg.inv(covariance + 1e-3 * np.eye(len(covariance)))
     scale = np.sqrt(precision.diagonal())
     return -(precision + precision.T) / 2 / np.outer(scale, scale)

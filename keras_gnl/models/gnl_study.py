@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,14 @@ class Study:
                 "it saw its table or saved in format 1. Fit a new one."
             )
 
+    @property
+    def steady(self) -> bool:
+        """Whether the bank holds one graph only."""
+        model = self.model
+        return (
+            model.num_same_step if self.same_step else model.num_graphs
+        ) == 1
+
     def read(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns the `graph`, and the `shares` of the bank's graphs in it."""
         model = self.model
@@ -67,6 +76,26 @@ class Study:
     def noise(self) -> np.ndarray:
         """Returns each target's one-step error, in the units of its edges."""
         return self.model.rnn.cell.attention.noise.numpy()[:, 0]
+
+    def sizes(self, shares: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Returns the root mean square of the lagged `graph` over windows.
+
+        Args:
+            shares: The attention after each, `(windows, target, graphs)`.
+            seen: Their observed values, `(windows, rows, nodes)`.
+        """
+        bank, lags = self.bank(), self.model.rnn.cell.attention.num_lags
+        present = seen[:, -lags:].any(axis=1).astype("float32")
+        shares = np.ascontiguousarray(shares.transpose(2, 0, 1)) * present
+        squares = np.zeros((bank.shape[1],) * 2)
+        pairs = itertools.combinations_with_replacement(range(len(shares)), 2)
+        for one, other in pairs:
+            overlap = np.einsum(
+                "cji,cji->ji", bank[:, :, one], bank[:, :, other]
+            )
+            overlap *= present.T @ (shares[one] * shares[other])
+            squares += overlap if one == other else 2 * overlap
+        return np.sqrt(squares.clip(0) / len(present))
 
     def lags_and_signs(
         self, shares: np.ndarray

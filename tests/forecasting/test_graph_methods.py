@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
+from keras_gnl.forecasting.edges import _from_bank, _from_graphs
+from keras_gnl.forecasting.spans import span
 from tests.tables import driven, fit_start, hours, mae, noise, selected
 
 NODES = [f"n{number}" for number in range(15)]
@@ -100,6 +102,18 @@ def test_regimes_are_dated_and_recognised(fitted, simulation):
     assert (spells["start"][1:].to_numpy() == spells["end"][:-1] + 1).all()
     known = pd.factorize(truth[(spells["start"] + spells["end"]) // 2])[0]
     assert spells["regime"].tolist() == known.tolist()
+
+
+def test_a_banks_sizes_are_those_of_its_graphs(fitted, simulation):
+    table = simulation.table[:400].copy()
+    table.iloc[100:200, 2] = np.nan
+    predictor = fitted._predictor
+    panel, origins = span(predictor, table, None, None)
+    np.testing.assert_allclose(
+        _from_bank(predictor, panel, origins)[0],
+        _from_graphs(predictor, panel, origins, "lagged")[0],
+        atol=1e-5,
+    )
 
 
 def test_one_node_that_rewires_alone_is_followed_alone():
