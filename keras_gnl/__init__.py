@@ -24,6 +24,7 @@ _MODULES = (
     "events",
     "graphs",
     "layers",
+    "likelihoods",
     "losses",
     "metrics",
     "models",

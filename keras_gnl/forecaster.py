@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import pandas as pd
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.tables import Tables
+from keras_gnl.data.windows import Windows
+from keras_gnl.forecasting.calibration import recalibrate
+from keras_gnl.forecasting.distribution import Distribution, likelihood_of
 from keras_gnl.forecasting.evaluation import score_frame
 from keras_gnl.forecasting.fitting import fit_predictor
-from keras_gnl.forecasting.frames import forecast_frame
+from keras_gnl.forecasting.frames import backtest_frame, next_frame
 from keras_gnl.forecasting.graph_methods import GraphMethods
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.spans import scored_span
@@ -48,7 +50,9 @@ class Forecaster(GraphMethods):
             or week are closed, absent days in business-day data are
             holidays, and any other gap is missing values.
         coverage: The share of values that `lower` and `upper` should enclose.
-        likelihood: Must be `None`: intervals are conformal.
+        likelihood: `"normal"`, `"laplace"`, `"student_t"` or
+            `"negative_binomial"`, to train on it and to get a `distribution`.
+            `lower` and `upper` are conformal with or without one.
         seed: With one seed and no time limit, two fits are equal.
         **options: Arguments of the model, such as `units`.
 
@@ -71,15 +75,14 @@ class Forecaster(GraphMethods):
         missing_value: float | None = None,
         freq: str | None = None,
         coverage: float = 0.9,
-        likelihood: None = None,
+        likelihood: str | None = None,
         seed: int = 0,
         **options: Any,
     ) -> None:
         kind = MODELS[check_choice("model", model, MODELS)]
-        check_choice("likelihood", likelihood, [None])
         for name in options:
             check_choice("option", name, kind.option_names)
-        checked = kind(**options)
+        checked = kind(likelihood=likelihood, **options)
         if missing_value is not None and not pd.isna(missing_value):
             missing_value = check_number(
                 "missing_value", missing_value, -math.inf
@@ -193,20 +196,7 @@ class Forecaster(GraphMethods):
             past: Covariates known up to the origin.
             future: Covariates for the window and the steps ahead.
         """
-        predictor = self._predictor
-        panel = predictor.schema.encode(
-            table, self.horizon, past, future, times
-        )
-        if (rows := min(map(len, panel.runs.values()))) < predictor.window:
-            raise ValueError(
-                f"A forecast reads the last {predictor.window} rows. "
-                f"Received: {rows} rows"
-            )
-        origins = np.array([run[-1] for run in panel.runs.values()])
-        reach = np.arange(1 - predictor.window, self.horizon + 1)
-        panel.require_future((origins[:, None] + reach).ravel())
-        steps = range(1, self.horizon + 1)
-        return forecast_frame(predictor, panel, origins, steps, ahead=True)
+        return next_frame(self._predictor, table, times, past, future)
 
     def backtest(
         self,
@@ -231,19 +221,38 @@ class Forecaster(GraphMethods):
             past: Covariates known up to the origin.
             future: Covariates known ahead.
         """
-        allowed = range(1, self.horizon + 1)
-        wanted = allowed if steps is None else np.unique(steps).tolist()
-        if not wanted or not set(wanted) <= set(allowed):
+        return backtest_frame(
+            self._predictor, table, start, steps, stride, past, future
+        )
+
+    def distribution(
+        self,
+        table: Tables,
+        start: Any = None,
+        steps: int | Sequence[int] | None = None,
+        stride: int = 1,
+        *,
+        times: Iterable | None = None,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> Distribution:
+        """Returns the likelihood's quantiles, samples and probabilities.
+
+        They are for the rows of `predict`, which takes `times`. With `start`,
+        they are for those of `backtest`, which takes `steps` and `stride`.
+        """
+        predictor = self._predictor
+        name, data = likelihood_of(predictor), (past, future)
+        if start is None and steps is None and stride == 1:
+            frame = next_frame(predictor, table, times, *data, name)
+        elif start is not None and times is None:
+            span = (start, steps, stride)
+            frame = backtest_frame(predictor, table, *span, *data, name)
+        else:
             raise ValueError(
-                f"`steps` must lie between 1 and {self.horizon}. "
-                f"Received: steps={steps!r}"
+                "`steps` and `stride` need a `start`; `times` goes without."
             )
-        panel, origins = scored_span(
-            self._predictor, table, past, future, start, stride
-        )
-        return forecast_frame(
-            self._predictor, panel, origins, list(map(int, wanted)), ahead=False
-        )
+        return Distribution(frame, name)
 
     def evaluate(
         self,
@@ -257,7 +266,8 @@ class Forecaster(GraphMethods):
 
         The methods are `model`, `last_value` and `seasonal`. Each score pools
         the observed targets of all nodes and all origins from `start` on.
-        MAPE is in percent, and leaves out targets of zero.
+        MAPE is in percent, and leaves out targets of zero. A likelihood adds
+        the column `crps`.
         """
         return score_frame(
             self._predictor,
@@ -274,11 +284,13 @@ class Forecaster(GraphMethods):
         """Renews the intervals' conformal factor, and returns this forecaster.
 
         All of `table` counts, so pass recent rows that were not trained on.
+        A likelihood's scale or dispersion is corrected too.
         """
         predictor = self._predictor
         panel, origins = scored_span(self._predictor, table, past, future)
-        scores = predictor.scores(panel, sample_origins(origins, predictor))
-        predictor.width.calibrate(scores, self.coverage)
+        origins = sample_origins(origins, predictor)
+        sizes = (predictor.window, self.horizon)
+        recalibrate(predictor, Windows(panel, *sizes, origins=origins))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:

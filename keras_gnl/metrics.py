@@ -4,13 +4,15 @@ Where gaps cluster, the mean of batch means flatters a model. A target is
 missing if it is NaN or equals `missing_value`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
-from keras_gnl.checks import check_count
-from keras_gnl.losses import masked_errors
+from keras_gnl.checks import check_count, check_number
+from keras_gnl.likelihoods import USUAL_LEVELS, check_levels, law
+from keras_gnl.losses import law_of, masked_errors
 from keras_gnl.tensors import Tensor
 
 # Under their own prefix, since a loss has the same name.
@@ -37,6 +39,7 @@ class MaskedMetric(keras.metrics.Metric):
         self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None
     ) -> None:
         y_pred = ops.convert_to_tensor(y_pred, self.dtype)
+        y_true = ops.convert_to_tensor(y_true, self.dtype)
         errors, targets, observed = masked_errors(
             y_true, y_pred, self.missing_value
         )
@@ -118,6 +121,85 @@ class MaskedMAPE(PooledMetric):
     def terms(self, errors: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         cost = 100 * ops.abs(ops.divide_no_nan(errors, targets))
         return cost, ops.abs(ops.sign(targets))
+
+
+class LikelihoodMetric(PooledMetric):
+    """Scores a likelihood's parameters.
+
+    Args:
+        likelihood: The one that the model was made with.
+        missing_value: A target that stands for "not observed", like NaN.
+    """
+
+    def __init__(self, likelihood: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.likelihood = law(likelihood).name
+
+    def score(self, laws: Any, targets: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def accumulate(
+        self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
+    ) -> None:
+        scores = self.score(law_of(self.likelihood, forecast), targets)
+        self.total.assign_add(ops.sum(ops.cast(scores, self.dtype) * weights))
+        self.count.assign_add(ops.sum(weights))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "likelihood": self.likelihood}
+
+
+@register
+class MaskedCRPS(LikelihoodMetric):
+    """Continuous ranked probability score. A point forecast's is its MAE."""
+
+    default_name = "crps"
+
+    def score(self, laws: Any, targets: Tensor) -> Tensor:
+        return laws.crps(targets)
+
+
+@register
+class MaskedPinball(LikelihoodMetric):
+    """Pinball loss, averaged over the quantiles at `levels`."""
+
+    default_name = "pinball"
+
+    def __init__(
+        self,
+        likelihood: str,
+        levels: float | Sequence[float] = USUAL_LEVELS,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(likelihood, **kwargs)
+        self.levels = check_levels(levels)
+
+    def score(self, laws: Any, targets: Tensor) -> Tensor:
+        losses = laws.pinball(targets, self.levels)
+        return ops.mean(losses, axis=-1, keepdims=True)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "levels": self.levels}
+
+
+@register
+class MaskedCoverage(LikelihoodMetric):
+    """The share of targets in the central interval that holds `coverage`."""
+
+    default_name = "coverage"
+
+    def __init__(
+        self, likelihood: str, coverage: float = 0.9, **kwargs: Any
+    ) -> None:
+        super().__init__(likelihood, **kwargs)
+        self.coverage = check_number("coverage", coverage, 0.01, 1)
+
+    def score(self, laws: Any, targets: Tensor) -> Tensor:
+        tail = (1 - self.coverage) / 2
+        return laws.covers(targets, tail, 1 - tail)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "coverage": self.coverage}
 
 
 class MomentMetric(MaskedMetric):
@@ -217,12 +299,12 @@ class MaskedCORR(MomentMetric):
     def accumulate(
         self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
     ) -> None:
-        if tuple(forecast.shape[2:]) != (self.num_nodes, 1):
+        if tuple(targets.shape[2:]) != (self.num_nodes, 1):
             raise ValueError(
                 f"Forecasts must be (batch, horizon, {self.num_nodes}, 1). "
                 f"Received: shape={tuple(forecast.shape)}"
             )
-        self.merge(targets, forecast, weights)
+        self.merge(targets, forecast[..., :1], weights)
 
     def result(self) -> Tensor:
         target, forecast = (ops.sqrt(self.moments[:, i, i]) for i in range(2))

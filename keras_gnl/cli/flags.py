@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from keras_gnl.likelihoods import PARAMETERS
 from keras_gnl.model_names import MODEL_CLASSES
 
 Flags = dict[str, tuple[Any, str]]
@@ -29,6 +30,7 @@ FORECASTER: Flags = {
     "missing_value": (float, "a value that means missing, such as 0"),
     "freq": (str, "a pandas offset, or 'rows' (default: inferred)"),
     "coverage": (share, "share of values inside the intervals (default: 0.9)"),
+    "likelihood": (list(PARAMETERS), "the distribution to fit (default: none)"),
     "seed": (int, "seed of all random choices (default: 0)"),
     "units": (count, "width of each node's state"),
     "num_graphs": (count, "graphs that gnl moves among"),

@@ -12,9 +12,13 @@ from keras_gnl.data.calendar import Dated, Numbered, Offset, Stepped
 from keras_gnl.data.covariates import CovariateNames
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
+from keras_gnl.likelihoods import parameter_columns
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds the likelihood. Exports without one stay at version 1."""
+
 MILLION = 1_000_000
+INTEGERS = ("times", "seed")
 
 Specs = dict[str, tf.TensorSpec]
 
@@ -29,6 +33,7 @@ class Description:
         horizon: Steps that it forecasts.
         has_graph: Whether there is a `graph` signature.
         state_size: Numbers in the state of `step`; 0 if there is no `step`.
+        likelihood: Its name, if the model has one.
     """
 
     schema: Schema
@@ -36,6 +41,7 @@ class Description:
     horizon: int
     has_graph: bool
     state_size: int
+    likelihood: str | None = None
 
     def time_unit(self) -> tuple[str, int]:
         """Returns the unit of `times`, and how many make one on the clock."""
@@ -60,16 +66,28 @@ class Description:
             return {"batch": tf.TensorSpec([None], "int64", "batch")}
         rows = 1 if signature == "step" else self.window
         nodes, reach = len(self.schema.nodes), rows + self.horizon
-        shapes = {
+        shapes: dict[str, tuple[int, ...]] = {
             "values": (rows, nodes),
             "times": (reach,),
             "past": (rows, nodes, len(_listed(self.schema.past))),
             "future": (reach, nodes, len(_listed(self.schema.future))),
             "state": (self.state_size if signature == "step" else 0,),
         }
+        questions: dict[str, dict] = {
+            "quantile": {"level": ()},
+            "probability": {"threshold": (nodes,)},
+            "sample": {"seed": ()},
+        }
+        if signature in questions:
+            size = (
+                self.horizon,
+                nodes,
+                len(parameter_columns(self.likelihood)),
+            )
+            shapes = {"parameters": size, **questions[signature]}
         return {
             name: tf.TensorSpec(
-                (None, *shape), "int64" if name == "times" else "float32", name
+                (None, *shape), "int64" if name in INTEGERS else "float32", name
             )
             for name, shape in shapes.items()
             if all(shape)
@@ -96,6 +114,9 @@ class Description:
             **vars(self),
             "schema": self.schema.get_config(),
         }
+        if not self.likelihood:
+            config["format_version"] = 1
+            del config["likelihood"]
         facts = {
             "nodes": [str(node) for node in self.schema.nodes],
             "window": self.window,
@@ -104,6 +125,8 @@ class Description:
             "past": _listed(self.schema.past),
             "future": _listed(self.schema.future),
             "state_size": self.state_size,
+            "likelihood": self.likelihood or [],
+            "parameters": parameter_columns(self.likelihood),
             "config": json.dumps(config),
         }
         return {name: fact for name, fact in facts.items() if fact != []}

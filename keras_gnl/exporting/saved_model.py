@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from keras_gnl.exporting import signatures
+from keras_gnl.exporting import distribution, signatures
 from keras_gnl.exporting.constants import Constants
 from keras_gnl.exporting.description import Description, Specs
 from keras_gnl.exporting.folding import folded
@@ -40,6 +40,7 @@ def export_predictor(
         predictor.horizon,
         predictor.model.has_graph,
         predictor.state_size,
+        predictor.likelihood,
     )
     with draft_version(base_path) as draft:
         root, traced = _trace(predictor, description)
@@ -57,7 +58,7 @@ def _trace(
         "serving_default": partial(signatures.forecast, predictor.call)
     }
     if description.has_graph:
-        functions["graph"] = partial(signatures.graph, predictor.graph_tensors)
+        functions["graph"] = partial(signatures.graph, predictor.model.graph)
     if description.state_size:
         functions["step"] = partial(signatures.forecast, predictor.step)
     metadata = partial(signatures.metadata, description)
@@ -67,6 +68,12 @@ def _trace(
             specs = description.specs(name)
             fast = partial(folded, partial(function, description), constants)
             guarded = partial(signatures.guarded, fast, specs)
+            traced[name] = _signature(guarded, specs)
+    if description.likelihood:
+        for name, each in distribution.SIGNATURES.items():
+            specs = description.specs(name)
+            asked = partial(each, description.likelihood)
+            guarded = partial(signatures.guarded, asked, specs)
             traced[name] = _signature(guarded, specs)
     read = {id(x) for each in traced.values() for x in each.captured_inputs}
     variables = [variable.value for variable in predictor.variables]

@@ -20,15 +20,17 @@ Function = Callable[[Tensors], Tensors]
 def forecast(
     function: Function, description: Description, request: Tensors
 ) -> Tensors:
-    """Returns `forecast`, `lower`, `upper` and any `state`."""
+    """Returns `forecast`, `lower`, `upper`, and any `parameters` or `state`."""
     outputs = function(_model_inputs(description, request))
-    outputs.pop("parameters", None)
-    middle, width = outputs["forecast"], outputs.pop("width")
-    return {**outputs, "lower": middle - width, "upper": middle + width}
+    if not description.likelihood:
+        del outputs["parameters"]
+    return outputs
 
 
 def graph(
-    function: Function, description: Description, request: Tensors
+    function: Callable[[Tensors], tf.Tensor],
+    description: Description,
+    request: Tensors,
 ) -> Tensors:
     """Returns `source`, `target`, `weight` and the `count` of all edges.
 
@@ -36,15 +38,14 @@ def graph(
     its neighbours. Places without an edge have the nodes -1 and the weight 0.
     """
     nodes = len(description.schema.nodes)
-    tensors = function(_model_inputs(description, request))
-    tensors["weight"] = tensors.pop("graph")
-    flat = {k: tf.reshape(v, (-1, nodes**2)) for k, v in tensors.items()}
-    sizes = tf.abs(flat["weight"])
+    weights = function(_model_inputs(description, request))
+    weights = tf.reshape(weights, (-1, nodes**2))
+    sizes = tf.abs(weights)
     sizes = tf.where(sizes > 0, sizes, 0.0)  # A sort must not meet NaN.
     length = int(np.clip(nodes * (nodes - 1), 1, MOST_EDGES))
     largest, places = tf.math.top_k(sizes, length)
     return {
-        **{k: tf.gather(v, places, batch_dims=1) for k, v in flat.items()},
+        "weight": tf.gather(weights, places, batch_dims=1),
         "source": tf.where(largest > 0, places // nodes, -1),
         "target": tf.where(largest > 0, places % nodes, -1),
         "count": tf.math.count_nonzero(sizes, axis=1, dtype="int32"),

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.forecasting.predictor import FORECASTS, Predictor
+from keras_gnl.likelihoods import law
 
 
 class PooledScores:
@@ -22,10 +23,14 @@ class PooledScores:
         self,
         actual: np.ndarray,
         forecast: np.ndarray,
-        width: np.ndarray | None = None,
+        lower: np.ndarray | None = None,
+        upper: np.ndarray | None = None,
     ) -> None:
         """Takes arrays `(batch, horizon, nodes)`; NaN targets are skipped."""
         seen = np.isfinite(actual) & np.isfinite(forecast)
+        covered = seen * np.nan
+        if lower is not None and upper is not None:
+            covered = seen & (lower <= actual) & (actual <= upper)
         actual = np.where(seen, actual, 0).astype("float64")
         error = np.abs(np.where(seen, forecast, 0) - actual)
         centered = (actual - self.reference) * seen
@@ -39,7 +44,7 @@ class PooledScores:
             ),
             centered,
             centered**2,
-            seen * np.nan if width is None else seen & (error <= width),
+            covered,
         ]
         self.sums += [term.sum(axis=(0, 2)) for term in terms]
 
@@ -69,7 +74,8 @@ def score_frame(
 
     The last value is the last one observed in the run. The seasonal forecast
     is the value whole periods of the shortest season earlier; where that is
-    missing, or there is no season, it is the last value too.
+    missing, or there is no season, it is the last value too. With a
+    likelihood there is also `crps`, which for a point forecast is its MAE.
     """
     horizon, seasons = predictor.model.horizon, predictor.schema.seasons
     steps = np.arange(1, horizon + 1)
@@ -82,16 +88,23 @@ def score_frame(
         method: PooledScores(horizon, reference)
         for method in ("model", "last_value", "seasonal")
     }
+    crps = np.zeros(horizon)
     for batch, outputs in predictor.forecasts(panel, origins):
         actual, last = outputs["actual"], latest[batch, None]
         earlier = batch[:, None] + back
         in_run = panel.run_numbers(earlier) == runs[batch, None]
         seasonal = panel.values[earlier.clip(0)]
         known = in_run[..., None] & np.isfinite(seasonal)
-        scores["model"].add(actual, outputs["forecast"], outputs["width"])
+        scores["model"].add(actual, *(outputs[name] for name in FORECASTS))
+        if predictor.likelihood:
+            laws = law(predictor.likelihood)(outputs["parameters"])
+            crps += np.nansum(laws.crps(actual), axis=(0, 2))
         scores["last_value"].add(actual, last)
         scores["seasonal"].add(actual, np.where(known, seasonal, last))
     frames = {method: pooled.frame() for method, pooled in scores.items()}
+    if predictor.likelihood:
+        frames = {name: f.assign(crps=f["mae"]) for name, f in frames.items()}
+        frames["model"]["crps"] = crps / frames["model"]["count"]
     return (
         pd.concat(frames, names=["method"])
         .reset_index(0)

@@ -1,18 +1,68 @@
 """Lays forecasts and graphs out as long tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.data.tables import Tables
+from keras_gnl.forecasting.predictor import FORECASTS, Predictor
+from keras_gnl.forecasting.spans import scored_span
 from keras_gnl.graphs.edge_table import (
     refuse_graph_rows,
     with_runs,
 )
+from keras_gnl.likelihoods import parameter_columns
 
 MOST_FORECAST_ROWS = 50_000_000
+
+
+def next_frame(
+    predictor: Predictor,
+    table: Tables,
+    times: Iterable | None,
+    past: Tables | None,
+    future: Tables | None,
+    likelihood: str | None = None,
+) -> pd.DataFrame:
+    """Does the work of `Forecaster.predict`."""
+    window, horizon = predictor.window, predictor.horizon
+    panel = predictor.schema.encode(table, horizon, past, future, times)
+    if (rows := min(map(len, panel.runs.values()))) < window:
+        raise ValueError(
+            f"A forecast reads the last {window} rows. Received: {rows} rows"
+        )
+    origins = np.array([run[-1] for run in panel.runs.values()])
+    reach = np.arange(1 - window, horizon + 1)
+    panel.require_future((origins[:, None] + reach).ravel())
+    steps = range(1, horizon + 1)
+    return forecast_frame(predictor, panel, origins, steps, True, likelihood)
+
+
+def backtest_frame(
+    predictor: Predictor,
+    table: Tables,
+    start: Any,
+    steps: int | Sequence[int] | None,
+    stride: int,
+    past: Tables | None,
+    future: Tables | None,
+    likelihood: str | None = None,
+) -> pd.DataFrame:
+    """Does the work of `Forecaster.backtest`."""
+    allowed = range(1, predictor.horizon + 1)
+    wanted = allowed if steps is None else np.unique(steps).tolist()
+    if not wanted or not set(wanted) <= set(allowed):
+        raise ValueError(
+            f"`steps` must lie between 1 and {predictor.horizon}. "
+            f"Received: steps={steps!r}"
+        )
+    panel, origins = scored_span(predictor, table, past, future, start, stride)
+    return forecast_frame(
+        predictor, panel, origins, list(map(int, wanted)), False, likelihood
+    )
 
 
 def forecast_frame(
@@ -21,6 +71,7 @@ def forecast_frame(
     origins: np.ndarray,
     steps: Sequence[int],
     ahead: bool,
+    likelihood: str | None = None,
 ) -> pd.DataFrame:
     """Returns one row for each origin, step and node.
 
@@ -31,6 +82,7 @@ def forecast_frame(
         steps: The steps to keep, counted from 1.
         ahead: Whether the steps lie after the table. If not, those that do
             are left out, and there is a column `actual`.
+        likelihood: If given, its parameters get columns too.
     """
     nodes, wanted = pd.Index(predictor.schema.nodes), np.asarray(steps)
     if (count := len(origins) * len(steps) * len(nodes)) > MOST_FORECAST_ROWS:
@@ -41,18 +93,16 @@ def forecast_frame(
         )
     keep = panel.has_next(origins[:, None], wanted) | ahead
     which, step = np.nonzero(keep)
-    forecast, width, actual = values = np.empty(
-        (3, len(which), len(nodes)), "f4"
-    )
+    names = [*FORECASTS, *([] if ahead else ["actual"])]
+    further = parameter_columns(likelihood)
+    values = np.empty((len(names + further), len(which), len(nodes)), "f4")
     for batch, outputs in predictor.forecasts(panel, origins):
         first, last = np.searchsorted(origins, batch[[0, -1]])
         rows = slice(*np.searchsorted(which, [first, last + 1]))
-        for part, name in zip(
-            values, ("forecast", "width", "actual"), strict=True
-        ):
-            part[rows] = outputs[name][
-                which[rows] - first, wanted[step[rows]] - 1
-            ]
+        found = [outputs[name] for name in names]
+        found += [outputs["parameters"][..., at] for at in range(len(further))]
+        for part, array in zip(values, found, strict=True):
+            part[rows] = array[which[rows] - first, wanted[step[rows]] - 1]
     origin = np.repeat(origins[which], len(nodes))
     step = np.repeat(wanted[step], len(nodes))
     columns = {
@@ -60,10 +110,7 @@ def forecast_frame(
         "time": panel.labels[origin + step],
         "step": step,
         "node": nodes[np.tile(np.arange(len(nodes)), len(which))],
-        "forecast": forecast.ravel(),
-        "lower": (forecast - width).ravel(),
-        "upper": (forecast + width).ravel(),
-        **({} if ahead else {"actual": actual.ravel()}),
+        **dict(zip(names + further, map(np.ravel, values), strict=True)),
     }
     return with_runs(pd.DataFrame(columns, copy=False), panel, origin)
 

@@ -12,34 +12,20 @@ from keras import ops
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.windows import Windows
-from keras_gnl.forecasting.reader import Arrays, Reader
 from keras_gnl.layers.intervals import IntervalWidth
 from keras_gnl.models import NetworkModel
+from keras_gnl.reader import Arrays, Reader, split_origins
 from keras_gnl.tensors import Shape, Tensor, register, split_missing
 
-FORMAT_VERSION = 2
-BATCH_VALUES = 80_000
-"""Values in a batch of windows that is only read: it stays in the cache."""
-
-BATCH_PAIRS = 2_000_000
+FORMAT_VERSION = 3
+FORECASTS = ("forecast", "lower", "upper")
 
 Batch = tuple[np.ndarray, Arrays]
 
 
-def split_origins(
-    origins: np.ndarray, window: int, nodes: int, pairs: bool, most: int = 256
-) -> list[np.ndarray]:
-    """Returns batches that suit forecasts or, with `pairs`, graphs."""
-    size = BATCH_VALUES // (window * nodes)
-    if pairs:
-        size = min(size, BATCH_PAIRS // nodes**2)
-    size = min(max(size, 1), most)
-    return [origins[at : at + size] for at in range(0, len(origins), size)]
-
-
 @register
 class Predictor(keras.Model):
-    """Turns a model's inputs into a forecast and its interval's half-width.
+    """Turns a model's inputs into a forecast and its interval.
 
     This is the model in a `Forecaster`'s file.
 
@@ -62,7 +48,7 @@ class Predictor(keras.Model):
         self.schema = schema
         self.window = window
         self.settings = settings
-        self.width = IntervalWidth(model.horizon, name="width")
+        self.width = IntervalWidth(model.horizon, model.season_terms.width)
         self.width.build((None, window, len(schema.nodes)))
         self._forecast_reader = Reader(self, self.call)
         self._reader = functools.cache(self._make_reader)
@@ -73,23 +59,25 @@ class Predictor(keras.Model):
         """Nothing is left to build."""
 
     def call(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        parameters = self.model(inputs)
-        return {
-            "parameters": parameters,
-            "forecast": parameters[..., 0],
-            "width": self.width(inputs["values"][..., 0]),
-        }
+        """Returns `forecast`, `lower`, `upper` and the model's `parameters`.
 
-    def graph_tensors(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Returns all that is told of an edge, each `(batch, source, target)`.
-
-        The edges are the non-zero entries of `graph`. An export lists each
-        other tensor at those edges, under its name.
+        Those of a likelihood end with the flag that `Law` takes.
         """
-        return {"graph": self.model.graph(inputs)}
+        return self._bounded(self.model(inputs), inputs)
+
+    def _bounded(
+        self, parameters: Tensor, inputs: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        forecast, values = parameters[..., 0], inputs["values"][..., 0]
+        outputs = self.width(values, forecast, self.model.origin_terms(inputs))
+        nonnegative = outputs.pop("nonnegative")
+        if self.likelihood:
+            flags = (ops.zeros_like(forecast) + nonnegative)[..., None]
+            parameters = ops.concatenate([parameters, flags], axis=-1)
+        return {**outputs, "parameters": parameters}
 
     def step(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Returns `forecast`, `width` and `state` after one more row.
+        """Returns the outputs of `call`, and `state`, after one more row.
 
         Args:
             inputs: As for `call` with a window of one row, and the `state`
@@ -103,7 +91,8 @@ class Predictor(keras.Model):
             ops.reshape(part, (-1, *start.shape[1:]))
             for part, start in zip(parts, starts, strict=True)
         )
-        forecast, state = self.model.step(inputs, state)
+        model = self.model
+        forecast, state = model.advance(model.standardize(inputs), state)
         recent = ops.where(observed > 0, recent, np.nan)
         recent = ops.concatenate([recent[:, 1:], inputs["values"][..., 0]], 1)
         parts = [
@@ -112,15 +101,20 @@ class Predictor(keras.Model):
                 [*split_missing(recent), *state], starts, strict=True
             )
         ]
+        inputs["values"] = recent[..., None]
+        parameters = model.parameters(model.scaling.restore(forecast), inputs)
         return {
-            "forecast": forecast[..., 0],
-            "width": self.width(recent),
+            **self._bounded(parameters, inputs),
             "state": ops.concatenate(parts, 1) - flat,
         }
 
     @property
     def horizon(self) -> int:
         return self.model.horizon
+
+    @property
+    def likelihood(self) -> str | None:
+        return self.model.likelihood
 
     @property
     def state_size(self) -> int:
@@ -136,7 +130,7 @@ class Predictor(keras.Model):
         return self._step_reader({**inputs, "state": state})
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
-        """Yields origins with their `forecast`, `width` and `actual`."""
+        """Yields origins with the outputs of `call`, and `actual`."""
         return self._batches(self._forecast_reader, panel, origins, False)
 
     def graphs(
@@ -151,18 +145,9 @@ class Predictor(keras.Model):
         """Yields origins with the `shares` alone, which form no pair."""
         return self._batches(self._reader(kind, False), panel, origins, False)
 
-    def scores(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        """Returns absolute errors over half-widths, NaN where missing."""
-        return np.concatenate(
-            [
-                np.abs(batch["actual"] - batch["forecast"]) / batch["width"]
-                for _, batch in self.forecasts(panel, origins)
-            ]
-        )
-
     def _make_reader(self, kind: str, graph: bool) -> Reader:
         if kind == "lagged" and graph and not self.model.has_bank:
-            return Reader(self, self.graph_tensors)
+            return Reader(self, lambda rows: {"graph": self.model.graph(rows)})
         study = self.model.study(kind)
         if graph:
             return Reader(self, study.read)

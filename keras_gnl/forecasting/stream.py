@@ -1,7 +1,8 @@
 """Forecasts from rows that arrive one at a time."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import phases
 from keras_gnl.data.tables import Table, as_runs, match_columns
+from keras_gnl.forecasting.distribution import Distribution, likelihood_of
 from keras_gnl.forecasting.frames import forecast_frame
 from keras_gnl.forecasting.predictor import Batch
-from keras_gnl.forecasting.reader import Arrays
+from keras_gnl.reader import Arrays
 
 
 class Stream:
@@ -45,6 +47,7 @@ class Stream:
         self._state = np.zeros((1, predictor.state_size), "float32")
         self._last_steps = pd.Index([])
         self._last_clock = 0.0
+        self._frame: Callable[..., pd.DataFrame] | None = None
 
     def update(
         self,
@@ -76,10 +79,19 @@ class Stream:
             state = outputs["state"]
         answer: Any = _Answer(predictor.schema, outputs)
         steps = range(1, predictor.horizon + 1)
-        frame = forecast_frame(answer, panel, new[-1:], steps, ahead=True)
+        self._frame = functools.partial(
+            forecast_frame, answer, panel, new[-1:], steps, True
+        )
         self._state, self._last_clock = state, panel.clock[new[-1]]
         self._last_steps = panel.labels[panel.rows()[-2:]]
-        return frame
+        return self._frame()
+
+    def distribution(self) -> Distribution:
+        """Returns the likelihood's distribution after the last update."""
+        likelihood = likelihood_of(self._predictor)
+        if self._frame is None:
+            raise ValueError("The stream has read no row. Call `update` first.")
+        return Distribution(self._frame(likelihood), likelihood)
 
     def _encode(
         self,
@@ -116,8 +128,7 @@ class _Answer:
     outputs: Arrays
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
-        unknown = np.full_like(self.outputs["forecast"], np.nan)
-        yield origins, {**self.outputs, "actual": unknown}
+        yield origins, self.outputs
 
 
 def _as_table(rows: Table, schema: Schema) -> pd.DataFrame:

@@ -1,78 +1,120 @@
-"""The half-width of a forecast's interval."""
+"""The bounds of a forecast's interval."""
 
+import functools
 from typing import Any
 
-import keras
 import numpy as np
 import pandas as pd
 from keras import ops
 
-from keras_gnl.tensors import Shape, Tensor, split_missing
-
-PRIOR_ROWS = 4
-"""Rows of usual movement mixed into a window, so that no width is zero."""
+from keras_gnl.layers.spread import Spread
+from keras_gnl.layers.spread_fitting import Examples, fit_network
+from keras_gnl.tensors import Shape, Tensor
 
 LEAST_SCORES = 500
 """With fewer errors than this at some step, all steps share one factor."""
 
+SIDES = np.array([[-1], [1]], "float32")
 
-class IntervalWidth(keras.layers.Layer):
-    """Turns raw windows `(batch, window, nodes)` into half-widths.
 
-    A half-width is the product of how much the node moves within the window,
-    the node's usual error at that step for such movement, and a conformal
-    factor for the step. The output is `(batch, horizon, nodes)`.
+class IntervalWidth(Spread):
+    """Gives `forecast`, `lower` and `upper`, each `(batch, horizon, nodes)`.
+
+    The widths below and above the forecast are the two outputs of `Spread`,
+    times a conformal factor for the step. A series that was never negative,
+    in training or in the window, gets nothing negative. The output
+    `nonnegative`, `(batch, 1, nodes)`, tells which those are.
+
+    Saved files find the weights by the name of this class.
     """
 
-    def __init__(self, horizon: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.horizon = horizon
+    def __init__(self, horizon: int, num_terms: int, **kwargs: Any) -> None:
+        super().__init__(horizon, 2, num_terms, trainable=False, **kwargs)
 
-    def build(self, input_shape: Shape) -> None:
-        nodes = input_shape[-1]
-        self.usual_move, self.usual_error, self.factor = (
-            self.add_weight(shape, "ones", trainable=False, name=name)
-            for name, shape in [
-                ("usual_move", (nodes,)),
-                ("usual_error", (self.horizon, nodes)),
-                ("factor", (self.horizon, 1)),
+    def build(self, values_shape: Shape) -> None:
+        super().build(values_shape)
+        self.factor, self.nonnegative, self.least = (
+            self.add_weight(shape, start, trainable=False, name=name)
+            for name, shape, start in [
+                ("factor", (self.horizon, 1), "ones"),
+                ("nonnegative", values_shape[-1:], "zeros"),
+                ("least", values_shape[-1:], "zeros"),
             ]
         )
 
-    def call(self, values: Tensor) -> Tensor:
-        moves, observed = split_missing(values[:, 1:] - values[:, :-1])
-        total = ops.sum(ops.abs(moves), axis=1) / self.usual_move
-        liveliness = (total + PRIOR_ROWS) / (ops.sum(observed, 1) + PRIOR_ROWS)
-        return liveliness[:, None] * self.usual_error * self.factor
+    def call(
+        self, values: Tensor, forecast: Tensor, terms: Tensor
+    ) -> dict[str, Tensor]:
+        negative = ops.any(values < 0, axis=1, keepdims=True)
+        nonnegative = ops.where(negative, 0.0, self.nonnegative)
+        floor = ops.where(nonnegative > 0, 0.0, -np.inf)
+        least = floor + self.least
+        forecast = ops.maximum(forecast, floor)
+        widths = super().call(values, forecast, terms) * self.factor
+        lower = forecast - widths[:, 0]
+        return {
+            "forecast": forecast,
+            "lower": ops.where(lower < least, 0.0, lower),
+            "upper": forecast + widths[:, 1],
+            "nonnegative": nonnegative,
+        }
 
-    def adapt_moves(self, values: np.ndarray) -> None:
-        """Fits the usual movement to training rows `(rows, nodes)`."""
-        moves = pd.DataFrame(values).diff().abs().mean()
-        self.usual_move.assign(moves.where(moves > 0, 1.0).to_numpy("float32"))
+    def adapt(self, series: np.ndarray) -> None:
+        super().adapt(series)
+        frame = pd.DataFrame(series)
+        self.nonnegative.assign((frame.min() >= 0).to_numpy("float32"))
+        # For a count, a bound just above 0 would shut out the likeliest value.
+        whole = ~(frame % 1 > 0).any() & (frame.max() > frame.min())
+        self.least.assign(whole.to_numpy("float32") / 2)
 
-    def adapt_errors(self, scores: np.ndarray) -> None:
-        """Fits the usual errors to training windows.
+    def fit(self, examples: Examples, coverage: float) -> None:
+        """Fits the widths' shape to training windows, after `adapt`."""
+        usual = examples.usual_errors(self)
+        errors = (examples.actual - examples.forecast) / examples.liveliness
+        errors /= usual.T
+        sizes = np.abs(errors[np.isfinite(errors)])
+        size = max(1e-3, _conformal_quantile(sizes, coverage))
+        self.usual.assign(np.stack([size * usual] * 2))
+        self.factor.assign(np.ones(self.factor.shape))
+        tail = (1 - coverage) / 2
+        misses = errors[:, :, None] * SIDES / size
+        start = np.nanmean(_pinball(tail, 1.0, np.zeros(1, "f4"), misses)[0])
+        cost = functools.partial(_pinball, tail, float(start))
+        fit_network(self, examples, cost, misses)
 
-        Args:
-            scores: Absolute errors over the present half-widths, as
-                `(windows, horizon, nodes)`, with NaN where missing.
-        """
-        floor = 1e-3 * self.usual_move.numpy()
-        usual = np.ma.masked_invalid(scores).mean(axis=0).filled(1.0)
-        self.usual_error.assign(
-            np.maximum(self.usual_error.numpy() * usual, floor)
-        )
-
-    def calibrate(self, scores: np.ndarray, coverage: float) -> None:
-        """Renews the factors from such `scores` of windows not trained on."""
-        by_step = [s[np.isfinite(s)] for s in scores.swapaxes(0, 1)]
+    def calibrate(self, examples: Examples, coverage: float) -> None:
+        """Renews the factors from windows that were not trained on."""
+        errors = (examples.actual - examples.forecast)[:, :, None]
+        scores = np.max(errors * SIDES / examples.outputs, axis=2)
+        by_step = [s[np.isfinite(s)] for s in np.moveaxis(scores, -1, 0)]
         if min(map(len, by_step)) < LEAST_SCORES:
-            by_step = [np.concatenate(by_step)]
-        if not len(by_step[0]):
-            raise ValueError("No observed value follows a whole window.")
-        quantiles = [
-            np.quantile(s, min(1, coverage * (1 + 1 / len(s))), method="higher")
-            for s in by_step
-        ]
-        factor = self.factor.numpy() * np.array(quantiles)[:, None]
-        self.factor.assign(np.maximum(factor, 1e-3))
+            by_step = [np.concatenate(by_step)] * self.horizon
+        factors = [_conformal_quantile(s, coverage) for s in by_step]
+        self.factor.assign(np.maximum(factors, 1e-3)[:, None])
+
+    def load_own_variables(self, store: Any) -> None:
+        if len(store.keys()) > 3:
+            super().load_own_variables(store)
+            return
+        # Formats 1 and 2 have equal widths on both sides, and nothing else.
+        move, usual, factor = (np.asarray(store[str(at)]) for at in range(3))
+        self.usual_move.assign(move)
+        self.usual.assign(np.stack([usual] * 2))
+        self.factor.assign(factor)
+
+
+def _conformal_quantile(scores: np.ndarray, coverage: float) -> float:
+    if not len(scores):
+        raise ValueError("No observed value follows a whole window.")
+    level = min(1, coverage * (1 + 1 / len(scores)))
+    return float(np.quantile(scores, level, method="higher"))
+
+
+def _pinball(
+    tail: float, unit: float, logs: np.ndarray, misses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `Cost` of two widths that should each be passed by a `tail`."""
+    widths = np.exp(logs)
+    costs = tail * widths + np.maximum(misses - widths, 0)
+    slopes = tail * np.isfinite(misses).astype("f4") - (misses > widths)
+    return costs.sum(axis=-2) / unit, slopes * widths

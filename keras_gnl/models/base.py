@@ -1,18 +1,23 @@
 """What all models share."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
+from keras import ops
 
 from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
+from keras_gnl.likelihoods import law
+from keras_gnl.likelihoods.fitting import make_head, start_head
+from keras_gnl.losses import NegativeLogLikelihood
 from keras_gnl.models.recipe import Recipe
+from keras_gnl.models.resumable import ResumableModel
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
-from keras_gnl.regularizers import NormPenalty
+from keras_gnl.reader import Reader
 from keras_gnl.tensors import Shape, Tensor
 
 if TYPE_CHECKING:
@@ -20,14 +25,18 @@ if TYPE_CHECKING:
 
 Inputs = dict[str, Tensor]
 
+USUAL_WINDOW = 24
+"""Rows that a likelihood reads in a model built for windows of any length."""
 
-class NetworkModel(keras.Model):
+
+class NetworkModel(ResumableModel):
     """The base class of every model: raw windows in, forecasts out.
 
     The input is a dict as `Windows` makes it, or just its `"values"`: raw
     series `(batch, window, nodes, features)` with NaN where missing. Feature 0
     is forecast. The output is `(batch, horizon, nodes, parameters)` in the
-    same units; a point forecast has one parameter.
+    same units; a point forecast has one parameter, and with a likelihood
+    the first is the mean.
 
     A subclass implements `build_network`, `forecast` and `recipe`. It may
     implement `graph`, and extend `prepare` by `fit_start`. A recurrent one
@@ -39,6 +48,8 @@ class NetworkModel(keras.Model):
         weekend: Whether the first two seasons are the day and the week.
         seed: Seed of the starting weights and of any dropout.
         prepared: Whether `prepare` has run; a saved model remembers it.
+        likelihood: A name in `likelihoods.PARAMETERS`. A small head then adds
+            the other parameters. Train it on `losses.NegativeLogLikelihood`.
     """
 
     batch_size = 16
@@ -71,6 +82,13 @@ class NetworkModel(keras.Model):
         self.levels = NodeRNN(
             LevelCell(name="level"), return_sequences=True, name="levels"
         )
+        if likelihood is not None:
+            self.likelihood_head = make_head(
+                likelihood, horizon, self.season_terms.width
+            )
+            self.point_reader = Reader(
+                self, lambda inputs: {"forecast": self._point(inputs, False)}
+            )
 
     @property
     def has_graph(self) -> bool:
@@ -90,6 +108,11 @@ class NetworkModel(keras.Model):
         self._build_scalings(shapes)
         self.levels.build((*values[:3], 1))
         self.build_network(values, self.future_scaling.center.shape[-1])
+        if self.likelihood:
+            # Beside a closed-form fit, gradients have nothing to improve.
+            self.likelihood_head.trainable = bool(self.trainable_weights)
+            window = values[1] or USUAL_WINDOW
+            self.likelihood_head.build((None, window, values[2]))
 
     def _build_scalings(self, shapes: dict[str, Shape]) -> None:
         if not self.scaling.built:
@@ -99,8 +122,25 @@ class NetworkModel(keras.Model):
             )
 
     def call(self, inputs: Inputs | Tensor, training: bool = False) -> Tensor:
+        return self.parameters(self._point(inputs, training), _named(inputs))
+
+    def _point(self, inputs: Inputs | Tensor, training: bool) -> Tensor:
         forecast = self.forecast(self.standardize(inputs), training)
-        return self.scaling.restore(forecast)[..., None]
+        return self.scaling.restore(forecast)
+
+    def parameters(self, forecast: Tensor, inputs: Inputs) -> Tensor:
+        """Returns the output, from raw point forecasts and their raw inputs."""
+        if not self.likelihood:
+            return forecast[..., None]
+        return self.likelihood_head(
+            inputs["values"][..., 0], forecast, self.origin_terms(inputs)
+        )
+
+    def origin_terms(self, inputs: Inputs) -> Tensor:
+        """Returns the seasonal terms `(batch, width)` of the last row read."""
+        if not self.season_terms.width:
+            return inputs["values"][:, 0, :0, 0]
+        return self.season_terms(inputs["phases"])[:, -self.horizon - 1]
 
     def step(
         self, inputs: Inputs | Tensor, state: list[Tensor]
@@ -114,8 +154,14 @@ class NetworkModel(keras.Model):
             inputs: As for `call`, with a window of one row.
             state: From `initial_state`, or from the step before.
         """
-        forecast, state = self.advance(self.standardize(inputs), state)
-        return self.scaling.restore(forecast)[..., None], state
+        inputs, own = _named(inputs), len(self.initial_state(1))
+        forecast, after = self.advance(self.standardize(inputs), state[:own])
+        if self.likelihood:
+            # From the first step on, the state also holds the head's rows.
+            rows = ops.concatenate([*state[own:], inputs["values"]], axis=1)
+            inputs = {**inputs, "values": rows}
+            after = [*after, rows[:, -self.likelihood_head.window :]]
+        return self.parameters(self.scaling.restore(forecast), inputs), after
 
     def standardize(self, inputs: Inputs | Tensor) -> Inputs:
         """Returns the inputs in standard units; NaN stays NaN."""
@@ -153,6 +199,8 @@ class NetworkModel(keras.Model):
                     "Leave it out, or choose another model."
                 )
         panel, rows = windows.panel, windows.panel.rows()
+        if self.likelihood:
+            law(self.likelihood).check(panel.values)
         nodes = range(panel.values.shape[1])
         inputs, _ = windows.cut(windows.origins[:1])
         shapes = {
@@ -170,6 +218,8 @@ class NetworkModel(keras.Model):
                 panel.future.of_node(rows, n) for n in nodes
             )
         self.fit_start(windows, shapes, adjacency, static)
+        if self.likelihood:
+            start_head(self, windows)
         self.prepared = True
 
     def fit(
@@ -240,7 +290,14 @@ class NetworkModel(keras.Model):
 
     def training_recipe(self, windows: Windows) -> Recipe:
         """Returns `recipe`, with the loss of the likelihood if there is one."""
-        return self.recipe(windows)
+        recipe = self.recipe(windows)
+        if not self.likelihood:
+            return recipe
+        # No scale is small enough for a constant series.
+        values = windows.panel.values
+        varying = np.fmax.reduce(values) > np.fmin.reduce(values)
+        loss = NegativeLogLikelihood(self.likelihood, node_weights=1 * varying)
+        return dataclasses.replace(recipe, loss=loss)
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         """Returns the edges `(batch, source, target)` after each window."""
@@ -254,39 +311,14 @@ class NetworkModel(keras.Model):
             "model='gnl'."
         )
 
-    def get_compile_config(self) -> dict[str, Any] | None:
-        """Adds what else an exact resumption needs, which Keras leaves out."""
-        if not self.compiled:
-            return None
-        return {
-            **super().get_compile_config(),
-            "random_states": [
-                v.numpy().tolist() for v in self._random_states()
-            ],
-            "penalties": {
-                str(number): keras.regularizers.serialize(weight.regularizer)
-                for number, weight in enumerate(self.weights)
-                if isinstance(weight.regularizer, NormPenalty)
-            },
-        }
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        config = dict(config)
-        states = config.pop("random_states", [])
-        for variable, state in zip(self._random_states(), states, strict=False):
-            variable.assign(np.array(state, variable.dtype))
-        for number, found in config.pop("penalties", {}).items():
-            self.weights[int(number)].regularizer = keras.regularizers.get(
-                found
-            )
-        super().compile_from_config(config)
-
-    def _random_states(self) -> list[keras.Variable]:
-        weights = set(map(id, self.weights))
-        return [v for v in self.variables if id(v) not in weights]
-
     def get_config(self) -> dict[str, Any]:
-        names = ("horizon", "seed", "prepared", *self.option_names)
+        names = (
+            "horizon",
+            "seed",
+            "prepared",
+            "likelihood",
+            *self.option_names,
+        )
         return {
             "name": self.name,
             "harmonics": list(self.season_terms.harmonics),

@@ -1,7 +1,7 @@
 """A client for TensorFlow Serving that takes and returns tables."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import grpc
 import pandas as pd
@@ -9,9 +9,12 @@ import pandas as pd
 from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
+from keras_gnl.forecasting.distribution import Distribution
 from keras_gnl.forecasting.stream import Stream
 from keras_gnl.serving.connection import Connection, NotServedError
 from keras_gnl.serving.remote import RemotePredictor
+
+Answer = TypeVar("Answer")
 
 
 class Client:
@@ -54,6 +57,14 @@ class Client:
         """As `Forecaster.backtest`."""
         return self._ask(lambda served: served.backtest(table, *args, **kwargs))
 
+    def distribution(
+        self, table: Tables, *args: Any, **kwargs: Any
+    ) -> Distribution:
+        """As `Forecaster.distribution`. The server gives the parameters."""
+        return self._ask(
+            lambda served: served.distribution(table, *args, **kwargs)
+        )
+
     def graph(self, table: Tables, *args: Any, **kwargs: Any) -> pd.DataFrame:
         """As `Forecaster.graph`. It warns if the server cut a list short."""
         return self._ask(lambda served: served.graph(table, *args, **kwargs))
@@ -86,7 +97,7 @@ class Client:
     def _remote(self) -> RemotePredictor:
         return RemotePredictor(self._connection, self._version)
 
-    def _ask(self, ask: Callable[[Forecaster], pd.DataFrame]) -> pd.DataFrame:
+    def _ask(self, ask: Callable[[Forecaster], Answer]) -> Answer:
         remote = self._remote()
         try:
             return ask(_forecaster(remote))

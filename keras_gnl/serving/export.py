@@ -6,6 +6,7 @@ from pathlib import Path
 from keras_gnl.checks import check_number
 from keras_gnl.data.windows import Windows
 from keras_gnl.exporting import export_predictor
+from keras_gnl.forecasting.calibration import fit_bounds
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.training import sample_origins
 from keras_gnl.models import NetworkModel
@@ -35,10 +36,8 @@ def export(
         )
     _refuse_mismatch(model, windows)
     predictor = Predictor(model, windows.schema, windows.window, {})
-    panel, origins = windows.panel, sample_origins(windows.origins, predictor)
-    predictor.width.adapt_moves(panel.values)
-    predictor.width.adapt_errors(predictor.scores(panel, origins))
-    predictor.width.calibrate(predictor.scores(panel, origins), coverage)
+    sampled = windows.in_order(sample_origins(windows.origins, predictor), 1)
+    fit_bounds(predictor, sampled, sampled, coverage)
     return export_predictor(predictor, base_path)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from keras_gnl.checks import check_choice
 from keras_gnl.data.panel import Panel
 from keras_gnl.exporting.description import Description
-from keras_gnl.forecasting.predictor import Batch, split_origins
-from keras_gnl.forecasting.reader import Arrays
+from keras_gnl.forecasting.predictor import Batch
+from keras_gnl.reader import Arrays, split_origins
 from keras_gnl.serving.connection import Connection
 
 MOST_BATCH = 32
@@ -35,45 +35,41 @@ class RemotePredictor:
         self.description = about = _describe(facts["config"][0])
         self.schema, self.state_size = about.schema, about.state_size
         self.window, self.horizon = about.window, about.horizon
+        self.likelihood = about.likelihood
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """As `Predictor.forecasts`."""
         ahead = np.arange(1, self.horizon + 1)
         for batch, outputs in self._batches("serving_default", panel, origins):
             actual = panel.values[batch[:, None] + ahead]
-            yield batch, {**_with_width(outputs), "actual": actual}
+            yield batch, {**outputs, "actual": actual}
 
     def graphs(
         self, panel: Panel, origins: np.ndarray, kind: str
     ) -> Iterator[Batch]:
-        """Yields origins with the outputs of `Predictor.graph_tensors`."""
+        """Yields origins with their `graph`."""
         if not self.description.has_graph:
             raise ValueError("The served model has no graph.")
         check_choice("kind", kind, ["lagged"])
         nodes = len(self.schema.nodes)
         for batch, lists in self._batches("graph", panel, origins):
-            source, target = lists.pop("source"), lists.pop("target")
-            if (count := lists.pop("count").max()) > source.shape[1]:
+            source, target = lists["source"], lists["target"]
+            if (count := lists["count"].max()) > source.shape[1]:
                 warnings.warn(
                     f"A graph has {count:,} edges, and the server lists only "
                     f"the strongest {source.shape[1]:,}.",
                     stacklevel=2,
                 )
-            lists["graph"] = lists.pop("weight")
             listed = np.nonzero(source >= 0)
             places = (listed[0], source[listed], target[listed])
-            tensors = {}
-            for name, values in lists.items():
-                tensors[name] = np.zeros_like(
-                    values, shape=(len(batch), nodes, nodes)
-                )
-                tensors[name][places] = values[listed]
-            yield batch, tensors
+            graph = np.zeros((len(batch), nodes, nodes), "float32")
+            graph[places] = lists["weight"][listed]
+            yield batch, {"graph": graph}
 
     def advance(self, panel: Panel, row: int, state: np.ndarray) -> Arrays:
         """As `Predictor.advance`."""
         inputs = self.description.request(panel, np.array([row]), 1)
-        return _with_width(self._call("step", {**inputs, "state": state}))
+        return self._call("step", {**inputs, "state": state})
 
     def _batches(
         self, signature: str, panel: Panel, origins: np.ndarray
@@ -85,7 +81,3 @@ class RemotePredictor:
 
     def _call(self, signature: str, inputs: Arrays) -> Arrays:
         return self._connection.call(signature, inputs, self.version)[1]
-
-
-def _with_width(outputs: Arrays) -> Arrays:
-    return {**outputs, "width": (outputs["upper"] - outputs["lower"]) / 2}

@@ -53,7 +53,8 @@ def fitted(table, window, covariates=None, **settings):
     forecaster = fit_start(table, HORIZON, settings=settings, **covariates)
     # The start leaves the network's output at zero, which would hide faults.
     random = np.random.default_rng(0)
-    for weight in forecaster.model.trainable_weights:
+    width = forecaster._predictor.width
+    for weight in [*forecaster.model.trainable_weights, width.leave]:
         if not weight.numpy().any():
             weight.assign(random.normal(0, 0.1, weight.shape))
     return Case(forecaster, table, covariates)
@@ -89,3 +90,12 @@ def paper():
     """The published model, on other nodes."""
     table = noise(300, "wxyz")
     return fitted(table.mask(table > 1), 3, model="gnl_paper")
+
+
+@functools.cache
+def counts():
+    """Counts with a season, under the negative binomial."""
+    rates = np.outer(2 + np.sin(np.arange(300) * 2 * np.pi / 7), [0.2, 1, 15])
+    table = pd.DataFrame(np.random.default_rng(0).poisson(rates), dtype=float)
+    table = table.mask(noise(300, table.columns) > 1.5)
+    return fitted(table, 3, likelihood="negative_binomial")

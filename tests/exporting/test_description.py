@@ -59,7 +59,7 @@ def test_a_long_list_of_edges_keeps_the_strongest(monkeypatch):
     monkeypatch.setattr(signatures, "MOST_EDGES", 2)
     graph = tf.constant([[[0, 1, 0], [-3, 0, 0], [0, 2, 0]]], "float32")
     found = signatures.graph(
-        lambda inputs: {"graph": graph, "other": 10 * graph},
+        lambda inputs: graph,
         describe(noise(30)),
         {"values": tf.zeros((1, 4, 3)), "times": tf.zeros((1, 6), "int64")},
     )
@@ -67,6 +67,5 @@ def test_a_long_list_of_edges_keeps_the_strongest(monkeypatch):
         "source": [[1, 2]],
         "target": [[0, 1]],
         "weight": [[-3, 2]],
-        "other": [[-30, 20]],
         "count": [3],
     }

@@ -175,14 +175,14 @@ def test_steps_equal_a_window_and_then_the_whole_rnn(case, answers, batch):
     errors = outputs["forecast"] - case.forecaster.model(inputs)[..., 0]
     assert np.abs(errors / case.spread.to_numpy()).max() < 1e-4
     # The interval still comes from the last window alone.
-    widths = [
-        found["upper"] - found["forecast"]
-        for found in (
-            outputs,
-            case.forecaster.predict(case.table[: last + 1], **case.covariates),
-        )
-    ]
-    np.testing.assert_allclose(widths[0][0].ravel(), widths[1], rtol=1e-4)
+    predictor = case.forecaster._predictor
+    bounds = predictor.width(
+        inputs["values"][:, -window:, :, 0],
+        outputs["forecast"],
+        predictor.model.origin_terms(inputs),
+    )
+    errors = (outputs["upper"] - bounds["upper"]) / case.spread.to_numpy()
+    assert np.abs(errors).max() < 1e-4
 
 
 @pytest.mark.parametrize("signature", ["serving_default", "graph"])

@@ -1,4 +1,4 @@
-"""Compiles a function of a model for inference on any backend."""
+"""Runs a function of a model in batches, for inference on any backend."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,22 @@ from keras_gnl.tensors import Tensor
 
 Arrays = dict[str, np.ndarray]
 Function = Callable[[dict[str, Tensor]], dict[str, Tensor]]
+
+BATCH_VALUES = 80_000
+"""Values in a batch of windows that is only read: it stays in the cache."""
+
+BATCH_PAIRS = 2_000_000
+
+
+def split_origins(
+    origins: np.ndarray, window: int, nodes: int, pairs: bool, most: int = 256
+) -> list[np.ndarray]:
+    """Returns batches that suit forecasts or, with `pairs`, graphs."""
+    size = BATCH_VALUES // (window * nodes)
+    if pairs:
+        size = min(size, BATCH_PAIRS // nodes**2)
+    size = min(max(size, 1), most)
+    return [origins[at : at + size] for at in range(0, len(origins), size)]
 
 
 class Reader:

@@ -1,0 +1,200 @@
+"""Quantiles, samples, probabilities and scores of a likelihood's forecasts."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.checks import check_count, check_number
+from keras_gnl.data.tables import list_names
+from keras_gnl.forecasting.frames import MOST_FORECAST_ROWS
+from keras_gnl.likelihoods import (
+    PARAMETERS,
+    USUAL_LEVELS,
+    check_levels,
+    law,
+    parameter_columns,
+)
+
+if TYPE_CHECKING:
+    from keras_gnl.likelihoods.laws import Law
+
+CHUNK_VALUES = 200_000
+KEYS = ["origin", "time", "step", "node", "run"]
+CALIBRATION_LEVELS = (0.01, *np.arange(1, 20) / 20, 0.99)
+
+
+def likelihood_of(predictor: Any) -> str:
+    """Returns the name of the likelihood that a distribution needs."""
+    if not predictor.likelihood:
+        raise ValueError(
+            "The model has no likelihood, so it gives only intervals. Fit one "
+            f"with `likelihood=` one of {', '.join(map(repr, PARAMETERS))}."
+        )
+    return predictor.likelihood
+
+
+class Distribution:
+    """The forecast distribution of each step and node, from some origins.
+
+    `Forecaster.distribution` makes one. Results begin with the columns `origin,
+    time, step, node[, run]`. A series that is never negative gets no negative
+    quantile or sample: that probability lies at 0.
+
+    Attributes:
+        likelihood: Its name.
+        frame: The table of `predict` or `backtest`, with a column for each of
+            the likelihood's parameters, and `nonnegative`.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> table = gnl.simulate.figure_one(300).table
+    >>> forecaster = gnl.Forecaster(model="linear", likelihood="normal")
+    >>> ahead = forecaster.fit(table, verbose=0).distribution(table)
+    >>> list(ahead.quantiles([0.1, 0.9]))[3:]
+    ['node', 'level', 'quantile']
+    >>> list(ahead.probability(2.5))[3:]
+    ['node', 'above', 'below']
+    """
+
+    def __init__(self, frame: pd.DataFrame, likelihood: str) -> None:
+        self.frame, self.likelihood = frame, likelihood
+
+    def quantiles(
+        self, levels: float | Sequence[float] = USUAL_LEVELS
+    ) -> pd.DataFrame:
+        """Returns `level, quantile`, for levels between 0 and 1."""
+        wanted = np.array(check_levels(levels))
+        found = self._compute(
+            len(wanted), lambda some, _: some.quantile(wanted[:, None])
+        )
+        return self._long("level", wanted, "quantile", found)
+
+    def sample(self, count: int = 100, seed: int = 0) -> pd.DataFrame:
+        """Returns `sample, value`: `count` draws for each step and node.
+
+        Steps and nodes are drawn independently, so the draws of one number
+        are no joint scenario, and their sums vary too little.
+        """
+        check_count("count", count)
+        random = np.random.default_rng(check_count("seed", seed, 0))
+        found = self._compute(
+            count, lambda some, _: some.sample(count, random.integers(2**31))
+        )
+        return self._long("sample", np.arange(count), "value", found)
+
+    def probability(
+        self, threshold: float | Mapping[Hashable, float] | pd.Series
+    ) -> pd.DataFrame:
+        """Returns `above, below`: the chances of strictly passing `threshold`.
+
+        Args:
+            threshold: One number, or one for each node, by its name.
+        """
+        nodes = self.frame["node"]
+        if not isinstance(threshold, Mapping | pd.Series):
+            threshold = dict.fromkeys(nodes.unique(), threshold)
+        if lacking := [n for n in nodes.unique() if n not in threshold]:
+            raise ValueError(
+                f"`threshold` lacks the nodes {list_names(lacking)}."
+            )
+        by_node = {
+            node: check_number("threshold", threshold[node], -np.inf)
+            for node in nodes.unique()
+        }
+        limits = nodes.map(by_node).to_numpy(float)
+        above, below = self._tails(limits).astype("float32")
+        return self._keys().assign(above=above, below=below)
+
+    def scores(
+        self, levels: float | Sequence[float] = USUAL_LEVELS
+    ) -> pd.DataFrame:
+        """Returns `step, crps, pinball, coverage, count`, of observed targets.
+
+        The pinball loss is the mean over `levels`. Coverage is the share of
+        targets between the quantiles of the lowest and the highest level.
+        """
+        wanted, actual = np.sort(check_levels(levels)), self._actual()
+
+        def score(some: "Law", rows: slice) -> list:
+            values = actual[rows]
+            return [
+                some.crps(values),
+                np.mean(some.pinball(values, wanted[:, None]), axis=0),
+                some.covers(values, wanted[0], wanted[-1]),
+            ]
+
+        names = ["crps", "pinball", "coverage"]
+        found = dict(zip(names, self._compute(3, score), strict=True))
+        steps = self._by_step(pd.DataFrame(found))
+        return steps.mean().assign(count=steps.size()).reset_index()
+
+    def calibration(self) -> pd.DataFrame:
+        """Returns `step, level, observed`, for `plots.calibration`.
+
+        `observed` is the share of targets below the quantile at `level`. One
+        that equals it, as counts do, counts in part, so that a right
+        distribution gives `level` itself.
+        """
+        above, below = self._tails(self._actual())
+        equal = np.maximum(1 - above - below, 1e-12)
+        shares = {
+            level: self._by_step(
+                pd.Series(((level - below) / equal).clip(0, 1))
+            ).mean()
+            for level in CALIBRATION_LEVELS
+        }
+        frame = pd.DataFrame(shares).rename_axis(columns="level")
+        return frame.stack().rename("observed").reset_index()
+
+    def _actual(self) -> np.ndarray:
+        if "actual" not in self.frame:
+            raise ValueError(
+                "The steps after the table have no values to score. Pass "
+                "`start` to `distribution`."
+            )
+        return self.frame["actual"].to_numpy(float)
+
+    def _by_step(self, values: pd.DataFrame | pd.Series) -> Any:
+        seen = self.frame["actual"].notna().to_numpy()
+        steps = pd.Index(self.frame["step"][seen])
+        return values[seen].groupby(steps)
+
+    def _tails(self, limits: np.ndarray) -> np.ndarray:
+        return self._compute(
+            2, lambda some, at: [some.above(limits[at]), some.below(limits[at])]
+        )
+
+    def _compute(
+        self, width: int, function: Callable[["Law", slice], Any]
+    ) -> np.ndarray:
+        """Returns `(width, rows)`, computed for some rows at a time."""
+        if (count := width * len(self.frame)) > MOST_FORECAST_ROWS:
+            raise ValueError(
+                f"That would be {count:,} numbers, and the limit is "
+                f"{MOST_FORECAST_ROWS:,}. Ask for fewer, or raise `stride`."
+            )
+        names = parameter_columns(self.likelihood)
+        parameters = self.frame[names].to_numpy("float32")
+        found = np.empty((width, len(parameters)))
+        size = max(1, CHUNK_VALUES // width)
+        for first in range(0, len(parameters), size):
+            rows = slice(first, first + size)
+            some = law(self.likelihood)(parameters[rows])
+            found[:, rows] = function(some, rows)
+        return found
+
+    def _keys(self) -> pd.DataFrame:
+        return self.frame.filter(KEYS)
+
+    def _long(
+        self, key: str, labels: np.ndarray, name: str, values: np.ndarray
+    ) -> pd.DataFrame:
+        rows = np.arange(len(self.frame)).repeat(len(labels))
+        columns = {
+            key: np.tile(labels, len(self.frame)),
+            name: values.T.ravel().astype("float32"),
+        }
+        return self._keys().iloc[rows].reset_index(drop=True).assign(**columns)

@@ -1,0 +1,62 @@
+"""Gives a model a likelihood, fitted to the errors of its forecasts."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from keras_gnl.data.windows import Windows
+from keras_gnl.layers.spread_fitting import Examples
+from keras_gnl.likelihoods import law
+from keras_gnl.reader import split_origins
+
+if TYPE_CHECKING:
+    from keras_gnl.likelihoods.head import LikelihoodHead
+    from keras_gnl.models import NetworkModel
+
+START_VALUES = 1_000_000
+"""Bound on the values in the windows that the start is fitted to."""
+
+
+def make_head(likelihood: str, horizon: int, terms: int) -> "LikelihoodHead":
+    """Returns a new head, or refuses the name or the backend."""
+    kind = law(likelihood)
+    from keras_gnl.likelihoods.head import LikelihoodHead  # Needs TensorFlow.
+
+    return LikelihoodHead(kind, horizon, terms, name="likelihood")
+
+
+def start_head(model: "NetworkModel", windows: Windows) -> None:
+    """Does `fit_head` on as many of the windows as a start is worth."""
+    length = max(windows.window, windows.horizon)
+    most = max(64, START_VALUES // (length * windows.panel.values.shape[1]))
+    stride = math.ceil(len(windows.origins) / min(most, 2048))
+    fit_head(model, windows.in_order(np.sort(windows.origins)[::stride], 1))
+
+
+def fit_head(model: "NetworkModel", training: Windows) -> None:
+    """Fits the likelihood's further parameters afresh."""
+    model.likelihood_head.adapt(training.panel.values)
+    model.likelihood_head.fit(_examples(model, training))
+
+
+def calibrate_head(model: "NetworkModel", windows: Windows) -> None:
+    """Corrects the scale or dispersion on windows that were not trained on."""
+    model.likelihood_head.calibrate(_examples(model, windows))
+
+
+def _examples(model: "NetworkModel", windows: Windows) -> Examples:
+    nodes = windows.panel.values.shape[1]
+    batches = split_origins(windows.origins, windows.window, nodes, False)
+    return Examples.gather(
+        model.likelihood_head,
+        (
+            (
+                inputs["values"][..., 0],
+                model.point_reader(inputs)["forecast"],
+                model.origin_terms(inputs),
+                actual[..., 0],
+            )
+            for inputs, actual in map(windows.cut, batches)
+        ),
+    )

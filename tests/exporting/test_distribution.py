@@ -1,0 +1,79 @@
+"""A likelihood in a file, a stream, an export and the client."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_gnl as gnl
+from keras_gnl.exporting import distribution
+from keras_gnl.serving import Client, Runtime, Server
+from tests.exporting import cases
+from tests.exporting.test_signatures import request
+
+
+@pytest.fixture(scope="module")
+def case():
+    return cases.counts()
+
+
+@pytest.fixture(scope="module")
+def runtime(case):
+    return Runtime(case.folder)
+
+
+def test_a_file_a_stream_and_the_client_give_the_same(case, tmp_path):
+    rows = case.table[100:][: case.forecaster.window]
+    wanted = case.forecaster.distribution(rows).frame
+    case.forecaster.save(tmp_path / "model.keras")
+    loaded = gnl.load(tmp_path / "model.keras")
+    with Server(case.folder.parent) as server, Client(server.address) as client:
+        streams = [loaded.stream(), client.stream()]
+        with pytest.raises(ValueError, match="Call `update` first"):
+            streams[0].distribution()
+        for stream in streams:
+            stream.update(rows)
+        found = [stream.distribution() for stream in streams]
+        found.append(client.distribution(rows))
+        assert client.metadata()["parameters"] == list(wanted)[-3:]
+    for each in found:
+        pd.testing.assert_frame_equal(each.frame, wanted, rtol=1e-4, atol=1e-5)
+    assert (wanted["lower"] == 0).any() and (wanted["forecast"] > 0).all()
+
+
+def test_the_signatures_answer_as_python_does(case, runtime):
+    inputs = request(case, np.array([120, 120]), case.forecaster.window)
+    parameters = runtime.run("serving_default", inputs)["parameters"]
+    wanted = case.forecaster.distribution(case.table[:121])
+
+    def ask(signature, **inputs):
+        return runtime.run(signature, {"parameters": parameters, **inputs})
+
+    found = ask("quantile", level=np.float32([0.75, 2]))["quantile"]
+    assert found[0].ravel().tolist() == list(wanted.quantiles(0.75)["quantile"])
+    assert np.isnan(found[1]).all()
+    limits = pd.Series([0, 2.5, 30], case.table.columns, "float32")
+    found = ask("probability", threshold=np.stack([limits] * 2))
+    for side in ("above", "below"):
+        chances = wanted.probability(limits)[side]
+        np.testing.assert_allclose(found[side][1].ravel(), chances, atol=1e-5)
+    pair = ask("sample", seed=np.array([7, 3]))["sample"]
+    parameters = parameters.repeat(500, axis=0)
+    draws = ask("sample", seed=np.arange(1000))["sample"]
+    np.testing.assert_array_equal(pair, draws[[7, 3]])
+    errors = draws.mean(axis=0) - parameters[0, ..., 0]
+    assert (np.abs(errors) < 4 * draws.std(axis=0) / 1000**0.5).all()
+
+
+@pytest.mark.parametrize("likelihood", gnl.likelihoods.PARAMETERS)
+def test_senseless_parameters_end_at_once(likelihood):
+    size = len(gnl.likelihoods.parameter_columns(likelihood))
+    bad = np.float32([0, -1, np.nan, 1e30]).repeat(size).reshape(4, 1, 1, size)
+    inputs = {"parameters": bad, "seed": np.arange(4)}
+    found = distribution.sample(likelihood, inputs)["sample"]
+    assert np.isnan(found[2])
+
+
+def test_without_a_likelihood_there_is_no_distribution():
+    case = cases.paper()
+    with pytest.raises(ValueError, match="has no likelihood"):
+        case.forecaster.distribution(case.table)

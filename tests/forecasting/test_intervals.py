@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.tables import fit, noise
+
+LINEAR = {"model": "linear", "window": 12}
+
+
+def widths(rows):
+    return rows["forecast"] - rows["lower"], rows["upper"] - rows["forecast"]
+
+
+def test_they_learn_the_season_and_each_nodes_skew_and_still_follow_drift():
+    loud = np.arange(4000) % 24 < 6
+    table = noise(4000, "abcd").mul(1 + 3 * loud, axis=0)
+    table[["a", "b"]] = np.exp(noise(4000, "ab", 1)) * [1, -1]
+    table = table.add(5 * np.sin(np.arange(4000) * np.pi / 12), axis=0)
+    forecaster = fit(table[:3000], settings=LINEAR)
+    rows = forecaster.backtest(table, 3000)
+    below, above = widths(rows)
+    skew = np.log(above / below).groupby(rows["node"]).mean()
+    assert skew["a"] > 0.3 and skew["b"] < -0.3
+    inside = rows["actual"].between(rows["lower"], rows["upper"])
+    seasonal = rows["node"] > "b"
+    by_season = inside[seasonal].groupby(loud[rows["time"][seasonal]]).mean()
+    np.testing.assert_allclose(by_season, 0.9, atol=0.07)
+    wilder = sum(widths(forecaster.backtest(4 * table, 3000)))
+    assert wilder.median() > 2.5 * (below + above).median()
+
+
+def test_a_series_that_was_never_negative_gets_nothing_negative():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "rare": random.poisson(0.1, 900),
+            "sales": random.poisson(2, 900) * (np.arange(900) % 50 < 25),
+            "rain": random.normal(size=900).clip(0),
+            "signed": random.normal(1, 1, 900),
+        }
+    )
+    forecaster = fit(table[:600], 2, settings=LINEAR)
+    rows = forecaster.backtest(table, 600)
+    assert all((width >= 0).all() for width in widths(rows))
+    lowest = rows.groupby("node")["lower"].min()
+    assert lowest.pop("signed") < 0 and (lowest == 0).all()
+    counts = rows.query("node in ['rare', 'sales']")
+    assert not counts["lower"].between(0, 0.5, "neither").any()
+    inside = rows["actual"].between(rows["lower"], rows["upper"])
+    assert inside.mean() == pytest.approx(0.9, abs=0.04)
+    # A negative value in the window shows that the floor was wrong.
+    assert (forecaster.predict(table - 3)["lower"] < 0).all()
