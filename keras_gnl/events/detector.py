@@ -1,0 +1,217 @@
+"""Flags a step once it is seen, if the forecast missed it by far."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.checks import check_choice, check_number
+from keras_gnl.data.panel import Panel
+from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.events.history import refuse_large
+from keras_gnl.events.residuals import SIDES, Residuals
+from keras_gnl.events.scores import SCOPES, Thresholds, score_frame
+from keras_gnl.events.watcher import Watcher, split, thin
+from keras_gnl.forecaster import Forecaster
+from keras_gnl.forecasting.spans import scored_span
+
+MOST_TRAINING_ROWS = 2048
+
+
+class Detections(NamedTuple):
+    """The result of `Detector.detect`.
+
+    Attributes:
+        nodes: `time, node, actual, forecast, score, alarm`. The score is the
+            residual in standard deviations, and NaN for a missing value.
+        network: `time, score, alarm, nodes`. The score is the Mahalanobis
+            distance of all residuals, over the root of their number. For an
+            alarm, `nodes` lists those that are to blame, the worst first.
+    """
+
+    nodes: pd.DataFrame
+    network: pd.DataFrame
+
+
+class Norms(NamedTuple):
+    """All that a `Detector` learns."""
+
+    residuals: Residuals
+    thresholds: Thresholds
+
+
+class Detector(Watcher[Norms]):
+    """Detects a surprising step *after* it is seen, and names the nodes.
+
+    Args:
+        forecaster: A fitted forecaster of any model.
+        rate: The share of validation steps that raise an alarm of the
+            network, and also the share with an alarm at some node.
+        side: `"high"` or `"low"` counts only values above or below their
+            forecast.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> table = gnl.simulate.network(4, 600, "steady").table
+    >>> known = table[:500]
+    >>> forecaster = gnl.Forecaster(model="linear").fit(known, verbose=0)
+    >>> detector = gnl.events.Detector(forecaster).fit(known)
+    >>> table.iloc[-1, 2] += 50
+    >>> last = detector.detect(table, start=599).network
+    >>> last["nodes"].item() == [table.columns[2]]
+    True
+    """
+
+    fitted_type = Norms
+
+    def __init__(
+        self, forecaster: Forecaster, rate: float = 0.01, side: str = "both"
+    ) -> None:
+        super().__init__(
+            forecaster,
+            rate=check_number("rate", rate, 0, 1),
+            side=check_choice("side", side, SIDES),
+        )
+
+    def fit(
+        self,
+        table: Tables,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> "Detector":
+        """Learns the usual residuals, and returns this detector.
+
+        Pass the table that the forecaster was fitted to. Its training rows
+        give the residuals' covariance, and its validation rows the thresholds.
+        """
+        panel, _ = scored_span(self._predictor, table, past, future)
+        training, validation = split(panel, self._predictor.window, 1)
+        usual, checked = (
+            panel.values[origins + 1] - self._forecast(panel, origins)
+            for origins in (thin(training, MOST_TRAINING_ROWS), validation)
+        )
+        if np.isnan(usual).all() or np.isnan(checked).all():
+            raise ValueError(
+                "The training rows and the validation rows, the last eighth, "
+                "must both hold values."
+            )
+        residuals = Residuals.fit(usual, self._settings["side"])
+        nodes, network, _ = residuals.scores(checked)
+        thresholds = (
+            np.nanquantile(part, 1 - self._settings["rate"])
+            for part in (np.fmax.reduce(nodes, axis=1), network)
+        )
+        self._found = Norms(residuals, Thresholds(*thresholds))
+        return self
+
+    def detect(
+        self,
+        table: Tables,
+        start: Any = None,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> Detections:
+        """Scores each row from `start` on that has a window before it."""
+        panel, rows = self._span(table, start, past, future)
+        actual, forecast = panel.values[rows], self._forecast(panel, rows - 1)
+        nodes, network, blame = self._fitted.residuals.scores(actual - forecast)
+        thresholds = self._fitted.thresholds
+        flagged, alarm = nodes > thresholds.node, network > thresholds.network
+        names, named = self._predictor.schema.nodes, np.empty(len(rows), object)
+        for row in range(len(rows)):
+            order = np.argsort(-blame[row]) if alarm[row] else []
+            named[row] = [
+                names[n] for n in order if flagged[row, n] or n == order[0]
+            ]
+        return Detections(
+            self._frame(
+                panel,
+                "time",
+                rows,
+                actual=actual,
+                forecast=forecast,
+                score=nodes,
+                alarm=flagged,
+            ),
+            self._frame(
+                panel, "time", rows, score=network, alarm=alarm, nodes=named
+            ),
+        )
+
+    def evaluate(
+        self,
+        table: Tables,
+        events: pd.DataFrame,
+        start: Any,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Scores the detections from `start` on, as `Warner.evaluate` does.
+
+        The methods are `model` and `never`.
+
+        Args:
+            table: The series.
+            events: The true events, as `time, node[, run]`, each at a row of
+                the table. `Warner.events` gives such a list. A step with any
+                of them is an event of the network.
+            start: The first row to score.
+            past: Covariates known up to the origin.
+            future: Covariates known ahead.
+        """
+        panel, rows = self._span(table, start, past, future)
+        labels = self._labels(panel, events)[rows]
+        *ranks, _ = self._fitted.residuals.scores(
+            panel.values[rows] - self._forecast(panel, rows - 1)
+        )
+        methods = zip(SCOPES, ranks, self._fitted.thresholds, strict=True)
+        return score_frame(
+            {"node": labels, "network": np.fmax.reduce(labels, axis=1)},
+            {scope: {"model": (rank, at)} for scope, rank, at in methods},
+        )
+
+    def _span(
+        self,
+        table: Tables,
+        start: Any,
+        past: Tables | None,
+        future: Tables | None,
+    ) -> tuple[Panel, np.ndarray]:
+        panel, _ = scored_span(self._predictor, table, past, future)
+        window = self._predictor.window + 1
+        rows = panel.origins_between(window, start, None, 1)
+        refuse_large(len(rows) * panel.values.shape[1])
+        return panel, rows
+
+    def _forecast(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
+        batches = self._forecasts(panel, origins, 1)
+        return np.concatenate([forecast[:, 0] for _, forecast in batches])
+
+    def _labels(self, panel: Panel, events: pd.DataFrame) -> np.ndarray:
+        """Returns 1 at the events, 0 elsewhere, and NaN for missing values."""
+        schema, rows = self._predictor.schema, panel.rows()
+        known = self._frame(panel, "time", rows, row=rows)
+        keys = [key for key in known if key != "row"]
+        if absent := [key for key in (*keys, "node") if key not in events]:
+            raise ValueError(
+                f"`events` lacks the columns {list_names(absent)}."
+            )
+        labels = 0 * panel.values
+        if events.empty:
+            return labels
+        events = events.assign(time=schema.localize(events["time"], "`events`"))
+        found = events[keys].merge(known, "left", keys)["row"].to_numpy()
+        nodes = pd.Index(map(str, schema.nodes))
+        columns = nodes.get_indexer(events["node"].map(str))
+        if (stray := np.isnan(found) | (columns < 0)).any():
+            first = events[[*keys, "node"]][stray].to_dict("records")[0]
+            raise ValueError(
+                f"{stray.sum():,} events are at no row or node of the table; "
+                f"the first is {first}."
+            )
+        labels[found.astype(int), columns] = 1
+        return labels + 0 * panel.values

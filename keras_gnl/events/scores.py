@@ -1,0 +1,98 @@
+"""Scores of alarms, and the thresholds that raise them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+
+class Thresholds(NamedTuple):
+    """What raises an alarm at a node, and for the network."""
+
+    node: np.ndarray
+    network: np.ndarray
+
+
+SCOPES = Thresholds._fields
+Methods = dict[str, tuple[np.ndarray, float]]
+"""Each method's ranks, and its threshold."""
+
+
+def score_frame(
+    labels: dict[str, np.ndarray], methods: dict[str, Methods]
+) -> pd.DataFrame:
+    """Takes both by scope, and adds the method of never raising an alarm."""
+    return pd.DataFrame(
+        {"scope": scope, "method": method, **score(truth, *rule)}
+        for scope, truth in labels.items()
+        for method, rule in {**methods[scope], "never": (0 * truth, 0)}.items()
+    )
+
+
+def score(
+    labels: np.ndarray, ranks: np.ndarray, threshold: float
+) -> dict[str, float]:
+    """Scores the alarms `ranks > threshold`; NaN where a score is undefined.
+
+    Cases whose label is NaN are left out. A rank of NaN is the lowest.
+    """
+    truth, ranks = _known(labels, ranks)
+    alarms, count, events = ranks > threshold, len(truth), int(truth.sum())
+    hits, false = np.sum(alarms & truth), np.sum(alarms & ~truth)
+    auroc = average = math.nan
+    if 0 < events < count:
+        _, found, wrong = _curve(truth, ranks)
+        auroc = np.trapezoid(found / events, wrong / wrong[-1])
+        average = np.diff(found) @ (found[1:] / (found + wrong)[1:]) / events
+    return {
+        "tpr": _ratio(hits, events),
+        "fpr": _ratio(false, count - events),
+        "precision": _ratio(hits, hits + false),
+        "accuracy": _ratio(np.sum(alarms == truth), count),
+        "f1": _ratio(2 * hits, hits + false + events),
+        "auroc": auroc,
+        "average_precision": average,
+        "events": events,
+        "count": count,
+    }
+
+
+def choose_threshold(
+    labels: np.ndarray, ranks: np.ndarray, fpr: float | None
+) -> float:
+    """Returns the threshold with the best F1, or the lowest within `fpr`."""
+    truth, ranks = _known(labels, ranks)
+    values, found, wrong = _curve(truth, ranks)
+    if fpr is None:
+        best = np.argmax(found / np.maximum(found + wrong + found[-1], 1))
+    else:
+        best = np.searchsorted(wrong, fpr * wrong[-1], "right") - 1
+    # Halfway to the next value, so that a near miss later on still counts.
+    return float(np.mean(np.r_[values[:1], values, -np.inf][best : best + 2]))
+
+
+def _known(
+    labels: np.ndarray, ranks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    known = np.isfinite(labels)
+    ranks = np.nan_to_num(ranks[known].astype("float64"), nan=-1e300)
+    return labels[known] > 0, ranks
+
+
+def _curve(truth: np.ndarray, ranks: np.ndarray) -> list[np.ndarray]:
+    """Returns the ranks, falling, and the true and false alarms above each.
+
+    The counts have a last entry for all cases.
+    """
+    values, cases = np.unique(-ranks, return_counts=True)
+    events = np.searchsorted(np.sort(-ranks[truth]), values, "right")
+    return [
+        -values,
+        np.append(0, events),
+        np.append(0, cases.cumsum() - events),
+    ]
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan
