@@ -70,7 +70,7 @@ def _from_bank(
     """As `_from_graphs` for lagged edges, without forming any graph."""
     study = predictor.model.study("lagged")
     shares = np.ones((len(origins), panel.values.shape[1], 1), "float32")
-    if not study.steady:
+    if study.bank().shape[2] > 1:
         batches = predictor.shares(panel, origins, "lagged")
         shares = np.concatenate([outputs["shares"] for _, outputs in batches])
     windows = origins[:, None] + np.arange(1 - predictor.window, 1)

@@ -127,12 +127,12 @@ def _by_pairs(lags: np.ndarray, errors: np.ndarray) -> np.ndarray:
     for source, total in enumerate(statistic):
         # For all targets at once, what their own lags leave of the source's.
         shared, found = overlaps[:, source].astype(float), match[:, source]
-        left = np.eye(count)[..., None] - np.einsum(
-            "akn,bkn->abn", *[shared] * 2
-        )
+        explained = np.einsum("akn,bkn->abn", shared, shared)
+        left = np.eye(count)[..., None] - explained
         for lag in range(count):
-            ratios = left[lag] / left[lag, lag].clip(1e-6)
-            total += found[lag] ** 2 / left[lag, lag].clip(1e-6)
+            pivot = left[lag, lag].clip(1e-6)
+            ratios = left[lag] / pivot
+            total += found[lag] ** 2 / pivot
             found = found - ratios * found[lag]
             left = left - ratios[:, None] * left[lag]
     return statistic

@@ -51,7 +51,7 @@ def find_regimes(steady: Mixture, most_graphs: int, polish: bool) -> Mixture:
     best = min(options, key=_cost)
     if best.num_graphs == 1:
         return steady
-    for _ in range(2 * polish):
+    for _ in range(2 if polish else 0):
         best = search.refined(best.searched(2), 2)
     return best
 

@@ -22,8 +22,13 @@ SCALE_ROWS = 40
 SMALL_NETWORK = 10
 LARGE_NETWORK = 100
 
-SAMPLE_CELLS, SAMPLE_ROWS, SAMPLE_STRETCHES = 600_000, 3_000, 8
-"""Bound on rows times nodes of the search, and its least rows and parts."""
+SAMPLE_CELLS = 600_000
+"""Bound on the rows times nodes in which regimes are looked for."""
+
+SAMPLE_ROWS = 3_000
+"""So many rows are read, however many nodes there are."""
+
+SAMPLE_STRETCHES = 8
 
 
 def select(design: Design, most_graphs: int) -> Mixture:
@@ -32,21 +37,38 @@ def select(design: Design, most_graphs: int) -> Mixture:
     In a long table, stretches of the rows tell the way of change and the
     graphs. All rows then add and drop edges.
     """
-    rows = sampled_rows(design)
+    rows = _sampled_rows(design)
+    whole = bool(rows.all())
     rough = Mixture.empty(design.of_rows(rows)).searched(1)
-    errors = dataclasses.replace(rough, design=design).errors_by_graph()
-    design = design.calmed(errors[:, 0])
+    if not whole:
+        rough = _carried(rough, design).searched(0)
+    design = design.calmed(rough.errors())
     if len(rough.fits) > LARGE_NETWORK:
         design = design.without(_idle(rough))
     steady = select_steady(Mixture.empty(design.of_rows(rows)))
-    found = find_regimes(steady, most_graphs, polish=bool(rows.all()))
-    if not rows.all():
-        found = dataclasses.replace(found, design=design).relabelled()
-        found = found.searched(2)
+    found = find_regimes(steady, most_graphs, polish=whole)
+    if not whole:
+        found = _carried(found, design).searched(2)
     return _trimmed(found).checked()
 
 
-def sampled_rows(design: Design) -> np.ndarray:
+def steady_costs(design: Design) -> np.ndarray:
+    """Returns each target's cost for a row, under one steady graph.
+
+    A large network keeps no products, which are what a long search finds.
+    """
+    empty = Mixture.empty(design.of_rows(_sampled_rows(design)))
+    large = len(empty.fits) > LARGE_NETWORK
+    steady = empty.searched(1) if large else select_steady(empty)
+    return steady.fit_costs() / empty.design.counts.clip(1)
+
+
+def _carried(mixture: Mixture, design: Design) -> Mixture:
+    """Returns the same graphs on the rows of `design`."""
+    return dataclasses.replace(mixture, design=design).relabelled()
+
+
+def _sampled_rows(design: Design) -> np.ndarray:
     """Marks evenly spread stretches, which are all rows of a short table."""
     nodes, count = design.targets.shape
     most = max(SAMPLE_ROWS, SAMPLE_CELLS // max(nodes, 50))

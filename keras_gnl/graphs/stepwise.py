@@ -71,9 +71,8 @@ def fit_target(
     given = np.flatnonzero(design.given & (design.sources == target))
     free = np.append(0, given)[:, None] * [1, 0, 0]
     listed = np.concatenate([free, start.terms, offered])
-    keys = (listed[:, 0] * len(design.columns) + listed[:, 1]) * (
-        len(shares) + 1
-    ) + listed[:, 2]
+    shape = (len(design.columns), len(design.columns), len(shares) + 1)
+    keys = np.ravel_multi_index(tuple(listed.T), shape)
     keys, places = np.unique(keys, return_index=True)
     terms = listed[places]
     column, factor, graph = terms.T

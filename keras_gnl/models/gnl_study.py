@@ -44,14 +44,6 @@ class Study:
                 "it saw its table or saved in format 1. Fit a new one."
             )
 
-    @property
-    def steady(self) -> bool:
-        """Whether the bank holds one graph only."""
-        model = self.model
-        return (
-            model.num_same_step if self.same_step else model.num_graphs
-        ) == 1
-
     def read(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns the `graph`, and the `shares` of the bank's graphs in it."""
         model = self.model

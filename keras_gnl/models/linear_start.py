@@ -13,12 +13,11 @@ from keras_gnl.graphs.design import (
     Design,
     lagged_design,
 )
-from keras_gnl.graphs.mixture import Mixture
 from keras_gnl.graphs.search import (
     longest_lag,
     select,
     select_same_step,
-    select_steady,
+    steady_costs,
 )
 from keras_gnl.models.decomposition import Decomposition
 from keras_gnl.models.readout import fit_readout
@@ -79,8 +78,7 @@ class Search:
     def misfit(self, panel: Panel, parts: Decomposition) -> float:
         """Returns the mean log of the squared errors of one steady graph."""
         design, _ = self.design(panel, parts)
-        steady = select_steady(Mixture.empty(design.clipped()))
-        costs = steady.fit_costs() / design.observed.sum(axis=1).clip(1)
+        costs = steady_costs(design.clipped())
         return float(np.mean(costs + 2 * np.log(parts.settings["unit"])))
 
     def most_graphs(self, nodes: int) -> int:

@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
+from keras_gnl.graphs import search
+from keras_gnl.graphs.bank import lay_out
 from keras_gnl.graphs.chains import best_path, smooth
 from keras_gnl.graphs.design import lagged_design
 from keras_gnl.graphs.search import longest_lag, select, select_same_step
+from keras_gnl.layers.attending import add_evidence, shares_of
 from tests.tables import noise
 
 
@@ -88,6 +91,52 @@ def test_a_steady_network_with_gaps_gets_one_graph_of_each_kind():
     table = gnl.simulate.network(8, 1800, "steady", missing=0.1).table
     mixture = fitted(table)
     assert mixture.num_graphs == select_same_step(mixture, 6).num_graphs == 1
+
+
+def test_a_long_table_gets_its_regimes_from_a_sample_and_edges_from_all(
+    monkeypatch,
+):
+    monkeypatch.setattr(search, "SAMPLE_CELLS", 0)
+    monkeypatch.setattr(search, "SAMPLE_ROWS", 1200)
+    table = noise(9000, "abcd", seed=1)
+    on = table.index // 330 % 2
+    table["b"] += 1.5 * on * table["a"].shift(fill_value=0)
+    table["d"] += 0.07 * table["c"].shift(fill_value=0)  # Faint.
+    mixture = fitted(table)
+    assert pairs(mixture) == [[0, 1], [2, 3]] and mixture.num_graphs == 2
+    assert abs(np.corrcoef(mixture.target_shares[1, 0], on[8:])[0, 1]) > 0.95
+
+
+def test_a_series_that_the_sample_misses_is_fitted_too(monkeypatch):
+    monkeypatch.setattr(search, "SAMPLE_CELLS", 0)
+    monkeypatch.setattr(search, "SAMPLE_ROWS", 400)
+    table = chain(4000)
+    table.loc[(table.index < 50) | (table.index > 400), "c"] = np.nan
+    mixture = fitted(table)
+    assert pairs(mixture) == [[0, 1], [1, 2]]
+    assert mixture.noise[2] == pytest.approx(1 / table["c"].std(), rel=0.2)
+
+
+def test_a_large_network_keeps_the_kinds_of_term_that_it_needs(monkeypatch):
+    monkeypatch.setattr(search, "LARGE_NETWORK", 2)
+    table = noise(600)
+    table["b"] += 1.5 * table["a"].shift(6, fill_value=0).abs()
+    assert pairs(fitted(table)) == [[0, 1]]
+
+
+def test_the_start_attends_as_the_layers_do():
+    table = gnl.simulate.network(4, 500, num_graphs=2, dwell=120).table
+    mixture, memory = fitted(table), 10
+    bank = lay_out(mixture, 8, 2, memory)
+    errors = bank.blends @ mixture.unweighted().errors_by_graph()
+    rows, tempo = np.arange(memory, 490, 7), bank.tempo.astype("float32")
+    evidence = np.zeros((len(rows), 4, 2), "float32")
+    for back in range(memory, 0, -1):
+        new = errors[..., rows - back].transpose(2, 0, 1)
+        evidence = add_evidence(evidence, new, tempo)
+    shares = np.transpose(shares_of(evidence, tempo, 0), (1, 2, 0))
+    assert shares.std() > 0.2
+    np.testing.assert_allclose(bank.shares[..., rows], shares, atol=1e-4)
 
 
 def test_products_reveal_a_smooth_chaotic_system():
