@@ -3,13 +3,14 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import scipy.ndimage
 import scipy.signal
 
 DAY = 86_400.0
 WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
-MOST_HARMONICS = {DAY: 12, WEEK: 3, YEAR: 4}
+MOST_HARMONICS = {DAY: 12, WEEK: 3, YEAR: 6}
 MOST_SAMPLED_NODES = 256
 NEIGHBOURS = np.array([-6, -5, -4, -3, -2, 2, 3, 4, 5, 6])
 
@@ -52,15 +53,12 @@ def find_seasons(
         dated: Whether the clock is in seconds. Then day, week and year are
             tried first, and other periods only if none of them is found.
     """
-    changes = np.diff(values[:, :: values.shape[1] // MOST_SAMPLED_NODES + 1].T)
-    changes, clock = changes.T.astype("float64"), clock[1:]
-    used = np.flatnonzero(np.isfinite(changes).any(axis=1))
+    sample = values[:, :: values.shape[1] // MOST_SAMPLED_NODES + 1]
+    used = np.flatnonzero(np.isfinite(np.diff(sample, axis=0)).any(axis=1))
     if len(used) < 12:
         return []
-    changes, clock = (a[used[0] : used[-1] + 1] for a in (changes, clock))
-    changes = np.ma.masked_invalid(changes)
-    size = np.sqrt((changes**2).mean(axis=0))
-    changes = ((changes - changes.mean(axis=0)) / size).filled(0)
+    changes = _standard_changes(sample[used[0] : used[-1] + 2])
+    clock = clock[used[0] + 1 : used[-1] + 2]
     step = float(np.median(np.abs(np.diff(clock))))
     found = []
     if dated:
@@ -68,11 +66,26 @@ def find_seasons(
             _test(changes, clock, step, *c) for c in MOST_HARMONICS.items()
         ]
     if not any(found):
-        found = [
-            _test(changes, clock, step, rows * step, 12)
-            for rows in _peak_periods(changes)
-        ]
+        periods = _peak_periods(changes)
+        if len(periods) == 1:
+            # A week beside a day is often too faint to be found unprompted.
+            periods.append(7 * periods[0])
+        found = [_test(changes, clock, step, p * step, 12) for p in periods]
     return sorted(filter(None, found), key=lambda season: season.period)
+
+
+def _standard_changes(values: np.ndarray) -> np.ndarray:
+    """Returns the changes from row to row, with a size of about 1.
+
+    The change over a gap is spread over its rows: left out, it would drown the
+    slow cycles. It is clipped, since the gap may be that between two runs.
+    """
+    frame = pd.DataFrame(values, dtype="float64")
+    seen = frame.diff()
+    size = np.sqrt((seen**2).mean())
+    bridged = frame.interpolate(limit_area="inside").diff() / size
+    changes = (seen / size).fillna(bridged.clip(-4, 4))[1:]
+    return (changes - changes.mean()).fillna(0).to_numpy()
 
 
 def _test(
@@ -97,7 +110,8 @@ def _test(
         angle = 2 * np.pi * np.outer(turns, clock - clock[0])
         power = (np.cos(angle) @ changes) ** 2 + (np.sin(angle) @ changes) ** 2
         power = power.mean(axis=1) / len(clock)
-        ratios.append(power[0] / (np.median(power[1:]) + 1e-3))
+        floor = np.median(power[1:]) + _least_power(turns[0] * step)
+        ratios.append(power[0] / floor)
     if max(ratios[:3]) < _chance_ratio(changes):
         return None
     chance = _chance_ratio(changes)
@@ -106,6 +120,14 @@ def _test(
     ends = np.searchsorted(ordered, ordered + period - step / 2)
     rows = np.median((ends - np.arange(len(ends)))[: max(1, len(ends) // 2)])
     return Season(float(period), int(rows), int(gains.argmax()) + 1)
+
+
+def _least_power(frequency: np.ndarray) -> np.ndarray:
+    """Returns the floor of a spectrum, at a frequency in cycles a row.
+
+    It is a thousandth of what noise has, whose changes hold few slow cycles.
+    """
+    return 2e-3 * np.sin(np.pi * frequency) ** 2
 
 
 def _chance_ratio(changes: np.ndarray) -> float:
@@ -131,7 +153,8 @@ def _peak_periods(changes: np.ndarray) -> list[float]:
     peaks, _ = scipy.signal.find_peaks(
         np.append(power, 0), distance=3 * padding
     )
-    tall = power[peaks] > 1.5 * _chance_ratio(changes) * (floor[peaks] + 1e-3)
+    floor = floor[peaks] + _least_power(peaks / (padding * length))
+    tall = power[peaks] > 1.5 * _chance_ratio(changes) * floor
     peaks = peaks[tall & (peaks >= 2.5 * padding)]
     if not len(peaks):
         return []

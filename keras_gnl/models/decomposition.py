@@ -136,6 +136,8 @@ def _decompose(
     unit = np.sqrt((change**2).mean()).fillna(0).clip(lower=LEAST_UNIT)
     change = (change / unit).fillna(0).where(frame.notna())
     persistence = (change * change.shift()).mean().fillna(0).clip(0, 1)
+    # A moving level stands still in a gap, and the next deviation makes up.
+    persistence *= ~wanders
     row = np.arange(len(frame))[:, None]
     age = row - np.maximum.accumulate(np.where(frame.notna(), row, 0))
     carried = change.groupby(runs).ffill().fillna(0).to_numpy()

@@ -4,7 +4,24 @@ import numpy as np
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.models.decomposition import Decomposition
-from keras_gnl.models.least_squares import guarded_least_squares
+from keras_gnl.models.lag_means import LagMeans
+from keras_gnl.models.least_deviations import (
+    PENALTIES,
+    choose_for_groups,
+    gains_of,
+    held_out_fits,
+    ridge_path,
+    surest,
+)
+from keras_gnl.models.least_squares import guarded_least_squares, trust
+
+POOLED_CELLS = 40_000
+"""Bound on rows times nodes of a regression that nodes share."""
+
+MOST_WORK = 40_000_000
+"""Bound on rows times nodes times the cost of one: see `_sample_rows`."""
+
+LEAST_ROWS, AMPLE_ROWS = 100, 2500
 
 
 def fit_readout(
@@ -18,35 +35,188 @@ def fit_readout(
 ) -> np.ndarray:
     """Regresses each step's distance from the level on a node's own features.
 
-    Each stage must earn its weights on what the simpler ones leave: a drift,
-    then the prediction with `reach` deviations, then the whole history.
+    The fit is for the least absolute error. It starts from a simple rule. Then
+    come weights that nodes share, and then each node's own. A stage is shrunk,
+    or left out, by how it does on rows that it was not fitted on.
+
+    Args:
+        panel: The training rows.
+        parts: Their decomposition.
+        rows: The origins to fit on.
+        predictions: The graphs' next deviations there, `(rows, nodes)`.
+        horizon: Steps to forecast.
+        history: Deviations to weigh.
+        reach: Own lags that the predictions hold, whatever the evidence.
+
+    Returns:
+        An array `(nodes, 2 + history, horizon)` of weights on 1, on the
+        prediction and on the node's deviations, newest first.
     """
-    steps = np.arange(1, horizon + 1)
-    behind = (rows[:, None] - np.arange(history)).clip(0)
-    whole = np.isin(rows, panel.origins(history, 1))
-    stages: list[tuple[int, slice | np.ndarray]] = [
-        (1, slice(None)),
-        (2 + reach, slice(None)),
-        (2 + history, whole),
-    ]
-    readout = np.zeros((predictions.shape[1], 2 + history, horizon), "float32")
-    for node, weights in enumerate(readout):
-        ahead = parts.rest[:, node][rows[:, None] + steps]
-        targets = (ahead - parts.level[rows, node, None]) / parts.settings[
-            "unit"
-        ][node]
-        features = np.column_stack(
+    num_nodes = predictions.shape[1]
+    whole = np.flatnonzero(np.isin(rows, panel.origins(history, 1)))
+    used = _sample_rows(whole, num_nodes, horizon, history)
+    means = LagMeans.of(panel, history)
+    readout = np.zeros((num_nodes, 2 + history, horizon), "float32")
+    wanders, varies = parts.settings["pace"] > 0, parts.deviations.any(axis=0)
+    for kind in (varies & ~wanders, varies & wanders):
+        if kind.any():
+            group = _Group(parts, np.flatnonzero(kind), rows[used], means)
+            group.add_prediction(predictions[used][:, kind], reach)
+            # Only the first step is one that the graphs were fitted for.
+            bands = np.split(np.arange(1, horizon + 1), [1])[:horizon]
+            readout[kind] = np.dstack(list(map(group.fit, bands)))
+    return readout
+
+
+def _sample_rows(
+    rows: np.ndarray, num_nodes: int, horizon: int, history: int
+) -> np.ndarray:
+    """Draws rows at random, since evenly spaced ones could match a season."""
+    affordable = MOST_WORK // (num_nodes * (10 * horizon + history + 80))
+    ample = max(AMPLE_ROWS, POOLED_CELLS // num_nodes)
+    count = np.clip(affordable, LEAST_ROWS, ample)
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+
+class _Group:
+    """Nodes that all wander or all don't, in the units of their deviations.
+
+    Their features are 1, the prediction, and means of their last values'
+    distances from the level. Arrays are `(nodes, rows, ...)`.
+    """
+
+    def __init__(
+        self,
+        parts: Decomposition,
+        nodes: np.ndarray,
+        rows: np.ndarray,
+        means: LagMeans,
+    ) -> None:
+        self.rows, self.means = rows, means
+        self.pace = parts.settings["pace"][nodes, None]
+        self.steady = not self.pace.any()
+        unit = parts.settings["unit"][nodes, None]
+        self.deviations = parts.deviations.T[nodes]
+        self.rest = (parts.rest.T[nodes] / unit).astype("float32")
+        level = (parts.level.T[nodes] / unit).astype("float32")
+        filled = np.where(
+            np.isnan(self.rest), level + self.deviations, self.rest
+        )
+        # Skewed series have more in common about their medians.
+        self.center = self.steady * np.median(self.deviations[:, rows], axis=1)
+        self.base = level[:, rows] + self.center[:, None]
+        behind = filled[:, rows[:, None] - np.arange(means.history)]
+        self.distances = np.nan_to_num(behind - self.base[..., None])
+
+    def add_prediction(self, predictions: np.ndarray, reach: int) -> None:
+        """Takes out of the predictions what own lags put in by chance.
+
+        They were fitted on these very rows, so no check would expose that.
+        """
+        self.prediction = predictions.T.astype("float32")
+        self.mend = np.zeros((len(self.rest), 1 + reach))
+        behind = self.rows[:, None] - np.arange(reach)
+        for node, targets in enumerate(self._targets(1)):
+            own = np.column_stack(
+                [np.ones(len(behind)), self.deviations[node, behind]]
+            )
+            share = trust(own, (targets + self.center[node])[:, None])
+            weights = np.linalg.lstsq(own, self.prediction[node])[0]
+            self.mend[node] = (share - 1) * weights
+            self.prediction[node] += own @ self.mend[node]
+
+    def fit(self, steps: np.ndarray) -> np.ndarray:
+        """Returns the readout `(nodes, 2 + history, steps)`."""
+        num_nodes = len(self.rest)
+        # A few steps choose the rule and the penalties for all.
+        probes = {0, len(steps) // 2, len(steps) - 1}
+        drift = self._drift(steps)
+        rules = self._rules(steps[0] == 1)
+        weights = np.tile(rules[0], (len(steps), num_nodes, 1))
+
+        def problem(at: int, pooled: bool) -> tuple[np.ndarray, np.ndarray]:
+            return self._problem(steps[at], drift[:, at], weights[at], pooled)
+
+        gains = sum(
+            gains_of(features @ (rules[1:] - rules[0]).T, left)
+            for features, left in (problem(at, True) for at in probes)
+        )
+        weights[:] = rules[surest(gains)]
+        for pooled in (True, False)[:num_nodes]:
+            gains = sum(
+                gains_of(held_out_fits(features, left), left)
+                for features, left in (problem(at, pooled) for at in probes)
+            )
+            choices = choose_for_groups(gains)
+            if choices.any():
+                penalties = PENALTIES[choices[:, None] - 1]
+                for at in range(len(steps)):
+                    found = ridge_path(*problem(at, pooled), penalties)[..., 0]
+                    weights[at] += found * (choices[:, None] > 0)
+        readout = np.dstack(list(map(self._on_deviations, steps, weights)))
+        readout[:, 0] += drift
+        return readout
+
+    def _targets(self, step: int) -> np.ndarray:
+        return self.rest[:, self.rows + step] - self.base
+
+    def _drift(self, steps: np.ndarray) -> np.ndarray:
+        """Returns each wandering node's clear drift, `(nodes, steps)`."""
+        drift = np.zeros((len(self.rest), len(steps)), "float32")
+        if not self.steady:
+            ones = np.ones((len(self.rows), 1))
+            for node, targets in enumerate(
+                np.dstack(list(map(self._targets, steps)))
+            ):
+                # The errors of successive origins overlap.
+                drift[node] = guarded_least_squares(ones, targets, steps)[0]
+        return drift
+
+    def _rules(self, first: bool) -> np.ndarray:
+        """Returns weights `(rules, features)`; the first needs no evidence.
+
+        A mean is staler on later rows than it looks on the rows that gave it.
+        So a steady node starts halfway from it to the mean of its window.
+        """
+        usual = [0, first, *self.means.rule(all=self.steady / 2)]
+        plain = np.pad(self.means.rules(), [(2, 0), (2, 0)])
+        plain[1, 1] = 1
+        return np.vstack([usual, plain], dtype="float32")
+
+    def _problem(
+        self, step: int, drift: np.ndarray, weights: np.ndarray, pooled: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the features, and the errors of `weights` at a size of 1."""
+        most = max(1, POOLED_CELLS // len(self.rows))
+        nodes = slice(None, None, -(-len(drift) // most) if pooled else 1)
+        prediction = self.prediction[nodes]
+        features = np.dstack(
             [
-                np.ones(len(rows)),
-                predictions[:, node],
-                parts.deviations[:, node][behind],
+                np.full_like(prediction, self.steady),
+                prediction,
+                self.distances[nodes] @ self.means.weights(step),
             ]
         )
-        # The errors of successive origins overlap, a wandering series' fully.
-        overlap = steps if parts.settings["pace"][node] else np.sqrt(steps)
-        for width, used in stages:
-            left = (targets - features @ weights)[used]
-            weights[:width] += guarded_least_squares(
-                features[used, :width], left, overlap
-            )
-    return readout
+        left = self._targets(step)[nodes] - drift[nodes, None]
+        left -= (features @ weights[nodes, :, None])[..., 0]
+        size = np.ma.masked_invalid(np.abs(left)).mean(axis=1, keepdims=True)
+        size = size.filled(1).clip(1e-3).astype("float32")
+        features, left = features / size[..., None], left / size
+        if pooled:
+            features = features.swapaxes(0, 1).reshape(1, left.size, -1)
+            return features, left.T.reshape(1, -1)
+        return features, left
+
+    def _on_deviations(self, step: int, weights: np.ndarray) -> np.ndarray:
+        """Restates weights on the features as one step of the readout."""
+        constant, on_prediction = weights[:, :2].T
+        on_lags = weights[:, 2:] @ self.means.weights(step).T
+        constant = self.steady * constant + self.center * (1 - on_lags.sum(1))
+        if not self.steady:
+            # Each deviation moved the level away from its own and older rows,
+            # by the share that `LevelCell` gives a row at that place.
+            mass = np.cumsum((1 - self.pace) ** np.arange(on_lags.shape[1]), 1)
+            on_lags -= (np.cumsum(on_lags[:, ::-1], axis=1) / mass)[:, ::-1]
+        mend = on_prediction[:, None] * self.mend
+        on_lags[:, : mend.shape[1] - 1] += mend[:, 1:]
+        return np.column_stack([constant + mend[:, 0], on_prediction, on_lags])

@@ -37,6 +37,11 @@ def test_day_and_week_are_both_found(dated):
     assert periods(table + 3 * cycle(3000, 24) + 2 * weekend) == [24, 168]
 
 
+def test_a_faint_slow_season_is_found_in_noise():
+    table = noise(1500, index=pd.date_range("2010", periods=1500))
+    assert periods(table + 0.5 * cycle(1500, 365.25)) == [365]
+
+
 def test_a_year_is_found_in_months():
     index = pd.date_range("2010", periods=120, freq="MS")
     assert periods(noise(120, index=index) + 2 * cycle(120, 12)) == [12]
