@@ -170,7 +170,11 @@ def _peak_periods(changes: np.ndarray) -> list[float]:
         (order > 4) & (size > 2 * min(size[0], np.median(size)))
     )
     second = cycles[apart][np.argsort(-size[apart])[:1]]
-    return [_rounded_period(length, count) for count in (cycles[0], *second)]
+    # The slowest cycle has the fewest turns; its harmonics time it better.
+    close = (order <= 12) & (np.abs(cycles / order - cycles[0]) < 0.25)
+    weights = close * order**2 * power[peaks][notable]
+    slowest = float(np.average(cycles / order, weights=weights))
+    return [_rounded_period(length, count) for count in (slowest, *second)]
 
 
 def _rounded_period(length: int, cycles: float) -> float:

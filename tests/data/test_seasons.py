@@ -37,6 +37,13 @@ def test_day_and_week_are_both_found(dated):
     assert periods(table + 3 * cycle(3000, 24) + 2 * weekend) == [24, 168]
 
 
+@pytest.mark.parametrize("day", [1, 3])
+def test_a_week_is_timed_exactly_across_gaps(day):
+    weekend = (np.arange(1700) % 168 >= 120)[:, None]
+    table = noise(1700) + day * cycle(1700, 24) + 2 * weekend
+    assert periods(table.mask(noise(1700, seed=1) > 1))[-1] == 168
+
+
 def test_a_faint_slow_season_is_found_in_noise():
     table = noise(1500, index=pd.date_range("2010", periods=1500))
     assert periods(table + 0.5 * cycle(1500, 365.25)) == [365]
