@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import keras_gnl
-from keras_gnl.cli import compare, serving, tune
+from keras_gnl.cli import compare, events, serving, tune
 from keras_gnl.cli.flags import (
     COVARIATES,
     FORECASTER,
@@ -76,6 +76,6 @@ def build_parser() -> argparse.ArgumentParser:
     add_flags(fit, HINTS)
     add_flags(graph, SPAN)
     evaluate.add_argument("--start", required=True, help="the first origin")
-    for module in (tune, compare, serving):
+    for module in (tune, compare, events, serving):
         module.add_commands(commands)
     return parser

@@ -79,9 +79,8 @@ def _of_leaders(
     leaders: Leaders,
     signals: list[np.ndarray],
 ) -> Iterator[np.ndarray]:
-    lagged = np.array(
-        [leaders.standard(history, origins, lag) for lag in range(NUM_LAGS)]
-    )
+    excess = np.array([history.lagged(origins, n) for n in range(NUM_LAGS)])
+    lagged = leaders.standard(excess)
     nodes = np.arange(lagged.shape[-1])
     for rank, sources in enumerate(leaders.sources):
         weights = leaders.weights[:, rank]
@@ -90,8 +89,9 @@ def _of_leaders(
         strong = np.sign(weights) * (np.abs(weights) > 0.7 * np.abs(weight))
         values = lagged[:, :, sources] * strong[:, None]
         yield np.abs(weight)
-        yield np.arcsinh(values[best, :, nodes].T)
-        yield np.arcsinh(values.max(0) * np.abs(weight) * 10)
+        yield values[best, :, nodes].T
+        yield values.max(0) * np.abs(weight)
+        yield excess[best, :, sources].T > 0
         yield from (signal[:, sources] for signal in signals)
 
 

@@ -7,7 +7,7 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.events.levels import Levels
 
 SPANS = (4, 16, 64, 256, 1024)
-"""Rows that the recent past is summed over. A warning reads no more."""
+"""Rows that the recent past is summed over."""
 
 MOST_VALUES = 50_000_000
 

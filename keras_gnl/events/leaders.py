@@ -40,11 +40,11 @@ class Leaders(NamedTuple):
         surprise = _unexplained(
             cases.labels,
             rates.at(cases.phases),
-            found.standard(history, cases.origins, 0),
+            found.standard(history.latest[cases.origins]),
         )
         weights = np.array(
             [
-                found.standard(history, cases.origins, lag).T @ surprise
+                found.standard(history.lagged(cases.origins, lag)).T @ surprise
                 for lag in range(NUM_LAGS)
             ]
         ) / np.float32(len(surprise) ** 0.5)
@@ -54,11 +54,9 @@ class Leaders(NamedTuple):
         weights = np.take_along_axis(weights, sources[None], axis=1)
         return cls(sources, weights, center, scale)
 
-    def standard(
-        self, history: History, rows: np.ndarray, lag: int
-    ) -> np.ndarray:
-        """Returns every node's standardised excess, `lag` rows earlier."""
-        standard = (history.lagged(rows, lag) - self.center) / self.scale
+    def standard(self, excess: np.ndarray) -> np.ndarray:
+        """Standardises an array `(..., nodes)`, with 0 for NaN."""
+        standard = (excess - self.center) / self.scale
         standard[np.isnan(standard)] = 0
         return standard
 

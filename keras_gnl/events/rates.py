@@ -1,9 +1,11 @@
 """How often events come at each node, and at each point of the seasons."""
 
-import itertools
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 BINS = 672
@@ -47,15 +49,9 @@ class Rates(NamedTuple):
         base = (events.sum(0) + 0.5) / (seen.sum(0) + 0.5 / pooled)
         rates = cls(base.astype("f4"), np.ones((0, BINS, len(base)), "f4"))
         for season in range(training.phases.shape[1]):
-            counts = rates._counts(training, season)
-            checks = rates._counts(validation, season)
-            factor = min(
-                (
-                    _factor(*counts, width, prior)
-                    for width, prior in itertools.product(WIDTHS, PRIORS)
-                ),
-                key=lambda factor: _loss(factor, *checks),  # noqa: B023
-            )
+            factors = _factors(*rates._counts(training, season))
+            loss = partial(_loss, *rates._counts(validation, season))
+            factor = min(factors, key=loss)
             rates = cls(rates.base, np.vstack([rates.factors, factor[None]]))
         return rates
 
@@ -81,21 +77,21 @@ def _bins(phases: np.ndarray) -> np.ndarray:
     return np.rint(phases * BINS).astype(int) % BINS
 
 
-def _factor(
-    events: np.ndarray, expected: np.ndarray, width: int, prior: int
-) -> np.ndarray:
-    """Returns each node's ratio, drawn towards that of the whole network."""
-    gaps = np.abs(np.arange(BINS) - np.arange(BINS)[:, None])
-    away = np.minimum(gaps, BINS - gaps) / np.float32(width)
-    kernel = (np.exp(-(away**2) / 2) * (away < 4)).astype("f4")
-    events, expected = kernel @ events, kernel @ expected
-    shared = ((events.sum(1) + prior) / (expected.sum(1) + prior))[:, None]
-    return shared * (events + prior) / (shared * expected + prior)
+def _factors(events: np.ndarray, expected: np.ndarray) -> Iterator[np.ndarray]:
+    """Yields each node's ratio, drawn towards that of the whole network."""
+    gaps = np.minimum(np.arange(BINS), BINS - np.arange(BINS))
+    for width in WIDTHS:
+        bell = np.exp(-((gaps / width) ** 2) / 2) * (gaps < 4 * width)
+        kernel = scipy.linalg.circulant(bell.astype("float32"))
+        came, due = kernel @ events, kernel @ expected
+        for prior in PRIORS:
+            shared = ((came.sum(1) + prior) / (due.sum(1) + prior))[:, None]
+            yield shared * (came + prior) / (shared * due + prior)
 
 
 def _loss(
-    factor: np.ndarray, events: np.ndarray, expected: np.ndarray
+    events: np.ndarray, expected: np.ndarray, factor: np.ndarray
 ) -> float:
     """Returns the Poisson loss, whatever the overall rate has become."""
     total = np.sum(factor * expected)
-    return events.sum() * np.log(total) - np.sum(events * np.log(factor))
+    return events.sum() * np.log(total + 1e-9) - np.sum(events * np.log(factor))

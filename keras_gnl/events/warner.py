@@ -158,7 +158,7 @@ class Warner(Watcher[Outlook]):
     ) -> Warnings:
         """Warns of the steps after the last row, or after each from `start`.
 
-        A warning reads its origin and up to 1,023 rows before it. It makes do
+        A warning reads its origin and up to 1,024 rows before it. It makes do
         with the forecaster's `window`, but is better with them all.
         """
         panel, origins = span(self._predictor, table, past, future, start)

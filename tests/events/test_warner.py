@@ -64,7 +64,7 @@ def test_no_future_row_changes_an_earlier_warning(warner):
 def test_a_warning_needs_only_the_last_rows(warner):
     table = TABLE.copy()
     table.iloc[-1] = [0, 5, 0, 0, 0, 0]
-    whole, recent, window = (warner.warn(table[-n:]) for n in (2400, 1024, 4))
+    whole, recent, window = (warner.warn(table[-n:]) for n in (2400, 1025, 4))
     pd.testing.assert_frame_equal(whole.nodes, recent.nodes, atol=1e-6)
     for nodes, network in (whole, window):
         assert nodes.query("alarm")["node"].tolist() == ["c"]
