@@ -7,6 +7,7 @@ import sklearn.metrics
 import keras_gnl as gnl
 from keras_gnl.graphs import edge_table
 from tests.tables import driven, fit, fit_start, hours, mae, noise
+from tests.uncompiled import uncompiled
 
 
 def test_backtest_lines_actuals_up_with_their_times(fitted, simulation):
@@ -109,6 +110,7 @@ def test_graph_takes_labels_and_a_stride(monkeypatch):
         forecaster.graph(table)
 
 
+@uncompiled()
 def test_ctrl_c_keeps_the_best_weights_and_progress_shows_time_left(capsys):
     losses, weights = [], []
 

@@ -4,8 +4,8 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
-import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,17 +21,18 @@ from tests.tables import (
     noise,
     selected,
 )
+from tests.uncompiled import uncompiled
 
 
 @pytest.fixture(scope="module")
 def hourly():
     table = driven(200, index=hours(200, end="2024-01-31 23:00"))
-    return table, fit(table, 3)
+    return table, fit_start(table, 3)
 
 
 def test_wide_and_shuffled_long_tables_fit_alike(hourly):
     table, forecaster = hourly
-    again = fit(long_form(table), 3)
+    again = fit_start(long_form(table), 3)
     pd.testing.assert_frame_equal(
         again.predict(long_form(table)), forecaster.predict(table)
     )
@@ -48,6 +49,7 @@ def test_one_window_gives_the_real_future(hourly):
         forecaster.predict(table.tail(forecaster.window - 1))
 
 
+@uncompiled()
 def test_an_edge_gives_way_and_never_points_back():
     table = noise(1000)
     driver = table["a"].where(table.index < 499, table["c"])
@@ -63,6 +65,7 @@ def test_an_edge_gives_way_and_never_points_back():
 
 
 @pytest.mark.parametrize("kind", ["noise", "walks", "cycle"])
+@uncompiled()
 def test_unrelated_series_get_next_to_no_edge(kind):
     table = noise(800, "abcdefghij", index=hours(800))
     if kind == "walks":
@@ -192,12 +195,14 @@ def test_windows_take_the_memory_of_the_data_and_a_batch():
     assert peak < 2 * table.to_numpy().nbytes
 
 
+@uncompiled()
 def test_no_skill_is_claimed_on_random_walks():
     table = noise(600, seed=1).cumsum()
     errors = mae(fit(table[:480], 3), table, 479)
     np.testing.assert_allclose(errors["model"], errors["last_value"], rtol=0.02)
 
 
+@uncompiled()
 def test_a_ramp_is_continued():
     table = pd.DataFrame({"y": np.arange(300.0)})
     forecaster = fit(table[:200], 3)
@@ -207,6 +212,7 @@ def test_a_ramp_is_continued():
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
+@uncompiled()
 def test_known_future_inputs():
     events = (noise(403, ["event"], index=hours(403)) > 1.2).astype(float)
     events.iloc[400:, 0] = [0, 1, 0]
@@ -220,6 +226,7 @@ def test_known_future_inputs():
         forecaster.predict(table)
 
 
+@uncompiled()
 def test_each_column_is_forecast_in_its_own_units():
     wave = np.sin(np.arange(500) / 3)[:, None] + 0.05 * noise(500, "ab")
     table = wave * [1e-4, 1e4] + [1e-3, 1e6]
@@ -241,6 +248,7 @@ def test_columns_match_by_name(hourly):
         forecaster.predict(table.rename(columns={"c": "z"}))
 
 
+@uncompiled()
 def test_nodes_come_and_go():
     table = driven(200)
     table["c"] = 0.9 * table["a"].shift(fill_value=0) + 0.3 * table["c"]
@@ -254,6 +262,7 @@ def test_nodes_come_and_go():
     assert np.isfinite(forecaster.predict(table)["forecast"]).all()
 
 
+@uncompiled()
 def test_several_recordings():
     runs = [noise(150), noise(120, seed=1) + 100]
     windows = gnl.Windows(runs, window=10, horizon=2, batch_size=1000)
@@ -270,17 +279,18 @@ def test_several_recordings():
 
 
 @pytest.mark.parametrize(
-    ("table", "settings"),
+    ("table", "settings", "how"),
     [
-        (driven(200).assign(c=7.0, d=0.0), {}),
-        (noise(200, "a"), {}),
-        (driven(200), {"window": 1}),
-        (driven(30), {}),
+        (driven(200).assign(c=7.0, d=0.0), {}, uncompiled()(fit)),
+        (noise(200, "a"), {}, fit_start),
+        (driven(200), {"window": 1}, fit_start),
+        (driven(30), {}, fit_start),
+        (noise(30, "a"), {"window": 1}, fit),
     ],
-    ids=["constant column", "one column", "window 1", "30 rows"],
+    ids=["constant column", "one column", "window 1", "30 rows", "all three"],
 )
-def test_degenerate_input_gives_finite_results(table, settings):
-    forecaster = fit(table, 2, settings=settings)
+def test_degenerate_input_gives_finite_results(table, settings, how):
+    forecaster = how(table, 2, settings=settings)
     forecast = forecaster.predict(table).set_index("node")
     assert np.isfinite(forecast[["forecast", "lower", "upper"]]).all(axis=None)
     assert np.isfinite(forecaster.graph(table)["weight"]).all()
@@ -301,17 +311,6 @@ def test_too_few_rows_are_refused_with_the_number_needed():
     )
 
 
-def test_one_seed_gives_the_same_weights_twice(hourly):
-    trained = []
-    keep = keras.callbacks.LambdaCallback(
-        on_train_end=lambda _: trained.append(keep.model.get_weights())
-    )
-    for _ in range(2):
-        fit(hourly[0], callbacks=[keep])
-    for first, second in zip(*trained, strict=True):
-        np.testing.assert_array_equal(first, second)
-
-
 def test_a_window_alone_equals_it_in_a_batch(fitted, simulation):
     alone = simulation.table.loc[1301 - fitted.window : 1300]
     batch = fitted.backtest(simulation.table, 1250).query("origin == 1300")
@@ -325,20 +324,34 @@ def test_a_window_alone_equals_it_in_a_batch(fitted, simulation):
     )
 
 
-def test_quiet_means_nothing_printed_and_no_folder(tmp_path):
-    script = (
-        "import keras_gnl as gnl;"
-        "table = gnl.simulate.figure_one(200).table;"
-        "model = gnl.Forecaster().fit(table, verbose=0);"
-        "model.evaluate(table, 100), model.edges(table), model.predict(table)"
-    )
+FIT_TWICE = """
+import keras_gnl as gnl
+from tests.tables import driven, fit, hours, long_form
+import keras
+import numpy as np
+
+trained, table = [], driven(200, index=hours(200))
+keep = keras.callbacks.LambdaCallback(
+    on_train_end=lambda _: trained.append(keep.model.get_weights())
+)
+for rows in (long_form(table), table):
+    model = fit(rows, 3, callbacks=[keep])
+for first, second in zip(*trained, strict=True):
+    np.testing.assert_array_equal(first, second)
+model.evaluate(table, table.index[100]), model.edges(table)
+model.predict(table)
+"""
+
+
+def test_one_seed_gives_the_same_weights_twice_and_quiet_is_quiet(tmp_path):
+    """The new process has TensorFlow's own settings, and all its threads."""
     environment = {
         k: v for k, v in os.environ.items() if not k.startswith("TF_")
     }
     done = subprocess.run(
-        [sys.executable, "-c", script],
+        [sys.executable, "-c", FIT_TWICE],
         cwd=tmp_path,
-        env=environment,
+        env=environment | {"PYTHONPATH": str(Path(__file__).parents[1])},
         capture_output=True,
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

@@ -12,6 +12,7 @@ import tensorflow as tf
 import keras_gnl as gnl
 from keras_gnl.models import MODELS, NetworkModel
 from tests.tables import driven, hours, noise
+from tests.uncompiled import uncompiled
 
 ROWS, KNOWN, WINDOW, HORIZON, STEPS = 800, 640, 4, 2, 300
 NODES = list("abcde")
@@ -267,6 +268,7 @@ def test_plain_keras_trains_and_resumes_from_a_file(neural, tmp_path):
 
 
 @pytest.mark.parametrize("neural", NEURAL)
+@uncompiled()
 def test_bare_arrays_with_several_features_work(neural):
     series = np.random.default_rng(0).normal(size=(3000, 4, 3, 2)).astype("f4")
     targets = series[:, -1:, :, 1:]
