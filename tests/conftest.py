@@ -28,6 +28,12 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """Starts with the longest files, so that the workers end together."""
+    longest = ("test_contract", "test_user_needs", "test_installation")
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 def pytest_collection_finish():
     gc.freeze()
 

@@ -11,6 +11,12 @@ import keras_gnl as gnl
 from keras_gnl.cli.job import FILES
 
 ROOT = Path(__file__).parents[1]
+# JAX compiles each operation that runs eagerly, most of them for one use.
+ON_JAX = {
+    "KERAS_BACKEND": "jax",
+    "XLA_FLAGS": os.environ["XLA_FLAGS"]
+    + " --xla_backend_optimization_level=0",
+}
 
 
 def python(*words, cwd, **environment):
@@ -37,12 +43,14 @@ def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
         "pip",
         "install",
         "--no-deps",
+        "--no-compile",
         "--target",
         site,
         wheel,
         cwd=tmp_path,
     )
-    elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site)}
+    # The demo gets the compiler settings that users get.
+    elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site), "XLA_FLAGS": ""}
     assert str(site) in python(
         "-c", "import keras_gnl; print(keras_gnl)", **elsewhere
     )
@@ -54,7 +62,7 @@ def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
 
 def test_layers_and_optimizers_pass_their_tests_on_jax():
     tests = ["tests/layers", "tests/optimizers", "tests/test_metrics.py"]
-    report = python("-m", "pytest", "-q", *tests, cwd=ROOT, KERAS_BACKEND="jax")
+    report = python("-m", "pytest", "-q", *tests, cwd=ROOT, **ON_JAX)
     assert " passed" in report and "skipped" not in report
 
 
@@ -62,14 +70,16 @@ def test_jax_trains_without_tensorflow_and_its_file_opens_here(tmp_path):
     script = """
 import sys
 sys.modules["tensorflow"] = None
+import jax
 import keras_gnl as gnl
+assert jax.grad(gnl.regularizers.PiecewiseL1(1.0))(0.0) == 0
 table = gnl.simulate.network(4, 400, effect="even", change="steady").table
 forecaster = gnl.Forecaster(2).fit(table, verbose=0)
 forecaster.save("model.keras")
 forecaster.edges(table)
 print(forecaster.predict(table)["upper"].sum())
 """
-    printed = python("-c", script, cwd=tmp_path, KERAS_BACKEND="jax")
+    printed = python("-c", script, cwd=tmp_path, **ON_JAX)
     table = gnl.simulate.network(4, 400, effect="even", change="steady").table
     here = gnl.load(tmp_path / "model.keras").predict(table)["upper"].sum()
     assert abs(here - float(printed)) < 1e-3
