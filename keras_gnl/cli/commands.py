@@ -2,9 +2,12 @@
 
 import argparse
 import sys
+from typing import Any
+
+import pandas as pd
 
 import keras_gnl as gnl
-from keras_gnl.cli.flags import SPAN, given
+from keras_gnl.cli.flags import QUESTIONS, SPAN, given
 from keras_gnl.cli.inputs import as_labels, read_data, read_hints
 from keras_gnl.cli.job import Job
 from keras_gnl.cli.output import write_csv
@@ -34,9 +37,25 @@ def fit(flags: argparse.Namespace) -> None:
 def predict(flags: argparse.Namespace) -> None:
     table, covariates = read_data(flags)
     times = as_labels(flags.times, table)
-    write_csv(
-        gnl.load(flags.saved).predict(table, times, **covariates), sys.stdout
+    rows = outlook(
+        gnl.load(flags.saved), flags, table, times=times, **covariates
     )
+    write_csv(rows, sys.stdout)
+
+
+def outlook(
+    source: Any, flags: argparse.Namespace, table: pd.DataFrame, **more: Any
+) -> pd.DataFrame:
+    """Returns what the flags ask of a forecaster or a client."""
+    asked = given(flags, QUESTIONS)
+    if not asked:
+        return source.predict(table, **more)
+    if len(asked) > 1:
+        raise ValueError("Ask for --quantiles or for --threshold, not both.")
+    ahead = source.distribution(table, **more)
+    if "quantiles" in asked:
+        return ahead.quantiles(flags.quantiles)
+    return ahead.probability(flags.threshold)
 
 
 def graph(flags: argparse.Namespace) -> None:

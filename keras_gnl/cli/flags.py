@@ -23,6 +23,10 @@ def share(text: str) -> float:
     return float(text)
 
 
+def shares(text: str) -> list[float]:
+    return [share(part) for part in text.split(",")]
+
+
 FORECASTER: Flags = {
     "horizon": (count, "steps to forecast (default: 1)"),
     "window": (count, "rows that a forecast reads (default: chosen)"),
@@ -69,6 +73,10 @@ SPAN: Flags = {
     "end": (str, "last time"),
     "stride": (count, "rows from one time to the next (default: 1)"),
     "kind": (["lagged", "same_step"], "the kind of edge (default: lagged)"),
+}
+QUESTIONS: Flags = {
+    "quantiles": (shares, "print a likelihood's quantiles, as in 0.5,0.95"),
+    "threshold": (float, "print a likelihood's chances of passing this value"),
 }
 
 

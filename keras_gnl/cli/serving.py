@@ -11,6 +11,7 @@ from typing import Any
 import keras_gnl as gnl
 from keras_gnl.cli.flags import (
     COVARIATES,
+    QUESTIONS,
     READING,
     SPAN,
     Flags,
@@ -54,7 +55,7 @@ def add_commands(commands: Any) -> None:
     )
     client.add_argument("data", metavar="DATA", type=Path, help="the table")
     client.add_argument("--times", nargs="+", help="times of the steps ahead")
-    add_flags(client, CLIENT)
+    add_flags(client, CLIENT | QUESTIONS)
     add_flags(
         client.add_argument_group("graph"),
         {"graph": (bool, "print the edges, not the forecast"), **SPAN},
@@ -87,11 +88,13 @@ def serve(flags: argparse.Namespace) -> None:
 
 def query(flags: argparse.Namespace) -> None:
     """Print a server's forecast or graph for a table."""
+    from keras_gnl.cli.commands import outlook
     from keras_gnl.cli.inputs import as_labels, read_data
     from keras_gnl.cli.output import write_csv
 
-    if flags.graph and flags.times:
-        raise ValueError("--times is for a forecast, not for --graph.")
+    for name in ("times", *QUESTIONS):
+        if flags.graph and getattr(flags, name) is not None:
+            raise ValueError(f"--{name} is for a forecast, not for --graph.")
     if not flags.graph and (stray := given(flags, SPAN)):
         raise ValueError(f"--{next(iter(stray))} needs --graph.")
     table, covariates = read_data(flags)
@@ -105,7 +108,9 @@ def query(flags: argparse.Namespace) -> None:
         if flags.graph:
             frame = client.graph(table, **given(flags, SPAN), **covariates)
         else:
-            frame = client.predict(table, flags.times, **covariates)
+            frame = outlook(
+                client, flags, table, times=flags.times, **covariates
+            )
     write_csv(frame, sys.stdout)
 
 

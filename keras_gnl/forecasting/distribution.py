@@ -1,7 +1,7 @@
 """Quantiles, samples, probabilities and scores of a likelihood's forecasts."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,10 @@ from keras_gnl.likelihoods import (
     PARAMETERS,
     USUAL_LEVELS,
     check_levels,
-    law,
     parameter_columns,
 )
+from keras_gnl.likelihoods.arrays import compute
 
-if TYPE_CHECKING:
-    from keras_gnl.likelihoods.laws import Law
-
-CHUNK_VALUES = 200_000
 KEYS = ["origin", "time", "step", "node", "run"]
 CALIBRATION_LEVELS = (0.01, *np.arange(1, 20) / 20, 0.99)
 
@@ -67,9 +63,8 @@ class Distribution:
     ) -> pd.DataFrame:
         """Returns `level, quantile`, for levels between 0 and 1."""
         wanted = np.array(check_levels(levels))
-        found = self._compute(
-            len(wanted), lambda some, _: some.quantile(wanted[:, None])
-        )
+        self._refuse_too_many(len(wanted))
+        found = self._compute("quantile", wanted[:, None])
         return self._long("level", wanted, "quantile", found)
 
     def sample(self, count: int = 100, seed: int = 0) -> pd.DataFrame:
@@ -78,11 +73,10 @@ class Distribution:
         Steps and nodes are drawn independently, so the draws of one number
         are no joint scenario, and their sums vary too little.
         """
-        check_count("count", count)
+        self._refuse_too_many(check_count("count", count))
         random = np.random.default_rng(check_count("seed", seed, 0))
-        found = self._compute(
-            count, lambda some, _: some.sample(count, random.integers(2**31))
-        )
+        seeds = random.integers(2**31, size=(count, len(self.frame)))
+        found = self._compute("draw", seeds)
         return self._long("sample", np.arange(count), "value", found)
 
     def probability(
@@ -117,17 +111,12 @@ class Distribution:
         targets between the quantiles of the lowest and the highest level.
         """
         wanted, actual = np.sort(check_levels(levels)), self._actual()
-
-        def score(some: "Law", rows: slice) -> list:
-            values = actual[rows]
-            return [
-                some.crps(values),
-                np.mean(some.pinball(values, wanted[:, None]), axis=0),
-                some.covers(values, wanted[0], wanted[-1]),
-            ]
-
-        names = ["crps", "pinball", "coverage"]
-        found = dict(zip(names, self._compute(3, score), strict=True))
+        losses = (self._compute("pinball", actual, level) for level in wanted)
+        found = {
+            "crps": self._compute("crps", actual),
+            "pinball": sum(losses) / len(wanted),
+            "coverage": self._compute("covers", actual, *wanted[[0, -1]]),
+        }
         steps = self._by_step(pd.DataFrame(found))
         return steps.mean().assign(count=steps.size()).reset_index()
 
@@ -163,28 +152,18 @@ class Distribution:
         return values[seen].groupby(steps)
 
     def _tails(self, limits: np.ndarray) -> np.ndarray:
-        return self._compute(
-            2, lambda some, at: [some.above(limits[at]), some.below(limits[at])]
-        )
+        return np.array([self._compute(s, limits) for s in ("above", "below")])
 
-    def _compute(
-        self, width: int, function: Callable[["Law", slice], Any]
-    ) -> np.ndarray:
-        """Returns `(width, rows)`, computed for some rows at a time."""
-        if (count := width * len(self.frame)) > MOST_FORECAST_ROWS:
+    def _compute(self, method: str, *arguments: Any) -> np.ndarray:
+        parameters = self.frame[parameter_columns(self.likelihood)].to_numpy()
+        return compute(self.likelihood, method, parameters, *arguments)
+
+    def _refuse_too_many(self, each: int) -> None:
+        if (count := each * len(self.frame)) > MOST_FORECAST_ROWS:
             raise ValueError(
-                f"That would be {count:,} numbers, and the limit is "
+                f"The result would have {count:,} rows, and the limit is "
                 f"{MOST_FORECAST_ROWS:,}. Ask for fewer, or raise `stride`."
             )
-        names = parameter_columns(self.likelihood)
-        parameters = self.frame[names].to_numpy("float32")
-        found = np.empty((width, len(parameters)))
-        size = max(1, CHUNK_VALUES // width)
-        for first in range(0, len(parameters), size):
-            rows = slice(first, first + size)
-            some = law(self.likelihood)(parameters[rows])
-            found[:, rows] = function(some, rows)
-        return found
 
     def _keys(self) -> pd.DataFrame:
         return self.frame.filter(KEYS)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.forecasting.predictor import FORECASTS, Predictor
-from keras_gnl.likelihoods import law
+from keras_gnl.likelihoods.arrays import compute
 
 
 class PooledScores:
@@ -88,7 +88,7 @@ def score_frame(
         method: PooledScores(horizon, reference)
         for method in ("model", "last_value", "seasonal")
     }
-    crps = np.zeros(horizon)
+    likelihood, crps = predictor.likelihood, np.zeros(horizon)
     for batch, outputs in predictor.forecasts(panel, origins):
         actual, last = outputs["actual"], latest[batch, None]
         earlier = batch[:, None] + back
@@ -96,13 +96,13 @@ def score_frame(
         seasonal = panel.values[earlier.clip(0)]
         known = in_run[..., None] & np.isfinite(seasonal)
         scores["model"].add(actual, *(outputs[name] for name in FORECASTS))
-        if predictor.likelihood:
-            laws = law(predictor.likelihood)(outputs["parameters"])
-            crps += np.nansum(laws.crps(actual), axis=(0, 2))
+        if likelihood:
+            found = compute(likelihood, "crps", outputs["parameters"], actual)
+            crps += np.nansum(found, axis=(0, 2))
         scores["last_value"].add(actual, last)
         scores["seasonal"].add(actual, np.where(known, seasonal, last))
     frames = {method: pooled.frame() for method, pooled in scores.items()}
-    if predictor.likelihood:
+    if likelihood:
         frames = {name: f.assign(crps=f["mae"]) for name, f in frames.items()}
         frames["model"]["crps"] = crps / frames["model"]["count"]
     return (

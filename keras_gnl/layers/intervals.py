@@ -72,11 +72,13 @@ class IntervalWidth(Spread):
         usual = examples.usual_errors(self)
         errors = (examples.actual - examples.forecast) / examples.liveliness
         errors /= usual.T
-        sizes = np.abs(errors[np.isfinite(errors)])
-        size = max(1e-3, _conformal_quantile(sizes, coverage))
+        # The shape is that of a somewhat narrower interval, which twice as
+        # many values pass. So a few far ones sway it less.
+        inner, sizes = coverage**2, np.abs(errors[np.isfinite(errors)])
+        size = max(1e-3, _conformal_quantile(sizes, inner))
         self.usual.assign(np.stack([size * usual] * 2))
         self.factor.assign(np.ones(self.factor.shape))
-        tail = (1 - coverage) / 2
+        tail = (1 - inner) / 2
         misses = errors[:, :, None] * SIDES / size
         start = np.nanmean(_pinball(tail, 1.0, np.zeros(1, "f4"), misses)[0])
         cost = functools.partial(_pinball, tail, float(start))

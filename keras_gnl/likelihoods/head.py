@@ -50,7 +50,8 @@ class LikelihoodHead(Spread):
     def fit(self, examples: Examples) -> None:
         """Fits by maximum likelihood, after `adapt`, to fixed forecasts."""
         forecast, actual = examples.forecast, self._targets(examples)
-        usual = np.stack(self.law.start(examples.usual_errors(self), actual))
+        errors = examples.usual_errors(self)
+        usual = np.stack(self.law.start(errors, examples.actual))
         self.usual.assign(usual)
         usual = np.moveaxis(usual, -1, 0).astype("f4")
         bias = np.zeros_like(usual)

@@ -62,9 +62,13 @@ class Law:
         level = tf.where((level > 0) & (level < 1), level, np.nan)
         return self._cut(self._quantile(level))
 
-    def sample(self, count: int, seed: int) -> Tensor:
+    def sample(self, count: int, seed: int | Tensor) -> Tensor:
         """Returns `count` draws, on a new first axis."""
         return self._cut(self.distribution.sample(count, seed=(seed, 0)))
+
+    def draw(self, seeds: Tensor) -> Tensor:
+        """Returns one draw, seeded by the first entry of `seeds`."""
+        return self.sample(1, tf.cast(seeds[0], "int32"))[0]
 
     def above(self, threshold: Tensor) -> Tensor:
         """Returns the probability of a value greater than `threshold`."""
@@ -94,7 +98,7 @@ class Law:
         errors, level = _double(values) - self.quantile(level), _double(level)
         return tf.maximum(level * errors, (level - 1) * errors)
 
-    def covers(self, values: Tensor, low: float, high: float) -> Tensor:
+    def covers(self, values: Tensor, low: Tensor, high: Tensor) -> Tensor:
         """Returns 1 for values between the quantiles at two levels, or 0."""
         below, above = self.below(values), self.above(values)
         return _double((below < high) & (above <= 1 - low))
@@ -155,11 +159,10 @@ class StudentT(Law):
         return [errors, np.full_like(errors, 4)]
 
     def _crps_rest(self, z: Tensor, density: Tensor) -> Tensor:
-        df, half = self.distribution.df, _double(0.5)
-        ratio = tfp.math.lbeta(half, df - half) - 2 * tfp.math.lbeta(
-            half, df / 2
-        )
-        pairs = tf.sqrt(df) * tf.exp(ratio)
+        df, lgamma = self.distribution.df, tf.math.lgamma
+        ratio = lgamma(df - 0.5) - lgamma(df)
+        ratio += 2 * (lgamma((df + 1) / 2) - lgamma(df / 2))
+        pairs = tf.sqrt(df / np.pi) * tf.exp(ratio)
         return 2 * (density * (df + z**2) - pairs) / (df - 1)
 
 

@@ -96,6 +96,6 @@ def paper():
 def counts():
     """Counts with a season, under the negative binomial."""
     rates = np.outer(2 + np.sin(np.arange(300) * 2 * np.pi / 7), [0.2, 1, 15])
-    table = pd.DataFrame(np.random.default_rng(0).poisson(rates), dtype=float)
-    table = table.mask(noise(300, table.columns) > 1.5)
+    drawn = np.random.default_rng(0).poisson(rates)
+    table = pd.DataFrame(drawn, columns=list("abc")).mask(noise(300) > 1.5)
     return fitted(table, 3, likelihood="negative_binomial")

@@ -1,10 +1,13 @@
 """A likelihood in a file, a stream, an export and the client."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import keras_gnl as gnl
+from keras_gnl.cli.main import main
 from keras_gnl.exporting import distribution
 from keras_gnl.serving import Client, Runtime, Server
 from tests.exporting import cases
@@ -17,16 +20,17 @@ def case():
 
 
 @pytest.fixture(scope="module")
-def runtime(case):
-    return Runtime(case.folder)
+def server(case):
+    with Server(case.folder.parent) as server:
+        yield server
 
 
-def test_a_file_a_stream_and_the_client_give_the_same(case, tmp_path):
+def test_a_file_a_stream_and_the_client_give_the_same(case, server, tmp_path):
     rows = case.table[100:][: case.forecaster.window]
     wanted = case.forecaster.distribution(rows).frame
     case.forecaster.save(tmp_path / "model.keras")
     loaded = gnl.load(tmp_path / "model.keras")
-    with Server(case.folder.parent) as server, Client(server.address) as client:
+    with Client(server.address) as client:
         streams = [loaded.stream(), client.stream()]
         with pytest.raises(ValueError, match="Call `update` first"):
             streams[0].distribution()
@@ -40,7 +44,22 @@ def test_a_file_a_stream_and_the_client_give_the_same(case, tmp_path):
     assert (wanted["lower"] == 0).any() and (wanted["forecast"] > 0).all()
 
 
-def test_the_signatures_answer_as_python_does(case, runtime):
+def test_the_command_line_asks_for_either(case, server, tmp_path, capsys):
+    case.table.to_csv(tmp_path / "data.csv", index=False)
+    command = ["query", str(tmp_path / "data.csv"), "--address", server.address]
+    ahead = case.forecaster.distribution(case.table)
+    for flag, wanted in [
+        ("--quantiles=0.5,0.9", ahead.quantiles([0.5, 0.9])),
+        ("--threshold=0", ahead.probability(0)),
+    ]:
+        assert not main([*command, flag])
+        found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+        pd.testing.assert_frame_equal(found, wanted, False, atol=1e-5)
+    assert main([*command, "--threshold=0", "--quantiles=0.5"]) == 2
+
+
+def test_the_signatures_answer_as_python_does(case):
+    runtime = Runtime(case.folder)
     inputs = request(case, np.array([120, 120]), case.forecaster.window)
     parameters = runtime.run("serving_default", inputs)["parameters"]
     wanted = case.forecaster.distribution(case.table[:121])

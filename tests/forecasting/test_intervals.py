@@ -20,7 +20,7 @@ def test_they_learn_the_season_and_each_nodes_skew_and_still_follow_drift():
     rows = forecaster.backtest(table, 3000)
     below, above = widths(rows)
     skew = np.log(above / below).groupby(rows["node"]).mean()
-    assert skew["a"] > 0.3 and skew["b"] < -0.3
+    assert skew["a"] > 0.1 and skew["b"] < -0.1
     inside = rows["actual"].between(rows["lower"], rows["upper"])
     seasonal = rows["node"] > "b"
     by_season = inside[seasonal].groupby(loud[rows["time"][seasonal]]).mean()

@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import keras_gnl as gnl
-from keras_gnl.likelihoods import law
+from keras_gnl.likelihoods import arrays, law
 
 CASES = [
     ("normal", [2, 3], stats.norm(2, 3)),
@@ -50,6 +50,17 @@ def test_it_equals_scipy(name, parameters, truth):
         truth.cdf(values[3]), abs=0.02
     )
     assert np.isnan(found.quantile([0, 1, np.nan])).all()
+
+
+def test_long_arrays_are_computed_in_pieces(monkeypatch):
+    monkeypatch.setattr(arrays, "CHUNK_VALUES", 4)
+    parameters = np.column_stack([np.arange(5), np.ones(5)])
+    found = arrays.compute("normal", "quantile", parameters, LEVELS[:, None])
+    np.testing.assert_allclose(found, stats.norm(range(5)).ppf(LEVELS[:, None]))
+    seeds = np.arange(12)
+    assert (
+        len(set(arrays.compute("normal", "draw", parameters[0], seeds))) == 12
+    )
 
 
 def test_the_flag_moves_the_negative_part_to_zero():
