@@ -171,6 +171,9 @@ class NetworkModel(ResumableModel):
             scaled["future"] = self.future_scaling(inputs["future"])
         return scaled
 
+    def plan(self, windows: Windows, seconds: float) -> None:
+        """Hears, before `prepare`, how long the fit may take; maybe `inf`."""
+
     def prepare(
         self,
         windows: Windows,
