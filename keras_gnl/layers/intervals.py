@@ -46,7 +46,7 @@ class IntervalWidth(Spread):
         self, values: Tensor, forecast: Tensor, terms: Tensor
     ) -> dict[str, Tensor]:
         negative = ops.any(values < 0, axis=1, keepdims=True)
-        nonnegative = ops.where(negative, 0.0, self.nonnegative)
+        nonnegative = self.nonnegative * (1 - ops.cast(negative, values.dtype))
         floor = ops.where(nonnegative > 0, 0.0, -np.inf)
         least = floor + self.least
         forecast = ops.maximum(forecast, floor)
@@ -88,6 +88,14 @@ class IntervalWidth(Spread):
         """Renews the factors from windows that were not trained on."""
         errors = (examples.actual - examples.forecast)[:, :, None]
         scores = np.max(errors * SIDES / examples.outputs, axis=2)
+        # Series that need no width, such as nearly empty ones, would let the
+        # others go uncovered.
+        wrong = (
+            np.abs(errors[:, :, 0]) > 1e-3 * self.usual_move.numpy()[:, None]
+        )
+        seen = np.isfinite(scores).sum(axis=(0, 2))
+        if (needy := wrong.sum(axis=(0, 2)) > (1 - coverage) * seen).any():
+            scores = scores[:, needy]
         by_step = [s[np.isfinite(s)] for s in np.moveaxis(scores, -1, 0)]
         if min(map(len, by_step)) < LEAST_SCORES:
             by_step = [np.concatenate(by_step)] * self.horizon

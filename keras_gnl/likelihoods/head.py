@@ -77,13 +77,14 @@ class LikelihoodHead(Spread):
     def calibrate(self, examples: Examples) -> None:
         """Renews one factor on all scales or dispersions, from new windows.
 
-        It is the likeliest, except that no series pulls more than so hard.
+        It is the likeliest one, found by bisection, except that the pull of
+        each series is bounded: one that goes wild can't widen all the others.
         """
         every = slice(
             None, None, examples.actual.size // CALIBRATION_VALUES + 1
         )
-        data = (examples.outputs, examples.forecast, self._targets(examples))
-        data = tuple(part[every] for part in data)
+        whole = (examples.outputs, examples.forecast, self._targets(examples))
+        data = [part[every] for part in whole]
         seen = np.isfinite(data[-1]).sum(axis=(0, 2))
         logs = np.zeros((self.num_outputs, 1), "f4")
         for step in 2.0 ** np.arange(1, -9, -1):

@@ -1,5 +1,7 @@
 """The distributions, on TensorFlow Probability and in double precision."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
@@ -8,6 +10,7 @@ from keras_gnl.likelihoods import PARAMETERS
 from keras_gnl.tensors import Tensor
 
 tfd = tfp.distributions
+Distribution = Any
 
 
 class Law:
@@ -31,7 +34,7 @@ class Law:
         for nonnegative in columns[count:]:
             self.floor = tf.where(nonnegative > 0, _double(0), self.floor)
 
-    def make(self, *parameters: Tensor) -> tfd.Distribution:
+    def make(self, *parameters: Tensor) -> Distribution:
         raise NotImplementedError
 
     @staticmethod
@@ -123,7 +126,7 @@ class Law:
 class Normal(Law):
     name = "normal"
 
-    def make(self, *parameters: Tensor) -> tfd.Distribution:
+    def make(self, *parameters: Tensor) -> Distribution:
         return tfd.Normal(*parameters)
 
     def _crps_rest(self, z: Tensor, density: Tensor) -> Tensor:
@@ -133,7 +136,7 @@ class Normal(Law):
 class Laplace(Law):
     name = "laplace"
 
-    def make(self, *parameters: Tensor) -> tfd.Distribution:
+    def make(self, *parameters: Tensor) -> Distribution:
         return tfd.Laplace(*parameters)
 
     def _crps_rest(self, z: Tensor, density: Tensor) -> Tensor:
@@ -146,7 +149,7 @@ class StudentT(Law):
     name = "student_t"
     powers = (1.0, 0.0)
 
-    def make(self, *parameters: Tensor) -> tfd.Distribution:
+    def make(self, *parameters: Tensor) -> Distribution:
         mean, scale, df = parameters
         return tfd.StudentT(df, mean, scale)
 
@@ -176,7 +179,7 @@ class NegativeBinomial(Law):
     name = "negative_binomial"
     powers = (0.0, 0.0)
 
-    def make(self, *parameters: Tensor) -> tfd.Distribution:
+    def make(self, *parameters: Tensor) -> Distribution:
         self.mean, self.dispersion = parameters
         odds = self.mean * self.dispersion
         return tfd.NegativeBinomial(1 / self.dispersion, tf.math.log(odds))
@@ -250,6 +253,6 @@ def _double(values: Tensor) -> Tensor:
     )
 
 
-def _at_most(counts: tfd.Distribution, values: Tensor) -> Tensor:
+def _at_most(counts: Distribution, values: Tensor) -> Tensor:
     """Returns the CDF, which TensorFlow Probability has only at counts."""
     return tf.where(values < 0, _double(0), counts.cdf(tf.floor(values)))

@@ -50,3 +50,10 @@ def test_a_series_that_was_never_negative_gets_nothing_negative():
     assert inside.mean() == pytest.approx(0.9, abs=0.04)
     # A negative value in the window shows that the floor was wrong.
     assert (forecaster.predict(table - 3)["lower"] < 0).all()
+
+
+def test_empty_series_take_no_coverage_from_the_others():
+    table = noise(2000).reindex(columns=[*"abc", *range(30)], fill_value=0)
+    rows = fit(table[:1500], settings=LINEAR).backtest(table, 1500)
+    inside = rows["actual"].between(rows["lower"], rows["upper"])
+    assert inside[rows["node"].isin([*"abc"])].mean() > 0.87
