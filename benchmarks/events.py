@@ -11,6 +11,7 @@ import pandas as pd
 
 import keras_gnl as gnl
 from benchmarks.events_data import TASKS, Task
+from keras_gnl.events.scores import score
 from keras_gnl.models import MODELS
 
 NAMES = ["gnl", "gtrans", "gcn_lstm", "lstm_ae", "mlp_ae", "linear"]
@@ -31,6 +32,28 @@ def forecaster_for(
     return gnl.load(path)
 
 
+def hindsight(task: Task, warner: gnl.events.Warner) -> pd.DataFrame:
+    """Returns the average precision of the persistence that the test likes.
+
+    Validation rows can choose a poor form, which would flatter the models.
+    """
+    question, origins = warner._scored(
+        task.table, task.known.index[-1], None, None
+    )
+    _, forms = question.answer(origins, warner._fitted)
+    return pd.DataFrame(
+        {
+            "scope": scope,
+            "method": "persistence, chosen on the test",
+            "average_precision": max(
+                score(labels, form(), 0)["average_precision"]
+                for form in forms.of(scope, "persistence")
+            ),
+        }
+        for scope, labels in question.labels(origins).items()
+    )
+
+
 def run(task: Task, forecaster: gnl.Forecaster) -> pd.DataFrame:
     """Returns the test scores of both jobs."""
     table, known = task.table, task.known
@@ -38,6 +61,7 @@ def run(task: Task, forecaster: gnl.Forecaster) -> pd.DataFrame:
     warnings = warner.fit(known, task.adjacency).evaluate(
         table, known.index[-1]
     )
+    warnings = pd.concat([warnings, hindsight(task, warner)])
     # The paper's rule: flag as many steps as held an event before the test.
     events = warner.events(table)
     rate = known.index.isin(events["time"]).mean()
@@ -58,7 +82,7 @@ def show(scores: pd.DataFrame) -> None:
     ]
     for (job, scope), rows in scores.groupby(["job", "scope"], sort=False):
         events, count = rows[["events", "count"]].iloc[0]
-        print(f"\n{job}, {scope}: {events:,} events in {count:,} cases\n")
+        print(f"\n{job}, {scope}: {events:,.0f} events in {count:,.0f} cases\n")
         rows = rows.drop_duplicates("method", keep="last").set_index("method")
         rows = rows.loc[:, "tpr":"average_precision"]
         print("|", " | ".join(["method", *rows]), "|")

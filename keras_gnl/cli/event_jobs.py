@@ -69,7 +69,7 @@ def events(flags: argparse.Namespace) -> None:
     frames = {
         "scores.csv": _stack("job", scores),
         "warnings.csv": _warnings(warner, table, None, covariates),
-        "detections.csv": _detections(detector, table, first, covariates),
+        "detections.csv": _detections(detector, test, first, unseen),
     }
     for file, frame in frames.items():
         with replacing(out / file) as draft:

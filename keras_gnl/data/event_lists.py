@@ -67,9 +67,13 @@ def read_events(
         if name is None:
             raise ValueError(f"set `time` to one of {list_names(frame)}.")
         frame = reading._drop_padding(frame, name)
+        # As "Time" completes "Date", "Crash time" completes "Crash date".
+        spelt = {column.lower(): column for column in frame}
+        clock = spelt.get(name.lower().replace("date", "time"), name)
+        if clock != name and "time" not in spelt:
+            frame = frame.rename(columns={clock: "time"})
         times = reading._join_clock(frame, name)
         names = _columns(place, value)
-        spelt = {column.lower(): column for column in frame}
         found = [n if n in frame else spelt.get(n.lower(), n) for n in names]
         _require(frame, found)
         frame = frame[found].set_axis(names, axis=1)
@@ -114,10 +118,9 @@ def tabulate(
             `"count"`.
         nodes: The places to keep a column for, even if they have no event.
             By default, all that are named, or all cells of the grid.
-        start: Where the first step starts. Earlier events are left out.
-        end: Where the last step ends. Events from then on are left out, and
-            so is a step that `end` cuts short. By default the last step is
-            that of the last event.
+        start: Where the first step starts; by default, that of the first event.
+        end: Where the last step ends. Steps that `start` or `end` cut short
+            are left out, like all events beyond them.
         zone: The time zone in which days start, for times that have a zone.
         empty: The value of a step without events: 0, but NaN for `"mean"`.
         drop_outside: Whether to leave out events that have no place, or one

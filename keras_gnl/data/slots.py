@@ -1,13 +1,12 @@
 """Cuts time into steps, and finds the step of each event."""
 
+import numbers
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
-
-from keras_gnl.checks import check_number
 
 MOST_STEPS = 5_000_000
 ENDS = (offsets.MonthEnd, offsets.QuarterEnd, offsets.YearEnd)
@@ -27,6 +26,8 @@ def make_slots(
     last = times.max() if end is None else end
     make = _dated if isinstance(times, pd.DatetimeIndex) else _numbered
     edges = make(first, max(first, last), freq, start is None)
+    if start is None:
+        edges = edges[edges.searchsorted(first, "right") - 1 :]
     count = edges.searchsorted(last, "right") - (end is not None)
     if count < 1:
         raise ValueError(
@@ -56,7 +57,7 @@ def _bound(at: Any, times: pd.Index) -> Any:
         return None
     try:
         if not isinstance(times, pd.DatetimeIndex):
-            return float(at)
+            return pd.to_numeric(at)
         at = pd.Timestamp(at)
         if at.tz is None:
             return at.tz_localize(times.tz)
@@ -70,11 +71,16 @@ def _bound(at: Any, times: pd.Index) -> Any:
 def _numbered(
     first: float, last: float, freq: Any, round_down: bool
 ) -> pd.Index:
-    step = check_number("freq", pd.to_numeric(freq, errors="coerce"), 1e-9)
-    first = first // step * step if round_down else first
+    step = pd.to_numeric(freq, errors="coerce")
+    if not isinstance(step, numbers.Real) or not 0 < float(step) < np.inf:
+        raise ValueError(
+            f"The times are numbers like {first}, so `freq` must be a positive "
+            f"number, or `date_format` must tell dates. Received: freq={freq!r}"
+        )
+    if round_down:
+        first = (int(first // step) - 1) * step  # Early, despite any rounding.
     count = _count((last - first) / step, first, last)
-    edges = (first + step * np.arange(count)).round(12)
-    return pd.Index(edges if (edges % 1).any() else edges.astype("int64"))
+    return pd.Index((first + step * np.arange(count)).round(12))
 
 
 def _dated(

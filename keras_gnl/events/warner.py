@@ -161,11 +161,13 @@ class Warner(Watcher[Outlook]):
         A warning reads its origin and up to 1,024 rows before it. It makes do
         with the forecaster's `window`, but is better with them all.
         """
-        panel, origins = span(self._predictor, table, past, future, start)
+        window, horizon = self._predictor.window, self._predictor.horizon
+        panel = self._predictor.schema.encode(table, horizon, past, future)
+        origins = panel.origins_between(window, start, None, 1)
         if start is None:
             origins = origins[~panel.has_next(origins)]
-        ahead = np.arange(1, self._predictor.horizon + 1)
-        panel.require_future((origins[:, None] + ahead).ravel())
+        reach = np.arange(1 - window, horizon + 1)
+        panel.require_future((origins[:, None] + reach).ravel())
         question = self._question(panel, self._fitted.levels)
         chances, _ = question.answer(origins, self._fitted)
         return Warnings(
@@ -218,10 +220,11 @@ class Warner(Watcher[Outlook]):
         """Lists extreme values, or with `calm` onsets: `time, node, value`."""
         schema, calm = self._predictor.schema, self._settings["calm"]
         panel = schema.encode(table, self._predictor.horizon, past, future)
-        rows = panel.origins(1, 1)
-        labels = History(panel, self._fitted.levels).labels(rows, 1, calm)
-        which, nodes = np.nonzero(labels == 1)
-        rows = rows[which] + 1
+        levels = self._fitted.levels
+        recent = History(panel, levels).total(
+            "extreme", np.arange(len(panel.values)), calm + 1
+        )
+        rows, nodes = np.nonzero(levels.passed(panel.values) & (recent == 1))
         columns = {
             "time": panel.labels[rows],
             "node": pd.Index(schema.nodes)[nodes],

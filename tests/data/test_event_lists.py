@@ -72,6 +72,9 @@ def test_times_may_be_numbers():
     table = tabulate(at_times([0.3, 0.31, 0.55]), 0.1, "at", start=0.2)
     assert table["a"].to_dict() == {0.2: 0, 0.3: 2, 0.4: 0, 0.5: 1}
     assert list(tabulate(at_times([12, 31]), "10", "at").index) == [10, 20, 30]
+    assert tabulate(at_times([2 / 3, 1]), 1 / 3, "at")["a"].sum() == 2
+    with pytest.raises(ValueError, match="times are numbers like 45304"):
+        tabulate(at_times([45304]), "D", "at")
 
 
 def test_a_grid_holds_its_borders_and_refuses_the_rest():
@@ -116,7 +119,7 @@ def test_bad_grids_are_refused():
 def test_a_file_is_read_as_a_spreadsheet_wrote_it(tmp_path):
     path = tmp_path / "list.csv"
     path.write_text(
-        "Date;Time;X;Y;Remark\n31.01.2024;23:30;0,5;-0,25;a, b\n"
+        "Crash date;Crash time;X;Y;Remark\n31.01.2024;23:30;0,5;-0,25;a, b\n"
         "01.02.2024;00:10;n/a;1;\n"
     )
     events = read_events(path, GRID)

@@ -94,7 +94,7 @@ def test_onsets_are_told_from_continuing_events(forecaster):
     warner = Warner(forecaster, above={"b": LEVEL}, calm=2).fit(table[:1800])
     high = table["b"] > LEVEL
     recent = high.rolling(2, min_periods=1).max() > 0
-    onsets = high & ~recent.shift(fill_value=True)
+    onsets = high & ~recent.shift(fill_value=False)
     assert warner.events(table)["time"].tolist() == list(table.index[onsets])
     nodes = warner.warn(table, 1799).nodes
     chance = nodes.pivot(index="origin", columns="node", values="probability")
