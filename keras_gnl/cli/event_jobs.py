@@ -58,7 +58,8 @@ def events(flags: argparse.Namespace) -> None:
     detector = gnl.events.Detector(forecaster, **given(flags, DETECTOR))
     detector.fit(holdout.training, **known).save(out / "detector.npz")
 
-    test, origin = holdout.test, holdout.start
+    test: Any = holdout.test
+    origin = holdout.start
     unseen = holdout.covariates(slice(holdout.kept, None))
     first = None if origin is None else test.index[holdout.kept]
     truth = warner.events(test, **unseen)

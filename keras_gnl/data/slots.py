@@ -1,6 +1,5 @@
 """Cuts time into steps, and finds the step of each event."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -71,8 +70,8 @@ def _bound(at: Any, times: pd.Index) -> Any:
 def _numbered(
     first: float, last: float, freq: Any, round_down: bool
 ) -> pd.Index:
-    step = pd.to_numeric(freq, errors="coerce")
-    if not isinstance(step, numbers.Real) or not 0 < float(step) < np.inf:
+    step = pd.to_numeric(str(freq), errors="coerce")
+    if not 0 < step < np.inf:
         raise ValueError(
             f"The times are numbers like {first}, so `freq` must be a positive "
             f"number, or `date_format` must tell dates. Received: freq={freq!r}"

@@ -1,5 +1,6 @@
 """Flags a step once it is seen, if the forecast missed it by far."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,9 +121,10 @@ class Detector(Watcher[Norms]):
         nodes, network, blame = self._fitted.residuals.scores(actual - forecast)
         thresholds = self._fitted.thresholds
         flagged, alarm = nodes > thresholds.node, network > thresholds.network
-        names, named = self._predictor.schema.nodes, np.empty(len(rows), object)
-        for row in range(len(rows)):
-            order = np.argsort(-blame[row]) if alarm[row] else []
+        names = self._predictor.schema.nodes
+        named: list[list[Hashable]] = [[] for _ in rows]
+        for row in np.flatnonzero(alarm):
+            order = np.argsort(-blame[row])
             named[row] = [
                 names[n] for n in order if flagged[row, n] or n == order[0]
             ]
@@ -137,7 +139,12 @@ class Detector(Watcher[Norms]):
                 alarm=flagged,
             ),
             self._frame(
-                panel, "time", rows, score=network, alarm=alarm, nodes=named
+                panel,
+                "time",
+                rows,
+                score=network,
+                alarm=alarm,
+                nodes=pd.Series(named),
             ),
         )
 
@@ -171,7 +178,10 @@ class Detector(Watcher[Norms]):
         methods = zip(SCOPES, ranks, self._fitted.thresholds, strict=True)
         return score_frame(
             {"node": labels, "network": np.fmax.reduce(labels, axis=1)},
-            {scope: {"model": (rank, at)} for scope, rank, at in methods},
+            {
+                scope: {"model": (rank, float(at))}
+                for scope, rank, at in methods
+            },
         )
 
     def _span(

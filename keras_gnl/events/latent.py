@@ -57,7 +57,7 @@ def plot_latent(
     ).fit_transform(found[np.searchsorted(rows, origins[which]), nodes])
     ax = canvas.axes(ax, 5, 4)
     handles = [
-        ax.scatter(*points[labels[which, nodes] == k].T, 9, color, lw=0)
+        ax.scatter(*points[labels[which, nodes] == k].T, s=9, c=color, lw=0)
         for k, (_, color) in enumerate(KINDS)
     ]
     canvas.legend(ax, handles, [text for text, _ in KINDS], loc="best")

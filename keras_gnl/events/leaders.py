@@ -64,7 +64,8 @@ class Leaders(NamedTuple):
 def _unexplained(labels: np.ndarray, *known: np.ndarray) -> np.ndarray:
     """Returns each node's residuals of a regression, at unit length."""
     seen = np.isfinite(labels)
-    residual, basis = np.nan_to_num(labels), []
+    residual = np.nan_to_num(labels)
+    basis: list[np.ndarray] = []
     for column in (np.float32(1), *known):
         column = column * seen
         for earlier in basis:

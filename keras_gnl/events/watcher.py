@@ -144,7 +144,7 @@ def thin(origins: np.ndarray, most: int) -> np.ndarray:
 def _flatten(part: Any, name: str) -> dict[str, Any]:
     if not isinstance(part, tuple):
         return {name: part}
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for field, inner in zip(get_type_hints(type(part)), part, strict=True):
         arrays |= _flatten(inner, f"{name}.{field}")
     return arrays
