@@ -1,5 +1,7 @@
 """Fits the linear part of the default model's forecast."""
 
+import math
+
 import numpy as np
 
 from keras_gnl.data.panel import Panel
@@ -18,8 +20,11 @@ from keras_gnl.models.least_squares import guarded_least_squares, trust
 POOLED_CELLS = 40_000
 """Bound on rows times nodes of a regression that nodes share."""
 
-MOST_WORK = 40_000_000
-"""Bound on rows times nodes times the cost of one: see `_sample_rows`."""
+MOST_WORK = 4_000_000
+"""Bound on rows times nodes times the regressions that each is part of."""
+
+CHECK_WORK = 8
+"""The checks on held-out rows count as this many more steps ahead."""
 
 LEAST_ROWS, AMPLE_ROWS = 100, 2500
 
@@ -60,8 +65,9 @@ def fit_readout(
     wanders, varies = parts.settings["pace"] > 0, parts.deviations.any(axis=0)
     for kind in (varies & ~wanders, varies & wanders):
         if kind.any():
-            group = _Group(parts, np.flatnonzero(kind), rows[used], means)
-            group.add_prediction(predictions[used][:, kind], reach)
+            group = _Group(
+                parts, kind, rows[used], predictions[used], means, reach
+            )
             # Only the first step is one that the graphs were fitted for.
             bands = np.split(np.arange(1, horizon + 1), [1])[:horizon]
             readout[kind] = np.dstack(list(map(group.fit, bands)))
@@ -72,9 +78,9 @@ def _sample_rows(
     rows: np.ndarray, num_nodes: int, horizon: int, history: int
 ) -> np.ndarray:
     """Draws rows at random, since evenly spaced ones could match a season."""
-    affordable = MOST_WORK // (num_nodes * (10 * horizon + history + 80))
+    work = num_nodes * (horizon + CHECK_WORK + history / 10)
     ample = max(AMPLE_ROWS, POOLED_CELLS // num_nodes)
-    count = np.clip(affordable, LEAST_ROWS, ample)
+    count = np.clip(int(MOST_WORK / work), LEAST_ROWS, ample)
     return np.sort(np.random.default_rng(0).permutation(rows)[:count])
 
 
@@ -90,7 +96,9 @@ class _Group:
         parts: Decomposition,
         nodes: np.ndarray,
         rows: np.ndarray,
+        predictions: np.ndarray,
         means: LagMeans,
+        reach: int,
     ) -> None:
         self.rows, self.means = rows, means
         self.pace = parts.settings["pace"][nodes, None]
@@ -107,14 +115,15 @@ class _Group:
         self.base = level[:, rows] + self.center[:, None]
         behind = filled[:, rows[:, None] - np.arange(means.history)]
         self.distances = np.nan_to_num(behind - self.base[..., None])
+        self.prediction = predictions.T[nodes].astype("float32")
+        self.mend = np.zeros((len(unit), 1 + reach))
+        self._mend_predictions(reach)
 
-    def add_prediction(self, predictions: np.ndarray, reach: int) -> None:
+    def _mend_predictions(self, reach: int) -> None:
         """Takes out of the predictions what own lags put in by chance.
 
         They were fitted on these very rows, so no check would expose that.
         """
-        self.prediction = predictions.T.astype("float32")
-        self.mend = np.zeros((len(self.rest), 1 + reach))
         behind = self.rows[:, None] - np.arange(reach)
         for node, targets in enumerate(self._targets(1)):
             own = np.column_stack(
@@ -137,17 +146,17 @@ class _Group:
         def problem(at: int, pooled: bool) -> tuple[np.ndarray, np.ndarray]:
             return self._problem(steps[at], drift[:, at], weights[at], pooled)
 
-        gains = sum(
+        gains = [
             gains_of(features @ (rules[1:] - rules[0]).T, left)
             for features, left in (problem(at, True) for at in probes)
-        )
-        weights[:] = rules[surest(gains)]
-        for pooled in (True, False)[:num_nodes]:
-            gains = sum(
+        ]
+        weights[:] = rules[surest(np.sum(gains, axis=0))]
+        for pooled in [True, False] if num_nodes > 1 else [True]:
+            gains = [
                 gains_of(held_out_fits(features, left), left)
                 for features, left in (problem(at, pooled) for at in probes)
-            )
-            choices = choose_for_groups(gains)
+            ]
+            choices = choose_for_groups(np.sum(gains, axis=0))
             if choices.any():
                 penalties = PENALTIES[choices[:, None] - 1]
                 for at in range(len(steps)):
@@ -179,6 +188,7 @@ class _Group:
         So a steady node starts halfway from it to the mean of its window.
         """
         usual = [0, first, *self.means.rule(all=self.steady / 2)]
+        # First come the level alone and the prediction alone.
         plain = np.pad(self.means.rules(), [(2, 0), (2, 0)])
         plain[1, 1] = 1
         return np.vstack([usual, plain], dtype="float32")
@@ -187,8 +197,8 @@ class _Group:
         self, step: int, drift: np.ndarray, weights: np.ndarray, pooled: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Returns the features, and the errors of `weights` at a size of 1."""
-        most = max(1, POOLED_CELLS // len(self.rows))
-        nodes = slice(None, None, -(-len(drift) // most) if pooled else 1)
+        stride = math.ceil(self.base.size / POOLED_CELLS) if pooled else 1
+        nodes = slice(None, None, stride)
         prediction = self.prediction[nodes]
         features = np.dstack(
             [

@@ -31,6 +31,7 @@ def test_the_cell_computes_what_the_start_was_fitted_on():
     steady, walk, shifted = parts.settings["pace"]
     assert steady == 0 and walk == 1 and 0 < shifted < 1
     outputs = run(panel.values, **parts.settings)
+    assert not parts.settings["persistence"][1:].any()
     np.testing.assert_allclose(outputs[..., 0], parts.deviations, atol=1e-4)
     np.testing.assert_allclose(outputs[5:, :, 2], parts.level[5:], atol=1e-4)
 
