@@ -56,10 +56,10 @@ def plot_latent(
         perplexity=min(30, len(which) / 4), init="random", random_state=0
     ).fit_transform(found[np.searchsorted(rows, origins[which]), nodes])
     ax = canvas.axes(ax, 5, 4)
-    handles = [
-        ax.scatter(*points[labels[which, nodes] == k].T, s=9, c=color, lw=0)
-        for k, (_, color) in enumerate(KINDS)
-    ]
+    handles = []
+    for kind, (_, color) in enumerate(KINDS):
+        x, y = points[labels[which, nodes] == kind].T
+        handles.append(ax.scatter(x, y, s=9, c=color, lw=0))
     canvas.legend(ax, handles, [text for text, _ in KINDS], loc="best")
     what = "latent state" if has_latent else "warning features"
     title = f"t-SNE of {'the network' if whole else 'each node'}'s {what}"
