@@ -84,6 +84,19 @@ def _sample_rows(
     return np.sort(np.random.default_rng(0).permutation(rows)[:count])
 
 
+def _staleness(deviations: np.ndarray) -> np.ndarray:
+    """Returns shifts `(nodes, rows)` that double the slow moves of each node.
+
+    If a level drifts, later rows lie about twice as far from its mean as the
+    rows that gave that mean. If it doesn't, the shifts are next to nothing.
+    """
+    calm = deviations.clip(-2, 2)
+    quarters = np.array_split(
+        calm - calm.mean(axis=1, keepdims=True), min(4, calm.shape[1]), axis=1
+    )
+    return np.hstack([0 * q + q.mean(axis=1, keepdims=True) for q in quarters])
+
+
 class _Group:
     """Nodes that all wander or all don't, in the units of their deviations.
 
@@ -112,27 +125,31 @@ class _Group:
         )
         # Skewed series have more in common about their medians.
         self.center = self.steady * np.median(self.deviations[:, rows], axis=1)
-        self.base = level[:, rows] + self.center[:, None]
+        shift = self.steady * _staleness(self.deviations[:, rows])
+        self.base = level[:, rows] + self.center[:, None] - shift
         behind = filled[:, rows[:, None] - np.arange(means.history)]
         self.distances = np.nan_to_num(behind - self.base[..., None])
         self.prediction = predictions.T[nodes].astype("float32")
         self.mend = np.zeros((len(unit), 1 + reach))
-        self._mend_predictions(reach)
+        self._mend_predictions(shift, reach)
 
-    def _mend_predictions(self, reach: int) -> None:
+    def _mend_predictions(self, shift: np.ndarray, reach: int) -> None:
         """Takes out of the predictions what own lags put in by chance.
 
         They were fitted on these very rows, so no check would expose that.
+        What is left of the own lags' part moves with the `shift`.
         """
         behind = self.rows[:, None] - np.arange(reach)
-        for node, targets in enumerate(self._targets(1)):
+        ahead = self._targets(1) + self.center[:, None] - shift
+        for node, targets in enumerate(ahead):
             own = np.column_stack(
                 [np.ones(len(behind)), self.deviations[node, behind]]
             )
-            share = trust(own, (targets + self.center[node])[:, None])
+            share = trust(own, targets[:, None])
             weights = np.linalg.lstsq(own, self.prediction[node])[0]
             self.mend[node] = (share - 1) * weights
             self.prediction[node] += own @ self.mend[node]
+            self.prediction[node] += share * weights[1:].sum() * shift[node]
 
     def fit(self, steps: np.ndarray) -> np.ndarray:
         """Returns the readout `(nodes, 2 + history, steps)`."""
@@ -184,8 +201,8 @@ class _Group:
     def _rules(self, first: bool) -> np.ndarray:
         """Returns weights `(rules, features)`; the first needs no evidence.
 
-        A mean is staler on later rows than it looks on the rows that gave it.
-        So a steady node starts halfway from it to the mean of its window.
+        A steady node may drift later, so it starts halfway from its mean to
+        that of its window.
         """
         usual = [0, first, *self.means.rule(all=self.steady / 2)]
         # First come the level alone and the prediction alone.

@@ -71,6 +71,14 @@ def test_nodes_share_an_effect_that_none_shows_alone():
     assert 0.1 < np.percentile(weights[:, 0, 0], 10) < 0.25
 
 
+def test_a_level_that_has_drifted_is_trusted_less_than_its_fit_says():
+    table = noise(2000, range(10)) + np.linspace(-0.4, 0.4, 2000)[:, None]
+    parts, _, weights = readout_of(table, history=24)
+    assert not parts.settings["pace"].any()
+    # On the rows as they are, the best total weight on the window is 0.56.
+    assert np.median(weights[..., 1].sum(axis=1)) > 0.6
+
+
 def test_one_node_among_many_may_go_its_own_way():
     table = noise(1000, range(60))
     table[1] = autoregression(table[[1]], -0.9)
