@@ -10,6 +10,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +29,7 @@ def train(
     job: Job,
     build: Callable[[], tuple[torch.nn.Module, Forward]],
     num_checks: int = 12,
-) -> dict[str, np.ndarray]:
+) -> dict[str, Any]:
     """Returns the `curve`, and the best weights' test `forecasts`.
 
     A row of the curve holds CPU seconds, validation MAE and windows seen.
@@ -71,7 +72,8 @@ def train(
         torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
         optimizer.step()
 
-    spent, num_windows, curve = 0.0, 0, []
+    spent, num_windows = 0.0, 0
+    curve: list[tuple[float, float, int]] = []
     for check in range(1, num_checks + 1):
         while spent < job.seconds * check / num_checks:
             began = time.process_time()

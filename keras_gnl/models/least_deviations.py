@@ -54,8 +54,9 @@ def held_out_fits(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Fits each stretch of rows from the others, with each of `PENALTIES`."""
     fits = []
     for held in np.array_split(np.arange(targets.shape[1]), NUM_FOLDS):
-        kept = (np.delete(a, held, axis=1) for a in (features, targets))
-        fits.append(features[:, held] @ ridge_path(*kept, PENALTIES[None]))
+        kept, known = (np.delete(a, held, axis=1) for a in (features, targets))
+        weights = ridge_path(kept, known, PENALTIES[None])
+        fits.append(features[:, held] @ weights)
     return np.concatenate(fits, axis=1)
 
 
