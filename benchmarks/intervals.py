@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 import keras_gnl as gnl
-from benchmarks.metr_la import HORIZON, WINDOW, test_origins
+from benchmarks import metr_la
+from benchmarks.metr_la import HORIZON, WINDOW
 from benchmarks.small_sets import FILES, STEPS, read
 
 
@@ -62,11 +63,10 @@ def main() -> None:
     flags = parser.parse_args()
     for name in flags.sets:
         if name == "metr_la":
-            table = gnl.read_table(flags.data / "metr_la/speed.parquet")
-            roads = gnl.read_adjacency(flags.data / "metr_la/edges.csv")
-            known, missing = table.iloc[: test_origins(len(table))[0] + 1], 0.0
+            table, known, roads = metr_la.read(flags.data)
+            missing = 0.0
             forecaster = gnl.Forecaster(HORIZON, WINDOW, missing_value=missing)
-            forecaster.fit(known, roads, max_minutes=12, verbose=0)
+            forecaster.fit(known, roads, max_minutes=30, verbose=0)
         else:
             table = read(flags.data / FILES[name])
             known, missing = table.iloc[: round(0.8 * len(table))], np.nan

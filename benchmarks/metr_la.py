@@ -27,6 +27,17 @@ def test_origins(num_rows: int) -> np.ndarray:
     return origins[-round(0.2 * len(origins)) :]
 
 
+def read(data: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Returns the table, its rows before any test target, and the roads.
+
+    The last eighth of those rows is the protocol's validation tenth, to within
+    a few rows.
+    """
+    table = gnl.read_table(data / "metr_la/speed.parquet")
+    known = table.iloc[: test_origins(len(table))[0] + 1]
+    return table, known, gnl.read_adjacency(data / "metr_la/edges.csv")
+
+
 def check_pipeline(table: pd.DataFrame) -> pd.DataFrame:
     """Scores the last reading through our windows, mask and pooling."""
     whole = gnl.Windows(table, WINDOW, HORIZON, missing_value=0)
@@ -40,41 +51,46 @@ def check_pipeline(table: pd.DataFrame) -> pd.DataFrame:
     return found
 
 
+def errors(
+    forecaster: gnl.Forecaster, table: pd.DataFrame, origins: np.ndarray
+) -> pd.Series:
+    """Returns the MAE at `STEPS`, and its mean over all steps."""
+    predictor, scores = forecaster._predictor, PooledScores(HORIZON)
+    panel = predictor.schema.encode(table, HORIZON)
+    for _, batch in predictor.forecasts(panel, origins):
+        scores.add(batch["actual"], batch["forecast"])
+    mae = scores.frame().set_index("step")["mae"]
+    return pd.Series({**mae[STEPS], "all": mae.mean()})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--max-minutes", type=float, default=10)
+    parser.add_argument("--max-minutes", type=float)
+    parser.add_argument("--window", type=int, default=WINDOW)
     parser.add_argument("--model", default="gnl")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save", type=Path, help="a file for the forecaster")
     flags = parser.parse_args()
-    table = gnl.read_table(flags.data / "metr_la/speed.parquet")
-    roads = gnl.read_adjacency(flags.data / "metr_la/edges.csv")
+    table, known, roads = read(flags.data)
     print("Last reading, as published:", check_pipeline(table), sep="\n")
 
-    # No test target is fitted. The last eighth of this is the protocol's
-    # validation tenth, to within a few rows.
-    origins = test_origins(len(table))
-    known = table.iloc[: origins[0] + 1]
     forecaster = gnl.Forecaster(
-        HORIZON, WINDOW, flags.model, missing_value=0, seed=flags.seed
+        HORIZON, flags.window, flags.model, missing_value=0, seed=flags.seed
     )
     began = time.monotonic()
     forecaster.fit(known, adjacency=roads, max_minutes=flags.max_minutes)
     seconds = time.monotonic() - began
-
-    rows = forecaster.backtest(table, known.index[-1], STEPS)
-    rows = rows[rows["origin"] <= table.index[origins[-1]]]
-    shape = (len(origins), len(STEPS), -1)
-    actual, forecast, upper = (
-        rows[name].to_numpy().reshape(shape)
-        for name in ("actual", "forecast", "upper")
-    )
-    scores = PooledScores(len(STEPS))
-    scores.add(actual, forecast, upper - forecast)
-    print(scores.frame().assign(step=STEPS).round(3).to_string(index=False))
-    edges = forecaster.edges(table)["selected"].sum()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"fit: {seconds:.0f} s; peak memory: {peak:.2f} GB; edges: {edges}")
+    print(f"fit: {seconds:.0f} s; peak memory: {peak:.2f} GB")
+    if flags.save:
+        forecaster.save(flags.save)
+    rows = len(known)
+    for name, origins in {
+        "validation": np.arange(rows - rows // 8 - 1, rows - HORIZON, 4),
+        "test": test_origins(len(table)),
+    }.items():
+        print(name, errors(forecaster, table, origins).round(4).to_dict())
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ def split_origins(
     origins: np.ndarray, window: int, nodes: int, pairs: bool, most: int = 256
 ) -> list[np.ndarray]:
     """Returns batches that suit forecasts or, with `pairs`, graphs."""
-    size = BATCH_VALUES // (window * nodes)
+    # A large bank leaves the cache, so each reading of it must serve many.
+    size = max(BATCH_VALUES // (window * nodes), nodes // 128)
     if pairs:
         size = min(size, BATCH_PAIRS // nodes**2)
     size = min(max(size, 1), most)

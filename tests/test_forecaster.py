@@ -152,7 +152,7 @@ def test_a_failed_fit_keeps_the_earlier_model():
         ({"window": 2.5}, "window=2.5"),
         ({"model": "arima"}, "'gnl', 'gnl_paper'"),
         ({"coverage": 90}, "coverage=90"),
-        ({"likelihood": "normal"}, "likelihood"),
+        ({"likelihood": "gamma"}, "likelihood"),
         ({"unit": 8}, "'units'.*'unit'"),
         ({"dropout": 1.5}, "dropout=1.5"),
     ],

@@ -10,6 +10,7 @@ from keras_gnl.cli.flags import (
     COVARIATES,
     FORECASTER,
     HINTS,
+    QUESTIONS,
     READING,
     SPAN,
     TRAINING,
@@ -74,6 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
             "--times", nargs="+", help="times of the steps ahead"
         )
     add_flags(fit, HINTS)
+    add_flags(predict, QUESTIONS)
     add_flags(graph, SPAN)
     evaluate.add_argument("--start", required=True, help="the first origin")
     for module in (tune, compare, events, serving):

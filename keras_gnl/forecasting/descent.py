@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from keras_gnl.callbacks import sparsity, with_sparse_iterate
 from keras_gnl.data.windows import Inputs, Windows
+from keras_gnl.forecasting.averaging import RunningMean
 from keras_gnl.models import NetworkModel, Recipe
 from keras_gnl.regularizers import prune
 
@@ -83,6 +84,8 @@ def descend(
     """
     if not is_compiled(model, recipe):
         model.compile(recipe.optimizer, recipe.loss, jit_compile=True)
+        # Slots that the first step made would have it traced twice.
+        recipe.optimizer.build(model.trainable_weights)
     model.stop_training = False
     peak = float(recipe.optimizer.learning_rate)
     sparse, *others = with_sparse_iterate(list(callbacks))
@@ -94,7 +97,8 @@ def descend(
         epochs=num_checks,
         steps=math.ceil(schedule.num_steps / num_checks),
     )
-    batches = _endless(windows, model.seed)
+    size = windows.batch_size * recipe.batches_a_step
+    batches, mean = _endless(windows, size, model.seed), RunningMean()
 
     def step(number: int) -> float:
         if recipe.anneal:
@@ -105,6 +109,8 @@ def descend(
         logs = model.train_on_batch(*next(batches), return_dict=True)
         hooks.on_train_batch_end(number, logs)
         schedule.advance()
+        if recipe.average and mean.is_due(schedule.done):
+            mean.add(model.get_weights())
         if schedule.step == 1:
             bar.set_description("Training", refresh=False)
             bar.reset()
@@ -123,7 +129,7 @@ def descend(
             ):
                 losses.append(step(len(losses)))
             sparse.settle()
-            with _pruned(model) if recipe.prune else contextlib.nullcontext():
+            with _checked(model, recipe, mean):
                 loss = validate()
                 if loss < best_loss:
                     best_loss, best_epoch = loss, epoch
@@ -153,10 +159,18 @@ def is_compiled(model: NetworkModel, recipe: Recipe) -> bool:
 
 
 @contextlib.contextmanager
-def _pruned(model: NetworkModel) -> Iterator[None]:
-    """Hides weak edges for a check, but lets them go on growing after it."""
+def _checked(
+    model: NetworkModel, recipe: Recipe, mean: RunningMean
+) -> Iterator[None]:
+    """Shows a check the weights that would be kept; training goes on without.
+
+    Weak edges are hidden, but may go on growing.
+    """
     weights = model.get_weights()
-    prune(model)
+    if recipe.average:
+        model.set_weights(mean.weights(weights))
+    if recipe.prune:
+        prune(model)
     try:
         yield
     finally:
@@ -164,11 +178,11 @@ def _pruned(model: NetworkModel) -> Iterator[None]:
 
 
 def _endless(
-    windows: Windows, seed: int | None
+    windows: Windows, size: int, seed: int | None
 ) -> Iterator[tuple[Inputs, np.ndarray]]:
     """Yields whole batches only: each further shape would be compiled anew."""
     random = np.random.default_rng(seed)
-    size = min(windows.batch_size, len(windows.origins))
+    size = min(size, len(windows.origins))
     while True:
         order = random.permutation(windows.origins)
         for batch in order[len(order) % size :].reshape(-1, size):

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import sys
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,13 +77,17 @@ class Problem:
         panel = dataclasses.replace(panel, clock=clock, phases=phases)
         panel.require_future(panel.rows())
         _refuse_unusable_columns(table, schema)
-        window = window or choose_window(panel, schema, horizon)
+        kind = MODELS[settings["model"]]
+        window = window or choose_window(
+            panel, schema, horizon, kind.longest_window
+        )
         origins = known.origins(window, horizon)
         _refuse_too_short(panel, origins, window, horizon)
 
         self.settings, self.schema = settings, schema
         most = self._new_model().batch_size
-        size = int(np.clip(BATCH_VALUES // (window * len(nodes)), 1, most))
+        values = min(window, kind.trained_rows) * len(nodes)
+        size = int(np.clip(BATCH_VALUES // values, 1, most))
         windows = Windows(panel, window, horizon, size)
         self.training, self.validation = windows.split()
 
@@ -97,9 +102,15 @@ class Problem:
             **{**settings["options"], **options},
         )
 
-    def prepared_model(self, **options: Any) -> NetworkModel:
-        """Returns a new, prepared model; `options` add to the settings'."""
+    def prepared_model(
+        self, seconds: float = math.inf, **options: Any
+    ) -> NetworkModel:
+        """Returns a new, prepared model; `options` add to the settings'.
+
+        `seconds` is the time that is left for the fit.
+        """
         model = self._new_model(**options)
+        model.plan(self.training, seconds)
         model.prepare(self.training, *self.hints)
         return model
 
@@ -127,7 +138,8 @@ def fit_predictor(
     """Does the work of `Forecaster.fit`, given its constructor's arguments."""
     problem = Problem(settings, table, past, future, adjacency, static)
     with progress_bar(verbose) as bar:
-        trainer = problem.trainer(problem.prepared_model())
+        model = problem.prepared_model(deadline - time.monotonic())
+        trainer = problem.trainer(model)
         outcome = trainer.train(trainer.num_steps(), deadline, callbacks, bar)
         trainer.finish()
         end_progress(bar, "Fitted", trainer.model, outcome)

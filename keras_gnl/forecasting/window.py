@@ -13,7 +13,7 @@ MOST_VALUES = 60_000
 
 
 def choose_window(
-    panel: Panel, schema: Schema, horizon: int, longest: int = 192
+    panel: Panel, schema: Schema, horizon: int, longest: int
 ) -> int:
     """Covers two horizons and the seasons, as far as the rows allow.
 

@@ -7,6 +7,9 @@ from keras import ops
 
 from keras_gnl.tensors import Shape, Tensor, dense, derive_seed, glorot
 
+PLACE_GAIN = 8.0
+"""A node's own logits are stored this much smaller, so that they learn fast."""
+
 
 class Hop(keras.layers.Layer):
     """Mixes each node's features with its parents' and a shared context.
@@ -18,7 +21,10 @@ class Hop(keras.layers.Layer):
     Args:
         message_units: Width of what a node sends.
         context_rank: Summaries of the whole network; 0 turns them off.
-        dropout: Share of the block's hidden units dropped in training.
+        dropout: Share of the nodes that send nothing, in training.
+        attentive: Whether the features decide which nodes each summary
+            attends to, and which summaries each node attends to. Otherwise
+            the context is a fixed linear map.
         seed: Seed of the starting weights and of the dropout.
     """
 
@@ -27,50 +33,61 @@ class Hop(keras.layers.Layer):
         message_units: int,
         context_rank: int,
         dropout: float,
+        attentive: bool,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.message_units = message_units
         self.context_rank = context_rank
-        self.dropout = keras.layers.Dropout(dropout, seed=derive_seed(seed, 0))
+        self.attentive = attentive
+        self.dropout = keras.layers.Dropout(
+            dropout, noise_shape=(None, None, 1), seed=derive_seed(seed, 0)
+        )
         self.seed = seed
 
     def build(
         self, features_shape: Shape, sent_shape: Shape, received_shape: Shape
     ) -> None:
         _, nodes, width = features_shape
-        context = self.message_units if self.context_rank else 0
+        rank = self.context_rank
+        context = self.message_units if rank else 0
         self.message = dense(width, self.message_units, glorot(self.seed, 1))
         self.mix = dense(
             width + received_shape[-1] + context, width, glorot(self.seed, 2)
         )
         self.update = dense(width, width, glorot(self.seed, 3))
-        if self.context_rank:
+        if rank:
             self.pool = self.add_weight(
-                (self.context_rank, nodes), glorot(self.seed, 4), name="pool"
+                (rank, nodes), glorot(self.seed, 4), name="pool"
             )
             self.load = self.add_weight(
-                (nodes, self.context_rank), glorot(self.seed, 5), name="load"
+                (nodes, rank), glorot(self.seed, 5), name="load"
+            )
+        if rank and self.attentive:
+            self.keys, self.queries = (
+                self.add_weight((width, rank), "zeros", name=name)
+                for name in ("keys", "queries")
             )
 
-    def send(self, features: Tensor) -> Tensor:
+    def send(self, features: Tensor, training: bool = False) -> Tensor:
         """Returns messages of a fixed scale, which can't dodge the penalty."""
         sent = self.message(features)
-        return sent * ops.rsqrt(
-            ops.mean(ops.square(sent), -1, keepdims=True) + 1e-4
-        )
+        sent *= ops.rsqrt(ops.mean(ops.square(sent), -1, keepdims=True) + 1e-4)
+        return self.dropout(sent, training=training)
 
-    def call(
-        self,
-        features: Tensor,
-        sent: Tensor,
-        received: Tensor,
-        training: bool = False,
-    ) -> Tensor:
+    def call(self, features: Tensor, sent: Tensor, received: Tensor) -> Tensor:
         parts = [features, received]
         if self.context_rank:
-            context = ops.einsum("rj,bjd->brd", self.pool, sent)
-            parts.append(ops.einsum("ir,brd->bid", self.load, context))
+            parts.append(self._context(features, sent))
         mixed = ops.relu(self.mix(ops.concatenate(parts, axis=-1)))
-        return features + self.update(self.dropout(mixed, training=training))
+        return features + self.update(mixed)
+
+    def _context(self, features: Tensor, sent: Tensor) -> Tensor:
+        pool, load = self.pool, self.load
+        if self.attentive:
+            keys = ops.swapaxes(ops.matmul(features, self.keys), 1, 2)
+            queries = ops.matmul(features, self.queries)
+            pool = keras.activations.softmax(keys + PLACE_GAIN * pool)
+            load = keras.activations.softmax(queries + PLACE_GAIN * load)
+        return ops.matmul(load, ops.matmul(pool, sent))

@@ -46,7 +46,9 @@ class IntervalWidth(Spread):
         self, values: Tensor, forecast: Tensor, terms: Tensor
     ) -> dict[str, Tensor]:
         negative = ops.any(values < 0, axis=1, keepdims=True)
-        nonnegative = self.nonnegative * (1 - ops.cast(negative, values.dtype))
+        nonnegative = self.nonnegative.value * (
+            1 - ops.cast(negative, values.dtype)
+        )
         floor = ops.where(nonnegative > 0, 0.0, -np.inf)
         least = floor + self.least
         forecast = ops.maximum(forecast, floor)

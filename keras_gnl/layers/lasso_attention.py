@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_count, check_number
-from keras_gnl.graphs.bank import Bank
+from keras_gnl.graphs.bank import Bank, soft_tempo
 from keras_gnl.graphs.design import LARGEST_FACTOR, even
 from keras_gnl.layers.attending import add_evidence, add_up, shares_of
 from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
@@ -131,7 +131,7 @@ class LassoAttention(keras.layers.Layer):
             self.share_kernel = self.add_weight(
                 (features, graphs), "zeros", name="share_kernel"
             )
-            tempo = np.log([4.0, 0.05, min(0.4, 2.5 / nodes)])
+            tempo = soft_tempo(nodes)
             self.tempo = self.add_weight((3,), fixed(tempo), name="tempo")
 
     def start_from(self, bank: Bank) -> None:
@@ -200,9 +200,10 @@ class LassoAttention(keras.layers.Layer):
         """
         state = LassoState(*states)
         present = state.present()
-        edges = ops.einsum("cjki,bik->cbji", self.bank, state.shares * present)
-        size = ops.sqrt(ops.sum(ops.square(edges), axis=0)) * present
-        return ops.where(ops.sum(edges[: self.num_lags], 0) < 0, -size, size)
+        mix = ops.transpose(state.shares * present, (0, 2, 1))[:, None]
+        edges = [add_up(channel * mix, 2) for channel in ops.unstack(self.bank)]
+        size = ops.sqrt(sum(map(ops.square, edges))) * present
+        return ops.where(sum(edges[: self.num_lags]) < 0, -size, size)
 
     def _send(
         self, lags: Tensor, seen: Tensor, shares: Tensor, present: Tensor

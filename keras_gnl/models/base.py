@@ -1,6 +1,7 @@
 """What all models share."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +54,12 @@ class NetworkModel(ResumableModel):
     """
 
     batch_size = 16
+    longest_window = 0
+    """The most rows that it reads, at little cost, to cover a long season."""
+
+    trained_rows = math.inf
+    """The most rows of a window that add to the cost of a training step."""
+
     recurrent = False
     has_bank = False
     hints: tuple[str, ...] = ("adjacency", "static")

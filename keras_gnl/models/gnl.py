@@ -1,8 +1,9 @@
 """The default model: Graph Neural Lasso with attention over sparse graphs."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -11,11 +12,21 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.design import USUAL_LAGS
 from keras_gnl.layers import GDUCell, LassoAttention, NodeRNN
 from keras_gnl.layers.baseline import Baseline
-from keras_gnl.layers.hop import Hop
 from keras_gnl.layers.lasso_attention import LassoState
 from keras_gnl.layers.same_step import SameStepCell
 from keras_gnl.models.base import Inputs, NetworkModel
-from keras_gnl.models.gnl_recipe import gnl_recipe
+from keras_gnl.models.gnl_heads import (
+    EMBEDDING_UNITS,
+    build_heads,
+    forecast_from,
+    head_features,
+)
+from keras_gnl.models.gnl_reading import (
+    CELL_EMBEDDING_UNITS,
+    Reading,
+    read_window,
+)
+from keras_gnl.models.gnl_recipe import MANY_NODES, affordable_heads, gnl_recipe
 from keras_gnl.models.gnl_start import start_gnl
 from keras_gnl.models.gnl_study import Study
 from keras_gnl.models.linear_start import LONGEST_HISTORY
@@ -24,46 +35,12 @@ from keras_gnl.optimizers.methods import METHODS
 from keras_gnl.tensors import (
     Shape,
     Tensor,
-    dense,
     derive_seed,
-    glorot,
     register,
-    split_missing,
 )
-
-EMBEDDING_UNITS = 16
-CELL_EMBEDDING_UNITS = 4
-MESSAGE_UNITS = 16
-LARGEST_INPUT = 8.0
-"""The network sees standard values clipped here; the linear path does not."""
 
 USUAL_NUM_GRAPHS = 4
 """The size of the bank in a model that is built before it sees its data."""
-
-
-class Reading(NamedTuple):
-    """What the model makes of a window, before it forecasts.
-
-    Attributes:
-        rows: The GDU cell's inputs.
-        states: The GDU cell's last states.
-        level_states: The level cell's, after a step.
-        history: Each node's deviations, newest first, `(batch, nodes, rows)`.
-        level: Each node's last level, `(batch, nodes, 1)`.
-        baseline: Its baseline at the origin and each step ahead, `(batch,
-            nodes, 1 + horizon)`.
-        known: Its covariates at the origin and ahead, `(batch, nodes, count)`.
-        terms: The seasonal terms at the origin, `(batch, 1, terms)`.
-    """
-
-    rows: Tensor
-    states: list[Tensor]
-    level_states: list[Tensor]
-    history: Tensor
-    level: Tensor
-    baseline: Tensor
-    known: Tensor
-    terms: Tensor
 
 
 @register
@@ -87,7 +64,8 @@ class GNL(NetworkModel):
         num_lags: The longest lag of an edge.
         num_hops: Times that features travel along the edges.
         context_rank: Summaries of the whole network; 0 turns them off.
-        dropout: Share of the hops' hidden units dropped in training.
+        dropout: Share of the windows of nodes, and of their messages, that
+            training hides.
         beta: Weight of the group lasso on the edges, in the start and in the
             recipe. Higher values give fewer edges.
         learning_rate: The recipe's peak learning rate. `None` takes the
@@ -97,6 +75,10 @@ class GNL(NetworkModel):
         num_static: Static features of each node; `prepare` sets it.
         num_same_step: Graphs of same-step edges; `prepare` sets it.
         found: Further arguments of `LassoAttention`; `prepare` sets them.
+        num_heads: Networks of hops whose forecasts are averaged. `None` is 1,
+            or up to 4 where `max_minutes` leaves time for them.
+        attentive: Whether the hops see the window and attend to the context.
+            Files before format 3 hold plainer ones.
         **kwargs: As for `NetworkModel`.
 
     Example:
@@ -111,6 +93,8 @@ class GNL(NetworkModel):
     (32, 5, 5)
     """
 
+    longest_window = LONGEST_HISTORY
+    trained_rows = 48
     recurrent = True
     has_bank = True
     option_names = (
@@ -124,6 +108,7 @@ class GNL(NetworkModel):
         "beta",
         "learning_rate",
         "method",
+        "num_heads",
     )
 
     def __init__(
@@ -135,13 +120,15 @@ class GNL(NetworkModel):
         num_lags: int | None = None,
         num_hops: int | None = None,
         context_rank: int | None = None,
-        dropout: float = 0.2,
+        dropout: float = 0.1,
         beta: float | None = None,
         learning_rate: float | None = None,
         method: str = "proximal_adam",
         num_static: int = 0,
         num_same_step: int = 0,
         found: dict[str, Any] | None = None,
+        num_heads: int | None = None,
+        attentive: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(horizon, **kwargs)
@@ -159,22 +146,26 @@ class GNL(NetworkModel):
             check_number, "learning_rate", learning_rate
         )
         self.method = check_choice("method", method, METHODS)
+        self.num_heads = optional(check_count, "num_heads", num_heads)
         self.num_static = num_static
         self.found = found
         self.num_same_step = num_same_step
+        self.attentive = attentive
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         _, window, nodes, features = values_shape
         seed = functools.partial(derive_seed, self.seed)
         self.num_graphs = self.num_graphs or USUAL_NUM_GRAPHS
         self.num_lags = self.num_lags or USUAL_LAGS
-        self.head_units = width = self.head_units or (32 if nodes < 50 else 96)
+        self.num_heads = self.num_heads or 1
+        units, hops = (32, 3) if nodes < MANY_NODES else (48, 5)
+        self.head_units = self.head_units or units
         if self.num_hops is None:
             # Influence crosses one more edge with each step ahead.
-            self.num_hops = min(3, self.horizon)
+            self.num_hops = min(hops, self.horizon)
         if self.context_rank is None:
             # Near full rank, the context could stand in for the graph.
-            self.context_rank = min(16, nodes // 12) if nodes >= 24 else 0
+            self.context_rank = min(12, nodes // 12) if nodes >= 24 else 0
 
         self.baseline = Baseline(nodes, name="baseline")
         self.baseline.build((self.season_terms.width,), (num_future,))
@@ -196,43 +187,22 @@ class GNL(NetworkModel):
             self.same_step.build((None, nodes, 2))
 
         self.embedding = self.add_weight(
-            (nodes, EMBEDDING_UNITS), "zeros", name="embedding"
+            (nodes, self.num_heads * EMBEDDING_UNITS), "zeros", name="embedding"
         )
         self.static = self.add_weight(
             (nodes, self.num_static), "zeros", trainable=False, name="static"
         )
+        history = min(window or self.num_lags, LONGEST_HISTORY)
         self.readout = self.add_weight(
-            (
-                nodes,
-                2 + min(window or self.num_lags, LONGEST_HISTORY),
-                self.horizon,
-            ),
-            "zeros",
-            name="readout",
+            (nodes, 2 + history, self.horizon), "zeros", name="readout"
         )
-        inputs = self.units + 2 * self.num_lags + features + 1
-        inputs += (1 + self.horizon) * (1 + num_future)
-        self.enter = dense(inputs, width, glorot(self.seed, 2))
-        self.enter_node = dense(
-            EMBEDDING_UNITS + self.num_static, width, glorot(self.seed, 3)
+        build_heads(self, features, num_future)
+        self.hiding = keras.layers.Dropout(
+            self.dropout, (None, 1, None, 1), seed(2)
         )
-        if self.season_terms.width:
-            self.enter_time = dense(
-                self.season_terms.width, width, glorot(self.seed, 4)
-            )
-        self.hops = [
-            Hop(
-                MESSAGE_UNITS,
-                self.context_rank,
-                self.dropout,
-                seed(10 + number),
-            )
-            for number in range(self.num_hops)
-        ]
-        for hop in self.hops:
-            received = attention.num_learned * MESSAGE_UNITS
-            hop.build((None, nodes, width), (MESSAGE_UNITS,), (received,))
-        self.leave = dense(width, self.horizon, "zeros")
+
+    def plan(self, windows: Windows, seconds: float) -> None:
+        self.num_heads = self.num_heads or affordable_heads(windows, seconds)
 
     def fit_start(
         self,
@@ -244,61 +214,39 @@ class GNL(NetworkModel):
         start_gnl(self, windows, shapes, adjacency, static)
 
     def read(
-        self, inputs: Inputs, state: list[Tensor] | None = None
+        self,
+        inputs: Inputs,
+        state: list[Tensor] | None = None,
+        training: bool = False,
     ) -> Reading:
         """Reads a window from the start, or one row on from `state`."""
-        values, horizon = inputs["values"], self.horizon
-        empty = ops.pad(
-            ops.zeros_like(values[..., :1]),
-            [(0, 0), (0, horizon), (0, 0), (0, 0)],
-        )
-        future = (
-            split_missing(inputs["future"])[0]
-            if "future" in inputs
-            else empty[..., :0]
-        )
-        terms = empty[:, :, 0, :0]
-        if self.season_terms.width:
-            terms = self.season_terms(inputs["phases"])
-        baseline = self.baseline(terms, future)[..., None]
-        rest = values[..., :1] - baseline[:, :-horizon]
-        levels, level_states = (
-            self.levels.step(rest, state[-3:])
-            if state
-            else (self.levels(rest), [])
-        )
-        past = split_missing(values[..., 1:])[0]
-        others = [baseline[:, :-horizon], past, future[:, :-horizon]]
-        identity = (
-            empty[:, :-horizon] + self.embedding[:, :CELL_EMBEDDING_UNITS]
-        )
-        rows = ops.concatenate([levels[..., :2], _clip(others), identity], -1)
-        states = (
-            self.rnn.step(rows, state[1:-3])[1] if state else self.rnn(rows)[1:]
-        )
-        ahead = [future[:, -step] for step in range(horizon + 1, 0, -1)]
-        length = self.readout.shape[1] - 2
-        history = ops.transpose(ops.flip(levels[..., 0], 1), (0, 2, 1))
-        history = (
-            ops.concatenate([history, state[0]], axis=-1)
-            if state
-            else ops.pad(history, [(0, 0), (0, 0), (0, length)])
-        )
-        return Reading(
-            rows,
-            list(states),
-            level_states,
-            history=history[..., :length],
-            level=levels[:, -1, :, 2:],
-            baseline=ops.transpose(
-                baseline[:, -horizon - 1 :, :, 0], (0, 2, 1)
-            ),
-            known=ops.concatenate([past[:, -1], *ahead], axis=-1),
-            terms=terms[:, -horizon - 1, None],
-        )
+        return read_window(self, inputs, state, training)
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        return self._head(self.read(inputs), training)
+        # A likelihood would take the errors of hidden nodes for noise.
+        if training and not self.likelihood:
+            inputs = {**inputs, "values": self._hide(inputs["values"])}
+        reading = self.read(inputs, training=training)
+        if training:
+            # Each graph must predict the next value as it stands. That ties
+            # its weights to the units of the data, and counts as one step.
+            misfit = LassoState(*reading.states[1:]).misfit
+            total, count = ops.unstack(ops.sum(misfit, axis=(0, 1)))
+            self.add_loss(ops.divide_no_nan(total, count * self.horizon))
+        return forecast_from(self, reading, training)
+
+    def _hide(self, values: Tensor) -> Tensor:
+        """Blanks some nodes' windows, which teaches what else foretells them.
+
+        A wandering node would be lost without its level. Covariates stay.
+        """
+        kept = self.hiding(ops.ones_like(values[:, :1]), training=True) > 0
+        kept |= (self.levels.cell.pace > 0) | (ops.arange(values.shape[-1]) > 0)
+        return ops.where(kept, values, np.nan)
+
+    def latent(self, inputs: Inputs | Tensor) -> Tensor:
+        """Returns the first head's features `(batch, nodes, head_units)`."""
+        return head_features(self, 0, self.read(self.standardize(inputs)))
 
     def initial_state(self, batch_size: Any) -> list[Tensor]:
         nodes, width, _ = self.readout.shape
@@ -313,37 +261,7 @@ class GNL(NetworkModel):
     ) -> tuple[Tensor, list[Tensor]]:
         reading = self.read(inputs, state)
         state = [reading.history, *reading.states, *reading.level_states]
-        return self._head(reading, training=False), state
-
-    def _head(self, reading: Reading, training: bool) -> Tensor:
-        hidden, *states = reading.states
-        state, unit = LassoState(*states), self.levels.cell.unit
-        if training:
-            # Each graph must predict the next value as it stands, at every
-            # step. That ties its weights to the units of the data.
-            total, count = ops.unstack(ops.sum(state.misfit, axis=(0, 1)))
-            self.add_loss(ops.divide_no_nan(total, count))
-        prediction = state.prediction()
-        now = reading.baseline[..., :1] + state.lags[..., :1] * unit
-        own = [hidden, prediction, state.lags, state.seen, now]
-        features = self.enter(_clip([*own, reading.baseline, reading.known]))
-        features += self.enter_node(
-            ops.concatenate([self.embedding, self.static], -1)
-        )
-        if self.season_terms.width:
-            features += self.enter_time(reading.terms)
-        features = ops.relu(features)
-        for hop in self.hops:
-            sent = hop.send(features)
-            received = self.rnn.cell.attention.relay(sent, states)
-            features = hop(features, sent, received, training=training)
-        linear = ops.concatenate(
-            [ops.ones_like(prediction), prediction, reading.history], axis=-1
-        )
-        change = ops.einsum("bnr,nrh->bnh", linear, self.readout)
-        change += self.leave(features)
-        forecast = reading.baseline[..., 1:] + reading.level + unit * change
-        return ops.transpose(forecast, (0, 2, 1))
+        return forecast_from(self, reading, training=False), state
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         return self.rnn.cell.graph(self.read(self.standardize(inputs)).states)
@@ -355,11 +273,9 @@ class GNL(NetworkModel):
         return gnl_recipe(self, windows)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_static", "num_same_step", "found")
+        names = ("num_static", "num_same_step", "found", "attentive")
         return {**super().get_config(), **{n: getattr(self, n) for n in names}}
 
-
-def _clip(parts: list[Tensor]) -> Tensor:
-    return ops.clip(
-        ops.concatenate(parts, axis=-1), -LARGEST_INPUT, LARGEST_INPUT
-    )
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "GNL":
+        return cls(**{"attentive": False, **config})

@@ -1,5 +1,6 @@
 """How the default model is trained."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,11 +15,40 @@ from keras_gnl.optimizers.methods import set_up
 if TYPE_CHECKING:
     from keras_gnl.models.gnl import GNL
 
-BETA_DIVISOR = 3
-"""The default penalty on a node is the faintest detectable edge over this."""
+MANY_NODES = 50
+"""From here on, a table can teach a deeper and wider network."""
 
-ADAM_RATE = 4e-3
+MOST_HEADS = 4
+HEAD_SECONDS, VALUES_A_SECOND = 120, 50_000
+"""Generous costs of a head: a fixed one, and one for each node of a window."""
+
+ADAM_RATE = 8e-3
 GRADIENT_RATES = {"pg": 0.05, "apg": 1e-4}
+
+
+def beta_per_effect(num_nodes: int, horizon: int) -> float:
+    """Returns the penalty that suits a weakest wanted effect of size 1.
+
+    It keeps its ratio to the loss, which is a mean over the nodes and counts
+    the graphs' own error as one more step.
+    """
+    return (1 + 1 / horizon) / (6 * num_nodes)
+
+
+def affordable_heads(windows: Windows, seconds: float) -> int:
+    """Returns how many heads a slow core could train in a finite time."""
+    if math.isinf(seconds):
+        return 1
+    values = (
+        _num_steps(windows) * windows.batch_size * windows.panel.values.shape[1]
+    )
+    each = HEAD_SECONDS + values / VALUES_A_SECOND
+    return int(np.clip(seconds // each, 1, MOST_HEADS))
+
+
+def _num_steps(windows: Windows) -> int:
+    """Validation error stops falling after a few passes over a long table."""
+    return int(np.clip(4500, 3 * len(windows), 10 * len(windows)))
 
 
 def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:
@@ -27,7 +57,7 @@ def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:
     threshold = entry_threshold(len(unit), model.rnn.cell.attention.units)
     # The size of the weakest edge that this many rows can tell from none.
     faintest = float(np.sqrt(threshold / len(windows.origins)))
-    usual_beta = faintest / (BETA_DIVISOR * len(unit))
+    usual_beta = faintest * beta_per_effect(len(unit), model.horizon)
     usual_rate = GRADIENT_RATES.get(model.method, ADAM_RATE)
     optimizer = set_up(
         model,
@@ -37,9 +67,11 @@ def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:
         penalize="bank",
         taper=3 * faintest,
         patience=500,
-        rates={"bank|own|readout": 0.1},
-        weight_decay=0.15,
+        rates={"bank|own|readout": 0.05},
+        weight_decay=0.1,
         undecayed="bank|own|readout|tempo|bias",
+        # In a batch of few nodes, the weak directions are mere noise.
+        orthogonal="hop.*kernel" if len(unit) >= MANY_NODES else "",
         global_clipnorm=2.0,
     )
     # A node that its baseline explains in full has nothing to teach.
@@ -47,9 +79,10 @@ def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:
     return Recipe(
         optimizer,
         MaskedMAE(node_weights=weights),
-        # On a large table, validation error rises after about four passes.
-        num_steps=int(np.clip(6000, 4 * len(windows), 10 * len(windows))),
+        num_steps=_num_steps(windows),
+        batches_a_step=len(model.networks),
         anneal=True,
+        average=model.method == "proximal_adam",
         # One who names a method of the paper gets the weights that it trained.
         fitted_start=model.method == "proximal_adam",
         prune=model.method != "proximal_adam",

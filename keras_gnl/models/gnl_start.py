@@ -9,7 +9,7 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.design import USUAL_LAGS
 from keras_gnl.graphs.stepwise import entry_threshold
 from keras_gnl.models.decomposition import decompose
-from keras_gnl.models.gnl_recipe import BETA_DIVISOR
+from keras_gnl.models.gnl_recipe import beta_per_effect
 from keras_gnl.models.linear_start import Search, fit_linear_start
 from keras_gnl.tensors import Shape
 
@@ -27,7 +27,9 @@ def strictness_of(model: "GNL", nodes: int, num_rows: int) -> float:
     """
     if model.beta is None:
         return 1.0
-    threshold = num_rows * (BETA_DIVISOR * nodes * model.beta) ** 2
+    threshold = (
+        num_rows * (model.beta / beta_per_effect(nodes, model.horizon)) ** 2
+    )
     return max(1.0, threshold) / entry_threshold(nodes, USUAL_LAGS)
 
 

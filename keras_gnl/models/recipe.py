@@ -12,13 +12,15 @@ class Recipe:
     Attributes:
         optimizer: Its learning rate is the peak of the schedule.
         loss: Takes targets and forecasts in the table's units.
-        num_steps: Batches to train on when time is no concern.
+        num_steps: Steps to take when time is no concern.
         anneal: Whether the learning rate warms up and then decays.
+        average: Whether a running mean of the weights is checked and kept.
         fitted_start: Whether `prepare` alone gives a good model, which stands
             unless training clearly beats it on the validation rows.
         prune: Whether edges must reach `regularizers.EDGE_THRESHOLD`, since
             the optimizer does not hold the others at zero.
         beta_range: The least and the largest `beta` that are worth trying.
+        batches_a_step: Batches that `Forecaster` joins for one step.
     """
 
     optimizer: keras.Optimizer
@@ -28,3 +30,5 @@ class Recipe:
     fitted_start: bool = False
     prune: bool = False
     beta_range: tuple[float, float] | None = None
+    average: bool = False
+    batches_a_step: int = 1

@@ -177,7 +177,7 @@ class TPGNN(ClockedModel):
         plus a penalty on the graph's embedding.
         """
         score = super().compute_loss
-        if not training:
+        if not training or self.likelihood:
             return score(x, y, y_pred, sample_weight, training)
         y = ops.reshape(ops.cast(y, y_pred.dtype), (-1, *y_pred.shape[1:]))
         inputs, y, sample_weight = keras.tree.map_structure(

@@ -8,12 +8,16 @@ import keras
 from keras import ops
 
 from keras_gnl.checks import check_number
+from keras_gnl.optimizers.orthogonal import orthogonalized
 from keras_gnl.optimizers.penalty import sizes
 from keras_gnl.optimizers.proximal_optimizer import ProximalOptimizer
 from keras_gnl.tensors import Tensor, register
 
 NOISE_STEPS = 20
 """About how many steps from zero noise carries a weight of no use."""
+
+MATRIX_UPTAKE = 0.05
+"""The newest gradient's share in the mean of an `orthogonal` matrix."""
 
 
 @register
@@ -47,6 +51,9 @@ class ProximalAdam(ProximalOptimizer):
         undecayed: A regular expression on the names of the variables that
             `weight_decay` leaves alone. Unlike `exclude_from_weight_decay`,
             it is saved with the model.
+        orthogonal: A regular expression on the paths of unpenalised matrices
+            that step along their orthogonalised mean gradient (Muon), so that
+            its weak directions move as far as its strong ones.
         **kwargs: As for `ProximalOptimizer`, such as `exclude`.
 
     Example:
@@ -61,6 +68,7 @@ class ProximalAdam(ProximalOptimizer):
         "beta_2",
         "epsilon",
         "undecayed",
+        "orthogonal",
     )
 
     def __init__(
@@ -75,6 +83,7 @@ class ProximalAdam(ProximalOptimizer):
         beta_2: float = 0.999,
         epsilon: float = 1e-8,
         undecayed: str = "",
+        orthogonal: str = "",
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate, beta, penalize, **kwargs)
@@ -85,11 +94,18 @@ class ProximalAdam(ProximalOptimizer):
         self.beta_2 = check_number("beta_2", beta_2, below=1)
         self.epsilon = epsilon
         self.undecayed = undecayed
+        self.orthogonal = orthogonal
         if undecayed:
             self.exclude_from_weight_decay(var_names=[undecayed])
 
     def build_slots(self, variables: list[keras.Variable]) -> None:
         self._factors = [self._rate_factor(v.path) for v in variables]
+        self._orthogonal = [
+            bool(self.orthogonal and re.search(self.orthogonal, v.path))
+            and len(v.shape) == 2
+            and not chosen
+            for v, chosen in zip(variables, self._chosen, strict=True)
+        ]
         self._momentums = self.add_optimizer_variables(variables, "momentum")
         self._velocities = [
             self.add_variable(
@@ -115,6 +131,12 @@ class ProximalAdam(ProximalOptimizer):
         rate = ops.cast(learning_rate, variable.dtype) * self._factors[index]
         step = ops.cast(self.iterations + 1, variable.dtype)
         gradient = self._dense(gradient, variable)
+        if self._orthogonal[index]:
+            mean = self._momentums[index]
+            self.assign_add(mean, (gradient - mean) * MATRIX_UPTAKE)
+            ahead = mean + (gradient - mean) * MATRIX_UPTAKE
+            self.assign_sub(variable, rate * orthogonalized(ahead))
+            return
         square = ops.square(gradient)
         if axis is not None:
             square = ops.mean(square, axis=axis, keepdims=True)

@@ -83,10 +83,10 @@ class GNLHyperModel(keras_tuner.HyperModel):
         }
         factor = options.pop("learning_rate", None)
         model: Any = self._problem.prepared_model(**options)
-        recipe = model.recipe(self._problem.training)
+        recipe = model.training_recipe(self._problem.training)
         if factor is not None:
             model.learning_rate = factor * float(recipe.optimizer.learning_rate)
-            recipe = model.recipe(self._problem.training)
+            recipe = model.training_recipe(self._problem.training)
         model.compile(recipe.optimizer, recipe.loss)
         return model
 

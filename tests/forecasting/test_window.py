@@ -27,4 +27,4 @@ def test_the_window_covers_the_seasons_it_can(rows, nodes, periods, window):
     panel = schema.encode(table, 1)
     seasons = [Season(period, period, 1) for period in periods]
     schema = dataclasses.replace(schema, seasons=seasons)
-    assert choose_window(panel, schema, 1) == window
+    assert choose_window(panel, schema, 1, 192) == window
