@@ -55,8 +55,12 @@ def read_cells(
     decimal: str | None,
     encoding: str,
     sheet: str | None,
+    names_inside: bool = False,
 ) -> Cells:
-    """Reads the cells of a file. See `read_table` for the arguments."""
+    """Reads the cells of a file. See `read_table` for the arguments.
+
+    With `names_inside`, any column may hold names that look like numbers.
+    """
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         return _stored_cells(pd.read_parquet(path))
@@ -71,7 +75,9 @@ def read_cells(
         return _stored_cells(pd.DataFrame(array.astype("float64")))
     if suffix in (".xlsx", ".xlsm"):
         rows = _sheet_rows(path, sheet, decimal or ".")
-        return Cells(_to_frame(rows, header, "row", decimal != ","))
+        return Cells(
+            _to_frame(rows, header, "row", decimal != "," and not names_inside)
+        )
     try:
         with get_handle(
             path, "r", encoding=encoding, compression="infer"
@@ -85,7 +91,8 @@ def read_cells(
     separator = _find_separator(lines)
     plain_points = separator not in ";\t" and decimal != ","
     rows = _text_rows(lines, separator)
-    return Cells(_to_frame(rows, header, "line", plain_points), plain_points)
+    numeric = plain_points and not names_inside
+    return Cells(_to_frame(rows, header, "line", numeric), plain_points)
 
 
 def as_text(column: pd.Series) -> pd.Series:

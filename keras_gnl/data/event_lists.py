@@ -58,21 +58,23 @@ def read_events(
     >>> read_events("calls.csv", "zip")["zip"].tolist()
     ['01067']
     """
-    with reading._errors_naming(path):
-        cells = read_cells(Path(path), True, decimal, encoding, sheet)
+    with reading.errors_naming(path):
+        cells = read_cells(
+            Path(path), True, decimal, encoding, sheet, names_inside=True
+        )
         frame = cells.frame
         if frame.empty:
             raise ValueError("there are no rows of data.")
-        name = reading._find_time(frame, time)
+        name = reading.find_time(frame, time)
         if name is None:
             raise ValueError(f"set `time` to one of {list_names(frame)}.")
-        frame = reading._drop_padding(frame, name)
+        frame = reading.drop_padding(frame, name)
         # As "Time" completes "Date", "Crash time" completes "Crash date".
         spelt = {column.lower(): column for column in frame}
         clock = spelt.get(name.lower().replace("date", "time"), name)
         if clock != name and "time" not in spelt:
             frame = frame.rename(columns={clock: "time"})
-        times = reading._join_clock(frame, name)
+        times = reading.join_clock(frame, name)
         names = _columns(place, value)
         found = [n if n in frame else spelt.get(n.lower(), n) for n in names]
         _require(frame, found)

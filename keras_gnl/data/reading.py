@@ -69,15 +69,15 @@ def read_table(
         >>> read_table("wind.csv")["a"].tolist()
         [1.5]
     """
-    with _errors_naming(path):
+    with errors_naming(path):
         cells = read_cells(Path(path), header, decimal, encoding, sheet)
         frame = cells.frame
         if frame.empty:
             raise ValueError("there are no rows of data.")
-        name = _find_time(frame, time)
+        name = find_time(frame, time)
         if name is not None:
-            frame = _drop_padding(frame, name)
-            times = _join_clock(frame, name)
+            frame = drop_padding(frame, name)
+            times = join_clock(frame, name)
         labels = {name.lower(): name for name in frame}
         is_long = {"node", "value"} <= set(labels)
         values = frame[[labels["value"]]] if is_long else frame
@@ -135,11 +135,11 @@ def read_adjacency(
         >>> read_adjacency("edges.csv").loc["a"].tolist()
         [0.0, 1.0]
     """
-    with _errors_naming(path):
+    with errors_naming(path):
         cells = read_cells(Path(path), True, decimal, encoding, sheet)
         if cells.frame.empty:
             raise ValueError("there are no rows of data.")
-        frame = _drop_padding(cells.frame, cells.frame.columns[0])
+        frame = drop_padding(cells.frame, cells.frame.columns[0])
         edges = frame.rename(columns=str.lower).drop(
             columns="", errors="ignore"
         )
@@ -177,14 +177,14 @@ def read_adjacency(
 
 
 @contextlib.contextmanager
-def _errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _find_time(frame: pd.DataFrame, time: str | None) -> str | None:
+def find_time(frame: pd.DataFrame, time: str | None) -> str | None:
     """Prefers a column of dates, then a telling name, then a row counter."""
     if time in frame:
         return time
@@ -217,7 +217,7 @@ def _find_time(frame: pd.DataFrame, time: str | None) -> str | None:
     return None
 
 
-def _drop_padding(frame: pd.DataFrame, key: str) -> pd.DataFrame:
+def drop_padding(frame: pd.DataFrame, key: str) -> pd.DataFrame:
     """Drops empty rows, and pandas' row numbers if `key` labels the rows."""
     blank = frame[as_text(frame[key]).eq("")]
     if len(blank):
@@ -230,7 +230,7 @@ def _drop_padding(frame: pd.DataFrame, key: str) -> pd.DataFrame:
     return frame
 
 
-def _join_clock(frame: pd.DataFrame, name: str) -> pd.Series:
+def join_clock(frame: pd.DataFrame, name: str) -> pd.Series:
     """Pops the time column, with the time of day if that is kept apart."""
     times = frame.pop(name)
     for other in frame:

@@ -8,8 +8,9 @@ from sklearn.manifold import TSNE
 from keras_gnl.data.windows import Windows
 from keras_gnl.events.outlook import Outlook, Question
 from keras_gnl.events.watcher import thin
-from keras_gnl.forecasting.predictor import Predictor, split_origins
+from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.plots import canvas
+from keras_gnl.reader import split_origins
 
 MOST_POINTS = 300
 KINDS = [("no event follows", "0.65"), ("an event follows", "tab:red")]

@@ -48,6 +48,7 @@ def start_gnl(
         model.num_graphs,
         strictness_of(model, panel.values.shape[1], len(windows.origins)),
         adjacency,
+        means=model.likelihood in ("normal", "negative_binomial"),
     )
     if model.built:
         attention = model.rnn.cell.attention

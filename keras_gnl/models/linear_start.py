@@ -20,6 +20,7 @@ from keras_gnl.graphs.search import (
     steady_costs,
 )
 from keras_gnl.models.decomposition import Decomposition
+from keras_gnl.models.mean_readout import toward_means
 from keras_gnl.models.readout import fit_readout
 
 MOST_CELLS = 3_000_000
@@ -47,6 +48,7 @@ class Search:
         num_same_step: Same-step graphs, or `None` to choose.
         even: Whether even effects may be chosen.
         most_products: The most channels that products may take.
+        means: Whether the forecast is a mean. Otherwise it is a median.
     """
 
     window: int
@@ -57,6 +59,7 @@ class Search:
     num_same_step: int | None = None
     even: bool = True
     most_products: int = MOST_PRODUCTS
+    means: bool = False
 
     def design(
         self, panel: Panel, parts: Decomposition
@@ -146,4 +149,6 @@ def fit_linear_start(
     readout = fit_readout(
         panel, parts, rows, predictions, horizon, history, reach
     )
+    if search.means:
+        readout = toward_means(readout, parts, rows, predictions)
     return LinearStart(lagged, same_step, readout)

@@ -132,3 +132,10 @@ def test_a_file_is_read_as_a_spreadsheet_wrote_it(tmp_path):
         tabulate(events, "h", GRID)
     with pytest.raises(ValueError, match="line 2, column 'Remark'"):
         read_events(path, GRID, "Remark")
+
+
+def test_places_stay_text_among_many_columns_of_numbers(tmp_path):
+    path = tmp_path / "list.csv"
+    path.write_text("time,zip,a,b,c,d\n2024-01-31,01067,1.5,2,3,4\n")
+    events = read_events(path, "zip", "a")
+    assert events[["zip", "a"]].iloc[0].tolist() == ["01067", 1.5]

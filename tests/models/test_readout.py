@@ -99,3 +99,13 @@ def test_a_drifting_week_of_hours_is_followed_across_gaps_without_dates():
     assert (forecaster.periods, forecaster.window) == ([24, 168], 172)
     weekly = (table - table.shift(168))[1700:].abs().stack().mean()
     assert (mae(forecaster, table, 1699)["model"] < 0.95 * weekly).all()
+
+
+def test_a_count_likelihood_starts_from_means_and_not_from_medians():
+    table = pd.DataFrame(np.random.default_rng(0).poisson(0.4, (1500, 3)))
+    median, mean = (
+        fit_start(table, 2, settings={"likelihood": name}).backtest(table, 1400)
+        for name in (None, "negative_binomial")
+    )
+    assert median["forecast"].mean() < 0.1
+    assert mean["forecast"].mean() == pytest.approx(0.4, abs=0.05)
