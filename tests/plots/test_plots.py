@@ -57,6 +57,7 @@ PLOTS = {
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")  # Examples that ran earlier leave theirs open.
     yield
     plt.close("all")
 
