@@ -110,3 +110,13 @@ def test_a_file_of_format_version_2_gives_its_forecast_and_graphs():
     for kind, weights in expected.items():
         graph = forecaster.graph(table, start=39, kind=kind)
         np.testing.assert_allclose(graph["weight"], weights, atol=1e-4)
+
+
+def test_a_file_of_format_version_3_gives_its_distribution():
+    """The file has two heads, a context, seasons and a likelihood."""
+    table, covariates = saved_tables()
+    folder = Path(__file__).parent
+    forecaster = gnl.load(folder / "version_3.keras")
+    expected = pd.read_csv(folder / "version_3.csv")
+    found = forecaster.distribution(table, **covariates).frame[list(expected)]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
