@@ -57,13 +57,15 @@ class Evidence:
         pairs = _by_pairs(*self._regression(USUAL_LAGS))
         same_step = _calibrated(self.correlations**2, 1, least=0)
         trust = max(0, 1 - 1 / max(_apart(same_step).mean(), 1))
+        clarity = signal * self.num_rows / EDGE_UNIT
         score = (
-            np.log1p(signal * self.num_rows / EDGE_UNIT)
+            np.log1p(clarity)
             + np.log1p(_calibrated(self.joint, JOINT_LAGS))
             + np.log1p(_calibrated(pairs, USUAL_LAGS))
             + np.log1p(trust * same_step)
         )
-        return score + (signal == 0) * _hub_odds(signal > 0)[:, None]
+        # Training leaves edges too faint to be selected, which mark no hub.
+        return score + (clarity < 1) * _hub_odds(clarity >= 1)[:, None]
 
     def _regression(self, num_lags: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns lags `(lags, nodes, rows)`, and what own lags leave."""
