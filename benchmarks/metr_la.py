@@ -27,6 +27,11 @@ def test_origins(num_rows: int) -> np.ndarray:
     return origins[-round(0.2 * len(origins)) :]
 
 
+def validation_origins(num_known: int) -> np.ndarray:
+    """Returns every fourth origin whose targets all validate."""
+    return np.arange(num_known - num_known // 8 - 1, num_known - HORIZON, 4)
+
+
 def read(data: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Returns the table, its rows before any test target, and the roads.
 
@@ -85,9 +90,8 @@ def main() -> None:
     print(f"fit: {seconds:.0f} s; peak memory: {peak:.2f} GB")
     if flags.save:
         forecaster.save(flags.save)
-    rows = len(known)
     for name, origins in {
-        "validation": np.arange(rows - rows // 8 - 1, rows - HORIZON, 4),
+        "validation": validation_origins(len(known)),
         "test": test_origins(len(table)),
     }.items():
         print(name, errors(forecaster, table, origins).round(4).to_dict())

@@ -17,7 +17,13 @@ import pandas as pd
 import tensorflow as tf
 
 import keras_gnl as gnl
-from benchmarks.metr_la import HORIZON, WINDOW, read, test_origins
+from benchmarks.metr_la import (
+    HORIZON,
+    WINDOW,
+    read,
+    test_origins,
+    validation_origins,
+)
 from benchmarks.peer_job import Job, run_peer
 
 COLUMNS = ["seconds", "mae", "windows"]
@@ -30,7 +36,7 @@ def make_job(table: pd.DataFrame, known: int, seconds: float) -> Job:
         table.where(table != 0).to_numpy("float32"),
         day.to_numpy("float32")[:, None],
         np.arange(WINDOW - 1, cut - HORIZON),
-        np.arange(cut - 1, known - HORIZON, 4),
+        validation_origins(known),
         test_origins(len(table)),
         WINDOW,
         HORIZON,

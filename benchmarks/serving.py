@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import keras_gnl as gnl
-from benchmarks.metr_la import HORIZON, WINDOW, test_origins
+from benchmarks.metr_la import HORIZON, WINDOW, read
 from benchmarks.serving_load import serve
 from keras_gnl.serving.connection import Connection
 from keras_gnl.serving.remote import MOST_BATCH, RemotePredictor
@@ -32,9 +32,7 @@ Call = Callable[[], object]
 
 def metr_la(data: Path) -> tuple[gnl.Forecaster, pd.DataFrame]:
     """Returns a model of the size that the METR-LA benchmark trains."""
-    table = gnl.read_table(data / "metr_la/speed.parquet")
-    roads = gnl.read_adjacency(data / "metr_la/edges.csv")
-    known = table.iloc[: test_origins(len(table))[0] + 1]
+    table, known, roads = read(data)
     forecaster = gnl.Forecaster(HORIZON, WINDOW, missing_value=0)
     return forecaster.fit(known, roads, max_minutes=0, verbose=0), table
 

@@ -8,11 +8,12 @@ import pandas as pd
 
 from keras_gnl.checks import check_choice, check_number
 from keras_gnl.data.panel import Panel
+from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.events.history import refuse_large
 from keras_gnl.events.residuals import SIDES, Residuals
 from keras_gnl.events.scores import SCOPES, Thresholds, score_frame
-from keras_gnl.events.watcher import Watcher, split, thin
+from keras_gnl.events.watcher import Watcher, split
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.forecasting.spans import scored_span
 

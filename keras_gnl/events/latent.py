@@ -5,9 +5,9 @@ from keras import ops
 from matplotlib.axes import Axes
 from sklearn.manifold import TSNE
 
+from keras_gnl.data.sampling import thin
 from keras_gnl.data.windows import Windows
 from keras_gnl.events.outlook import Outlook, Question
-from keras_gnl.events.watcher import thin
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.plots import canvas
 from keras_gnl.reader import split_origins

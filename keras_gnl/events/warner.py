@@ -9,12 +9,13 @@ import pandas as pd
 from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.data.covariates import adjacency_matrix
 from keras_gnl.data.panel import Panel
+from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables
 from keras_gnl.events.history import SPANS, History
 from keras_gnl.events.levels import Level, Levels, Quantiles, check_levels
 from keras_gnl.events.outlook import Outlook, Question
 from keras_gnl.events.scores import score_frame
-from keras_gnl.events.watcher import Watcher, split, thin
+from keras_gnl.events.watcher import Watcher, split
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.forecasting.spans import span
 from keras_gnl.graphs.edge_table import with_runs

@@ -135,12 +135,6 @@ def split(panel: Panel, window: int, ahead: int) -> list[np.ndarray]:
     return found
 
 
-def thin(origins: np.ndarray, most: int) -> np.ndarray:
-    """Returns at most `most` origins, in order and out of step with seasons."""
-    chosen = np.random.default_rng(0).permutation(len(origins))[:most]
-    return origins[np.sort(chosen)]
-
-
 def _flatten(part: Any, name: str) -> dict[str, Any]:
     if not isinstance(part, tuple):
         return {name: part}

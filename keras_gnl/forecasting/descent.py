@@ -166,6 +166,9 @@ def _checked(
 
     Weak edges are hidden, but may go on growing.
     """
+    if not (recipe.average or recipe.prune):
+        yield
+        return
     weights = model.get_weights()
     if recipe.average:
         model.set_weights(mean.weights(weights))

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from keras_gnl.checks import check_count
+from keras_gnl.data.sampling import spaced
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.calibration import fit_intervals
 from keras_gnl.forecasting.descent import Schedule, descend, is_compiled
@@ -29,9 +30,8 @@ CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 
 def sample_origins(origins: np.ndarray, predictor: Predictor) -> np.ndarray:
     """Returns as many evenly spaced origins as one check can afford."""
-    length = max(predictor.window, predictor.model.horizon)
-    most = max(64, SAMPLED_VALUES // (length * len(predictor.schema.nodes)))
-    return np.sort(origins)[:: math.ceil(len(origins) / min(most, 2048))]
+    sizes = predictor.window, predictor.horizon, len(predictor.schema.nodes)
+    return spaced(origins, *sizes, SAMPLED_VALUES)
 
 
 @dataclasses.dataclass(frozen=True)

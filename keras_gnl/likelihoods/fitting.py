@@ -1,10 +1,8 @@
 """Gives a model a likelihood, fitted to the errors of its forecasts."""
 
-import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from keras_gnl.data.sampling import spaced
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers.spread_fitting import Examples
 from keras_gnl.likelihoods import law
@@ -28,10 +26,9 @@ def make_head(likelihood: str, horizon: int, terms: int) -> "LikelihoodHead":
 
 def start_head(model: "NetworkModel", windows: Windows) -> None:
     """Does `fit_head` on as many of the windows as a start is worth."""
-    length = max(windows.window, windows.horizon)
-    most = max(64, START_VALUES // (length * windows.panel.values.shape[1]))
-    stride = math.ceil(len(windows.origins) / min(most, 2048))
-    fit_head(model, windows.in_order(np.sort(windows.origins)[::stride], 1))
+    sizes = windows.window, windows.horizon, windows.panel.values.shape[1]
+    origins = spaced(windows.origins, *sizes, START_VALUES)
+    fit_head(model, windows.in_order(origins, 1))
 
 
 def fit_head(model: "NetworkModel", training: Windows) -> None:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from keras_gnl.data.panel import Panel
+from keras_gnl.data.sampling import thin
 from keras_gnl.models.decomposition import Decomposition
 from keras_gnl.models.lag_means import LagMeans
 from keras_gnl.models.least_deviations import (
@@ -81,7 +82,7 @@ def _sample_rows(
     work = num_nodes * (horizon + CHECK_WORK + history / 10)
     ample = max(AMPLE_ROWS, POOLED_CELLS // num_nodes)
     count = np.clip(int(MOST_WORK / work), LEAST_ROWS, ample)
-    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+    return thin(rows, count)
 
 
 def _staleness(deviations: np.ndarray) -> np.ndarray:
