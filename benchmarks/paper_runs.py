@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 import keras_gnl as gnl
 from keras_gnl.forecasting.descent import Schedule, descend
 from keras_gnl.forecasting.evaluation import score_frame
-from keras_gnl.forecasting.fitting import Problem
+from keras_gnl.forecasting.problem import Problem
 
 NUM_CHECKS = 10
 NASDAQ_EDGES = 182

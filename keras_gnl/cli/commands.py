@@ -11,6 +11,7 @@ from keras_gnl.cli.flags import QUESTIONS, SPAN, given
 from keras_gnl.cli.inputs import as_labels, read_data, read_hints
 from keras_gnl.cli.job import Job
 from keras_gnl.cli.output import write_csv
+from keras_gnl.cli.results import write_results
 
 
 def demo(flags: argparse.Namespace) -> None:
@@ -23,7 +24,7 @@ def demo(flags: argparse.Namespace) -> None:
     precision = gnl.graphs.average_precision(
         unseen, simulation, table.index[job.holdout.start : -1]
     )
-    job.report("A simulated network", graph_average_precision=precision)
+    write_results(job, "A simulated network", graph_average_precision=precision)
 
 
 def fit(flags: argparse.Namespace) -> None:
@@ -31,7 +32,7 @@ def fit(flags: argparse.Namespace) -> None:
     hints = read_hints(flags)
     job = Job(flags, table, covariates)
     job.fit(**hints)
-    job.report(flags.data.name, as_labels(flags.times, table))
+    write_results(job, flags.data.name, as_labels(flags.times, table))
 
 
 def predict(flags: argparse.Namespace) -> None:

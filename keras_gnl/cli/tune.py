@@ -79,6 +79,7 @@ def tune(flags: argparse.Namespace) -> None:
     from keras_gnl.cli.inputs import as_labels, read_data, read_hints
     from keras_gnl.cli.job import Job
     from keras_gnl.cli.output import write_csv
+    from keras_gnl.cli.results import write_results
 
     table, covariates = read_data(flags)
     hints, times = read_hints(flags), as_labels(flags.times, table)
@@ -111,4 +112,4 @@ def tune(flags: argparse.Namespace) -> None:
             gnl.tuning.plot_path(trials).savefig(draft)
     trials.to_string(sys.stdout, index=False, float_format="{:.5g}".format)
     print(end="\n\n")
-    job.report(flags.data.name, times)
+    write_results(job, flags.data.name, times)

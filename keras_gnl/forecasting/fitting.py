@@ -1,127 +1,22 @@
-"""From a table to a fitted predictor: sizes, limits and the split."""
+"""From a table to a fitted predictor, with a progress bar."""
 
-import dataclasses
-import math
 import sys
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
 from keras_gnl.callbacks import sparsity
-from keras_gnl.data.covariates import adjacency_matrix, static_features
-from keras_gnl.data.panel import Panel
-from keras_gnl.data.schema import Schema
-from keras_gnl.data.seasons import DAY, WEEK
 from keras_gnl.data.tables import (
-    Runs,
     Tables,
-    as_runs,
-    list_names,
-    match_columns,
 )
-from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.predictor import Predictor
-from keras_gnl.forecasting.training import Outcome, Trainer
-from keras_gnl.forecasting.window import choose_window
-from keras_gnl.models import MODELS, NetworkModel
-
-MOST_NODES = 3_000
-MOST_WINDOW_VALUES = 1_000_000
-"""Limit on nodes times window, and on nodes times horizon."""
-
-LEAST_WINDOWS = 8
-BATCH_VALUES = 160_000
-
-
-class Problem:
-    """A checked table, cut into windows, to which models can be fitted.
-
-    Args:
-        settings: The arguments of `Forecaster`'s constructor.
-        table: As for `Forecaster.fit`, like the arguments after it.
-    """
-
-    def __init__(
-        self,
-        settings: dict[str, Any],
-        table: Tables,
-        past: Tables | None = None,
-        future: Tables | None = None,
-        adjacency: pd.DataFrame | None = None,
-        static: pd.DataFrame | None = None,
-    ) -> None:
-        horizon, window = settings["horizon"], settings["window"]
-        table = as_runs(table, settings["missing_value"])
-        past, future = (
-            None if given is None else as_runs(given)
-            for given in (past, future)
-        )
-        schema = Schema.infer(
-            table, settings["missing_value"], settings["freq"], past, future
-        )
-        nodes = schema.nodes
-        _refuse_too_large(len(nodes), max(window or 1, horizon))
-        self.hints = (
-            None if adjacency is None else adjacency_matrix(adjacency, nodes),
-            None if static is None else static_features(static, nodes),
-        )
-        panel = schema.encode(table, horizon, past, future)
-        known = panel.for_training()
-        schema = schema.with_seasons(known)
-        clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
-        panel = dataclasses.replace(panel, clock=clock, phases=phases)
-        panel.require_future(panel.rows())
-        _refuse_unusable_columns(table, schema)
-        kind = MODELS[settings["model"]]
-        window = window or choose_window(
-            panel, schema, horizon, kind.longest_window
-        )
-        origins = known.origins(window, horizon)
-        _refuse_too_short(panel, origins, window, horizon)
-
-        self.settings, self.schema = settings, schema
-        most = self._new_model().batch_size
-        values = min(window, kind.trained_rows) * len(nodes)
-        size = int(np.clip(BATCH_VALUES // values, 1, most))
-        windows = Windows(panel, window, horizon, size)
-        self.training, self.validation = windows.split()
-
-    def _new_model(self, **options: Any) -> NetworkModel:
-        settings, seasons = self.settings, self.schema.seasons
-        return MODELS[settings["model"]](
-            settings["horizon"],
-            harmonics=[season.harmonics for season in seasons],
-            weekend=[season.period for season in seasons[:2]] == [DAY, WEEK],
-            seed=settings["seed"],
-            likelihood=settings["likelihood"],
-            **{**settings["options"], **options},
-        )
-
-    def prepared_model(
-        self, seconds: float = math.inf, **options: Any
-    ) -> NetworkModel:
-        """Returns a new, prepared model; `options` add to the settings'.
-
-        `seconds` is the time that is left for the fit.
-        """
-        model = self._new_model(**options)
-        model.plan(self.training, seconds)
-        model.prepare(self.training, *self.hints)
-        return model
-
-    def trainer(self, model: NetworkModel, **options: Any) -> Trainer:
-        """Returns the trainer of a prepared model that has these `options`."""
-        options = {**self.settings["options"], **options}
-        settings = {**self.settings, "options": options}
-        predictor = Predictor(
-            model, self.schema, self.training.window, settings
-        )
-        return Trainer(predictor, self.training, self.validation)
+from keras_gnl.forecasting.problem import Problem
+from keras_gnl.forecasting.training import Outcome
+from keras_gnl.models import NetworkModel
 
 
 def fit_predictor(
@@ -144,67 +39,6 @@ def fit_predictor(
         trainer.finish()
         end_progress(bar, "Fitted", trainer.model, outcome)
     return trainer.predictor
-
-
-def _refuse_too_large(num_nodes: int, length: int) -> None:
-    if num_nodes > MOST_NODES:
-        raise ValueError(
-            f"A table can have at most {MOST_NODES:,} series, one in each "
-            f"column. Received: {num_nodes:,} columns"
-        )
-    if num_nodes * length > MOST_WINDOW_VALUES:
-        raise ValueError(
-            f"With {num_nodes:,} series, `window` and `horizon` can be at most "
-            f"{MOST_WINDOW_VALUES // num_nodes:,}. Received: {length:,}"
-        )
-
-
-def _refuse_too_short(
-    panel: Panel, training: np.ndarray, window: int, horizon: int
-) -> None:
-    checked = panel.validation_origins(window)
-    if len(training) < LEAST_WINDOWS or not len(checked):
-        needed = math.ceil((window + horizon + LEAST_WINDOWS - 1) * 8 / 7)
-        lengths = list_names(len(run) for run in panel.runs.values())
-        raise ValueError(
-            f"window={window} and horizon={horizon} need at least {needed} "
-            f"rows in a run, to train and to validate. Received: {lengths} rows"
-        )
-    if np.isnan(panel.values[training + 1]).all():
-        raise ValueError(
-            f"The rows before {panel.labels[checked[0] + 1]} train the model, "
-            "but they hold next to no value. Drop the empty rows at the start."
-        )
-    if np.isnan(panel.values[checked + 1]).all():
-        raise ValueError(
-            f"The rows from {panel.labels[checked[0] + 1]} on validate the "
-            "model, but they hold no value. Drop the empty rows at the end."
-        )
-
-
-def _refuse_unusable_columns(runs: Runs, schema: Schema) -> None:
-    names = np.array(schema.nodes, object)
-    extremes = [
-        extreme(match_columns(run, schema.nodes, "The table")).to_numpy()
-        for run in runs.values()
-        for extreme in (pd.DataFrame.min, pd.DataFrame.max)
-    ]
-    low, high = np.fmin.reduce(extremes), np.fmax.reduce(extremes)
-    if (empty := np.isnan(low)).any():
-        raise ValueError(
-            f"The columns {list_names(names[empty])} hold no value in the rows "
-            "to fit. Drop them."
-        )
-    # A spread that is mere rounding in double precision is a constant.
-    size, spread = np.abs(high), high - low
-    coarse = (spread > 1e-14 * size) & (
-        spread < 20 * np.spacing(size, dtype="f4")
-    )
-    if coarse.any():
-        raise ValueError(
-            f"The columns {list_names(names[coarse])} vary too little for "
-            "their size to be held in single precision. Subtract a constant."
-        )
 
 
 def progress_bar(verbose: bool) -> tqdm:

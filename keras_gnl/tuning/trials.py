@@ -8,7 +8,7 @@ import pandas as pd
 from keras_gnl.callbacks import sparsity
 from keras_gnl.checks import check_number
 from keras_gnl.forecaster import Forecaster, around
-from keras_gnl.forecasting.fitting import Problem
+from keras_gnl.forecasting.problem import Problem
 from keras_gnl.forecasting.training import Outcome, Trainer
 from keras_gnl.models import Recipe
 
