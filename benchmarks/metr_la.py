@@ -74,14 +74,18 @@ def main() -> None:
     parser.add_argument("--max-minutes", type=float)
     parser.add_argument("--window", type=int, default=WINDOW)
     parser.add_argument("--model", default="gnl")
+    parser.add_argument("--num-candidates", type=int, help="forces edge lists")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path, help="a file for the forecaster")
     flags = parser.parse_args()
     table, known, roads = read(flags.data)
     print("Last reading, as published:", check_pipeline(table), sep="\n")
 
+    options = {"seed": flags.seed}
+    if flags.num_candidates:
+        options["num_candidates"] = flags.num_candidates
     forecaster = gnl.Forecaster(
-        HORIZON, flags.window, flags.model, missing_value=0, seed=flags.seed
+        HORIZON, flags.window, flags.model, missing_value=0, **options
     )
     began = time.monotonic()
     forecaster.fit(known, adjacency=roads, max_minutes=flags.max_minutes)

@@ -22,7 +22,10 @@ def split_origins(
 ) -> list[np.ndarray]:
     """Returns batches that suit forecasts or, with `pairs`, graphs."""
     # A large bank leaves the cache, so each reading of it must serve many.
-    size = max(BATCH_VALUES // (window * nodes), nodes // 128)
+    size = max(
+        BATCH_VALUES // (window * nodes),
+        min(nodes // 128, BATCH_VALUES // nodes),
+    )
     if pairs:
         size = min(size, BATCH_PAIRS // nodes**2)
     size = min(max(size, 1), most)

@@ -165,7 +165,7 @@ def test_bad_settings_are_refused_at_once(settings, cause):
 @pytest.mark.parametrize(
     ("table", "settings", "cause"),
     [
-        (np.zeros((5, 3001)), {}, "at most 3,000 series"),
+        (np.zeros((5, 3001)), {"model": "gat"}, "at most 3,000 series"),
         (np.zeros((5, 1000)), {"window": 1001}, "at most 1,000"),
         (noise(99).assign(b=np.nan), {}, "'b' hold no value"),
         (noise(99) + [0, 0, 1e7], {}, "'c' vary too little"),

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from keras_gnl.data.panel import Features
 from keras_gnl.data.tables import as_numbers, list_names, match_columns
@@ -82,6 +83,13 @@ def static_features(
 def adjacency_matrix(
     adjacency: pd.DataFrame, nodes: Sequence[Hashable]
 ) -> np.ndarray:
+    """Returns `adjacency_links` as a dense array."""
+    return adjacency_links(adjacency, nodes).toarray()
+
+
+def adjacency_links(
+    adjacency: pd.DataFrame, nodes: Sequence[Hashable]
+) -> scipy.sparse.csr_array:
     """Returns weights `[source, target]` without self-links.
 
     Args:
@@ -109,7 +117,17 @@ def adjacency_matrix(
             f"`adjacency` names {list_names(unknown)}, which the table lacks."
         )
     rows, columns = (known.get_indexer(ends) for ends in names)
-    matrix = np.zeros((len(nodes), len(nodes)), "float32")
-    matrix[rows[:, None] if weights.ndim == 2 else rows, columns] = weights
-    np.fill_diagonal(matrix, 0)
-    return np.nan_to_num(matrix)
+    if weights.ndim == 2:
+        row, column = np.nonzero(weights)
+        rows, columns, weights = (
+            rows[row],
+            columns[column],
+            weights[row, column],
+        )
+    # Of a pair that is given twice, the last weight counts.
+    kept = ~pd.Index(rows * len(nodes) + columns).duplicated("last")
+    kept &= (rows != columns) & (np.nan_to_num(weights) != 0)
+    return scipy.sparse.csr_array(
+        (weights[kept].astype("float32"), (rows[kept], columns[kept])),
+        shape=(len(nodes), len(nodes)),
+    )

@@ -13,6 +13,7 @@ from keras_gnl.data.alignment import Template
 from keras_gnl.data.calendar import REMEDY, Calendar, Dated
 from keras_gnl.data.calendar_inference import infer_calendar
 from keras_gnl.data.covariates import CovariateNames
+from keras_gnl.data.limits import refuse_many_values
 from keras_gnl.data.panel import Features, Panel
 from keras_gnl.data.seasons import Season, find_seasons, phases
 from keras_gnl.data.tables import (
@@ -131,6 +132,7 @@ class Schema:
         blocks, labels, spans, start = [], [], {}, 0
         for name, run in runs.items():
             steps, rows = self.locate(run.index)
+            refuse_many_values(start + len(steps), len(self.nodes))
             block = np.full(
                 (len(steps) + horizon, len(self.nodes)), np.nan, "f4"
             )

@@ -7,6 +7,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from keras_gnl.data.limits import refuse_many_values
+
 Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
 
 
@@ -146,6 +148,7 @@ def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
             f"a list. Received: shape={table.shape}"
         )
     frame = pd.DataFrame(table, copy=False)
+    refuse_many_values(*frame.shape)
     frame = _pivot(frame) if _is_long(frame) else _index_by_time(frame)
     if frame.empty:
         raise ValueError(f"The table is empty. Received: shape={frame.shape}")
@@ -181,6 +184,7 @@ def _pivot(frame: pd.DataFrame) -> pd.DataFrame:
             f"Received also: {list_names(extra)}"
         )
     _refuse_blanks(frame, ["time", "node"])
+    refuse_many_values(*frame[["time", "node"]].nunique())
     repeated = frame[frame.duplicated(["time", "node"])]
     for row in repeated.head(1).itertuples():
         raise _repeated_time(row.time, f" for node {row.node!r}")

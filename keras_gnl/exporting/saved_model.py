@@ -58,7 +58,10 @@ def _trace(
         "serving_default": partial(signatures.forecast, predictor.call)
     }
     if description.has_graph:
-        functions["graph"] = partial(signatures.graph, predictor.model.graph)
+        model = predictor.model
+        functions["graph"] = partial(
+            signatures.graph, model.graph, model.candidates().sources
+        )
     if description.state_size:
         functions["step"] = partial(signatures.forecast, predictor.step)
     metadata = partial(signatures.metadata, description)

@@ -10,8 +10,8 @@ from keras_gnl.data.seasons import phases
 from keras_gnl.data.tables import LARGEST_VALUE
 from keras_gnl.exporting.description import Description, Specs
 
-MOST_EDGES = 100_000
-"""The `graph` signature lists at most this many edges, the strongest."""
+MOST_EDGES, MOST_EDGES_A_NODE = 100_000, 32
+"""The `graph` signature lists the strongest edges, up to the larger bound."""
 
 Tensors = dict[str, tf.Tensor]
 Function = Callable[[Tensors], Tensors]
@@ -29,6 +29,7 @@ def forecast(
 
 def graph(
     function: Callable[[Tensors], tf.Tensor],
+    sources: np.ndarray,
     description: Description,
     request: Tensors,
 ) -> Tensors:
@@ -36,17 +37,22 @@ def graph(
 
     The list has a fixed length, since a request's answer must not depend on
     its neighbours. Places without an edge have the nodes -1 and the weight 0.
+    `sources` is the node in each `[slot, target]` of the model's graph.
     """
-    nodes = len(description.schema.nodes)
+    slots, nodes = sources.shape
     weights = function(_model_inputs(description, request))
-    weights = tf.reshape(weights, (-1, nodes**2))
+    weights = tf.reshape(weights, (-1, sources.size))
     sizes = tf.abs(weights)
     sizes = tf.where(sizes > 0, sizes, 0.0)  # A sort must not meet NaN.
-    length = int(np.clip(nodes * (nodes - 1), 1, MOST_EDGES))
+    most = max(MOST_EDGES, MOST_EDGES_A_NODE * nodes)
+    length = int(np.clip(nodes * (slots - 1), 1, most))
     largest, places = tf.math.top_k(sizes, length)
+    source = places // nodes
+    if slots < nodes:
+        source = tf.gather(sources.ravel().astype("int32"), places)
     return {
         "weight": tf.gather(weights, places, batch_dims=1),
-        "source": tf.where(largest > 0, places // nodes, -1),
+        "source": tf.where(largest > 0, source, -1),
         "target": tf.where(largest > 0, places % nodes, -1),
         "count": tf.math.count_nonzero(sizes, axis=1, dtype="int32"),
     }

@@ -30,7 +30,7 @@ def edge_frame(
     nodes = predictor.schema.nodes
     most = np.clip(MOST_PAIR_TIMES // len(nodes) ** 2, 100, MOST_TIMES)
     origins = origins[:: math.ceil(len(origins) / most)]
-    model = predictor.model
+    model, pairs = predictor.model, predictor.pairs(kind)
     banked = model.has_bank and kind == "lagged"
     size, lag, sign = (
         _from_bank(predictor, panel, origins)
@@ -38,28 +38,33 @@ def edge_frame(
         else _from_graphs(predictor, panel, origins, kind)
     )
     if len(nodes) == 1 or len(panel.origins(1, 1)) < LEAST_ROWS:
-        return edge_table(nodes, size, size > 0, lag, sign)
+        return edge_table(nodes, pairs, size, size > 0, lag, sign)
     parts = decompose(model, panel)
-    evidence = Evidence(parts.deviations, np.isfinite(parts.rest), panel)
-    if banked:
-        strength = evidence.lagged(np.square(size / model.study(kind).noise()))
-    elif kind == "lagged":
-        strength = edges_first(size, evidence.lagged(np.square(size)))
+    lists = model.candidates(kind)
+    evidence = Evidence(parts.deviations, np.isfinite(parts.rest), panel, lists)
+    if kind == "same_step":
+        strength = edges_first(
+            size, np.abs(pairs.mutual(evidence.correlations))
+        )
     else:
-        strength = edges_first(size, np.abs(evidence.correlations))
-    return edge_table(nodes, strength, size > 0, lag, sign)
+        signal = np.zeros(lists.sources.shape)
+        signal.flat[pairs.places] = size
+        signal /= model.study(kind).noise() if banked else 1
+        strength = pairs.take(evidence.lagged(np.square(signal)))
+        strength = strength if banked else edges_first(size, strength)
+    return edge_table(nodes, pairs, strength, size > 0, lag, sign)
 
 
 def _from_graphs(
     predictor: Predictor, panel: Panel, origins: np.ndarray, kind: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns each pair's root mean square weight, its lag and its sign."""
-    total, sizes, squares = np.zeros((3, *[panel.values.shape[1]] * 2))
+    total, sizes, squares = np.zeros((3, len(predictor.pairs(kind).source)))
     for _, outputs in predictor.graphs(panel, origins, kind):
-        graph = outputs["graph"]
+        graph = outputs["weight"]
         total += graph.sum(axis=0)
         sizes += np.abs(graph).sum(axis=0)
-        squares += np.einsum("bji,bji->ji", graph, graph)
+        squares += np.einsum("bp,bp->p", graph, graph)
     size = np.sqrt(squares / len(origins))
     return size, np.zeros_like(size), sign_of(total, sizes)
 
@@ -75,4 +80,6 @@ def _from_bank(
         shares = np.concatenate([outputs["shares"] for _, outputs in batches])
     windows = origins[:, None] + np.arange(1 - predictor.window, 1)
     size = study.sizes(shares, np.isfinite(panel.values)[windows])
-    return size, *study.lags_and_signs(shares.mean(axis=0))
+    lag, sign = study.lags_and_signs(shares.mean(axis=0))
+    take = predictor.pairs("lagged").take
+    return take(size), take(lag), take(sign)

@@ -122,8 +122,12 @@ def graph_frame(
     nodes = pd.Index(predictor.schema.nodes)
     parts, count, done = [], 0, 0
     for batch, outputs in predictor.graphs(panel, origins, kind):
-        which, source, target = places = np.nonzero(outputs["graph"])
-        parts.append((batch[which], source, target, outputs["graph"][places]))
+        edges = np.broadcast_arrays(
+            batch[:, None],
+            *(outputs[n] for n in ("source", "target", "weight")),
+        )
+        which, pair = np.nonzero(outputs["weight"])
+        parts.append([part[which, pair] for part in edges])
         count, done = count + len(which), done + len(batch)
         # Half the count that the rows so far suggest is sure enough.
         refuse_graph_rows(max(count, count * len(origins) // done // 2))

@@ -72,11 +72,11 @@ class GraphMethods:
     ) -> pd.DataFrame:
         """Returns `source, target, strength, selected, lag, sign`.
 
-        There is one row for every pair. `selected` pairs have an edge at some
-        time in the table. `strength` ranks all pairs, selected or
-        not. `lag` is the rows that an effect mainly takes. `sign` is 0 if
-        the effect has no one sign. A long table is read at up to 4,096 evenly
-        spaced times.
+        There is one row for every pair or, in a large network, for each
+        candidate pair. `selected` pairs have an edge at some time in the
+        table. `strength` ranks all pairs, selected or not. `lag` is the rows
+        that an effect mainly takes. `sign` is 0 if the effect has no one sign.
+        A long table is read at up to 4,096 evenly spaced times.
         """
         check_choice("kind", kind, KINDS)
         return edge_frame(
@@ -131,7 +131,7 @@ class GraphMethods:
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> pd.DataFrame:
-        """Returns `source, target, stability` for every pair, highest first.
+        """Returns `source, target, stability` for the pairs of `edges`.
 
         The rows are cut into 20 blocks, and the edges are selected anew on
         random halves of them. `stability` is the share of these refits that

@@ -12,12 +12,13 @@ from keras import ops
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.windows import Windows
+from keras_gnl.graphs.candidates import Pairs
 from keras_gnl.layers.intervals import IntervalWidth
 from keras_gnl.models import NetworkModel
 from keras_gnl.reader import Arrays, Reader, split_origins
 from keras_gnl.tensors import Shape, Tensor, register, split_missing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FORECASTS = ("forecast", "lower", "upper")
 
 Batch = tuple[np.ndarray, Arrays]
@@ -52,6 +53,7 @@ class Predictor(keras.Model):
         self.width.build((None, window, len(schema.nodes)))
         self._forecast_reader = Reader(self, self.call)
         self._reader = functools.cache(self._make_reader)
+        self.pairs = functools.cache(self._make_pairs)
         self._step_reader = Reader(self, self.step)
         self.built = True
 
@@ -136,14 +138,32 @@ class Predictor(keras.Model):
     def graphs(
         self, panel: Panel, origins: np.ndarray, kind: str
     ) -> Iterator[Batch]:
-        """Yields origins with their `graph`, and any `shares` of a bank."""
-        return self._batches(self._reader(kind, True), panel, origins, True)
+        """Yields origins with a `weight` for each `source` and `target`."""
+        reader, pairs = self._reader(kind, True), self.pairs(kind)
+        for batch, outputs in self._batches(reader, panel, origins, True):
+            graph = outputs["graph"]
+            weight = (
+                pairs.take(graph)
+                if kind == "lagged"
+                else pairs.mutual(graph).clip(-1, 1)
+            )
+            yield (
+                batch,
+                {
+                    "source": pairs.source,
+                    "target": pairs.target,
+                    "weight": weight,
+                },
+            )
 
     def shares(
         self, panel: Panel, origins: np.ndarray, kind: str
     ) -> Iterator[Batch]:
         """Yields origins with the `shares` alone, which form no pair."""
         return self._batches(self._reader(kind, False), panel, origins, False)
+
+    def _make_pairs(self, kind: str) -> Pairs:
+        return self.model.candidates(kind).pairs(both_ways=kind == "same_step")
 
     def _make_reader(self, kind: str, graph: bool) -> Reader:
         if kind == "lagged" and graph and not self.model.has_bank:

@@ -1,13 +1,17 @@
 """From a table to checked windows: sizes, limits and the split."""
 
 import dataclasses
+import hashlib
+import json
 import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keras_gnl.data.covariates import adjacency_matrix, static_features
+import keras_gnl
+from keras_gnl.data.covariates import adjacency_links, static_features
+from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, WEEK
@@ -19,7 +23,6 @@ from keras_gnl.data.tables import (
     match_columns,
 )
 from keras_gnl.data.windows import Windows
-from keras_gnl.forecasting.limits import refuse_too_large
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.training import Trainer
 from keras_gnl.forecasting.window import choose_window
@@ -56,9 +59,11 @@ class Problem:
             table, settings["missing_value"], settings["freq"], past, future
         )
         nodes = schema.nodes
-        refuse_too_large(len(nodes), max(window or 1, horizon))
+        kind = MODELS[settings["model"]]
+        refuse_many_nodes(len(nodes), kind.most_nodes, settings["model"])
+        refuse_long_window(len(nodes), max(window or 1, horizon))
         self.hints = (
-            None if adjacency is None else adjacency_matrix(adjacency, nodes),
+            None if adjacency is None else adjacency_links(adjacency, nodes),
             None if static is None else static_features(static, nodes),
         )
         panel = schema.encode(table, horizon, past, future)
@@ -68,7 +73,6 @@ class Problem:
         panel = dataclasses.replace(panel, clock=clock, phases=phases)
         panel.require_future(panel.rows())
         _refuse_unusable_columns(table, schema)
-        kind = MODELS[settings["model"]]
         window = window or choose_window(
             panel, schema, horizon, kind.longest_window
         )
@@ -81,6 +85,28 @@ class Problem:
         size = int(np.clip(BATCH_VALUES // values, 1, most))
         windows = Windows(panel, window, horizon, size)
         self.training, self.validation = windows.split()
+
+    def digest(self, *more: Any) -> str:
+        """Returns a short name for all that a fit depends on, and `more`."""
+        panel, (links, static) = self.validation.panel, self.hints
+        described = [
+            keras_gnl.__version__,
+            self.settings,
+            self.schema.get_config(),
+            [(run.start, run.stop) for run in panel.runs.values()],
+            [hint is None for hint in self.hints],
+            *more,
+        ]
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+        arrays = [panel.values, panel.phases, static]
+        if links is not None:
+            arrays += [links.indptr, links.indices, links.data]
+        for features in (panel.past, panel.future):
+            arrays += [features.shared, features.per_node]
+        for array in arrays:
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).ravel().view("u1"))
+        return digest.hexdigest()[:16]
 
     def _new_model(self, **options: Any) -> NetworkModel:
         settings, seasons = self.settings, self.schema.seasons

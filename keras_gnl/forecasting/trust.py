@@ -58,14 +58,16 @@ def regime_frame(
 def stability_frame(
     predictor: Predictor, panel: Panel, kind: str, num_refits: int
 ) -> pd.DataFrame:
-    """Returns `source, target, stability` for every pair, highest first."""
+    """Returns `source, target, stability` for each pair, highest first."""
     nodes = predictor.schema.nodes
     refits = predictor.model.study(kind).refits(
         panel, predictor.window, num_refits
     )
-    stability = sum(refits, np.zeros((len(nodes), len(nodes)))) / num_refits
-    pairs = np.nonzero(~np.eye(len(nodes), dtype=bool))
-    return pair_table(nodes, *pairs, stability=stability).sort_values(
+    pairs = predictor.pairs(kind)
+    take = pairs.take if kind == "lagged" else pairs.mutual
+    stability = np.mean([take(links.astype("f4")) > 0 for links in refits], 0)
+    frame = pair_table(nodes, pairs.source, pairs.target, stability=stability)
+    return frame.sort_values(
         "stability", ascending=False, kind="stable", ignore_index=True
     )
 
@@ -93,16 +95,19 @@ def measure_importance(
     usual = errors()
     usual[usual == 0] = np.nan
 
-    def rise(source: int | slice, target: int | slice) -> np.ndarray:
-        pairs = np.zeros((len(nodes), len(nodes)), bool)
-        pairs[source, target] = True
+    listed = predictor.model.candidates().sources
+
+    def rise(pairs: np.ndarray) -> np.ndarray:
         with study.without(pairs):
             return errors() / usual - 1
 
-    rises = [rise(j, i)[i] for j, i in zip(sources, targets, strict=True)]
-    frame = pair_table(nodes, sources, targets).assign(rise=np.array(rises))
+    rises = [
+        rise((listed == j) & (np.arange(len(nodes)) == i))[i]
+        for j, i in zip(sources, targets, strict=True)
+    ]
+    frame = pair_table(nodes, sources, targets, rise=np.array(rises))
     return Importance(
-        float(pd.Series(rise(slice(None), slice(None))).mean()),
+        float(pd.Series(rise(np.ones(listed.shape, bool))).mean()),
         frame.sort_values("rise", ascending=False, ignore_index=True),
     )
 

@@ -7,6 +7,7 @@ import scipy.optimize
 import scipy.signal
 import scipy.special
 
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import CONSTANT, EVEN, FACTOR, LINEAR
 from keras_gnl.graphs.mixture import LARGEST_SURPRISE, Mixture, blends_of
 from keras_gnl.graphs.stepwise import ALWAYS
@@ -17,15 +18,16 @@ TEMPO_CELLS = 60_000
 
 @dataclasses.dataclass(frozen=True)
 class Bank:
-    """Graphs as arrays. A diagonal holds a node's weights on itself.
+    """Graphs as arrays. A node's own slot holds its weights on itself.
 
     Attributes:
+        candidates: The source in each slot.
         blends: The mixture's graphs that make up each of the bank's, as
             `(target, graph, mixture's graph)`.
         constant: Array `(graph, target)`.
-        linear: Array `(lags, source, graph, target)`.
+        linear: Array `(lags, slot, graph, target)`.
         even: Like `linear`, for an even function; it may have no lags.
-        axes: Array `(count, source, target)`. A target's products are the sum
+        axes: Array `(count, slot, target)`. A target's products are the sum
             over the axes of a gain times the square of a weighted sum.
         gains: Array `(count, target)`.
         noise: Each node's residual standard deviation.
@@ -34,6 +36,7 @@ class Bank:
         shares: The attention on the fitted rows, `(target, graph, rows)`.
     """
 
+    candidates: Candidates
     blends: np.ndarray
     constant: np.ndarray
     linear: np.ndarray
@@ -69,17 +72,18 @@ def lay_out(
         most_products: The most axes that a target's products may take.
     """
     design, blends = mixture.design, _blends(mixture, most, size)
-    nodes, graphs, _ = blends.shape
-    weights = np.zeros((FACTOR, num_lags, nodes, graphs, nodes), "float32")
-    axes = np.zeros((most_products, nodes, nodes), "float32")
+    (nodes, graphs, _), lists = blends.shape, design.candidates
+    weights = np.zeros((FACTOR, num_lags, len(lists), graphs, nodes), "float32")
+    axes = np.zeros((most_products, len(lists), nodes), "float32")
     gains = np.zeros((most_products, nodes), "float32")
     for target, fit in enumerate(mixture.fits):
         plain = fit.terms[:, 1] == 0
         column, _, graph = fit.terms[plain].T
         holds = np.where(graph == ALWAYS, 1, blends[target][:, graph - 1]).T
+        slots = lists.slots(design.sources[column], target)
         np.add.at(
             weights[..., target],
-            (design.kinds[column], design.lags[column], design.sources[column]),
+            (design.kinds[column], design.lags[column], slots),
             holds * fit.weights[plain, None],
         )
         if not plain.all():
@@ -94,8 +98,9 @@ def lay_out(
     tempo = _fit_tempo(errors, memory)
     count = int(gains.any(axis=1).sum())
     return Bank(
+        lists,
         blends,
-        weights[CONSTANT, 0, -1],
+        weights[CONSTANT, 0].sum(axis=0),
         weights[LINEAR],
         weights[EVEN, : num_lags * weights[EVEN].any()],
         axes[:count],

@@ -5,7 +5,10 @@ import functools
 
 import numpy as np
 import scipy.ndimage
+import scipy.sparse
 import scipy.stats
+
+from keras_gnl.graphs.candidates import Candidates
 
 LARGEST_DEVIATION = 5.0
 """Selection clips values here, so that one shared outlier is no edge."""
@@ -27,17 +30,21 @@ class Design:
     A price is what a choice must add to twice the log-likelihood.
 
     Attributes:
-        columns: Array `(columns, rows)` without NaN. Column 0 is a constant.
+        columns: Array `(columns, rows)` without NaN. Column 0 is a constant,
+            and the others come in blocks with one column for each node.
         seen: Where each column was observed rather than filled in.
         sources: The node that offers each column; -1 for the constant.
         lags: Each column's lag, counted from 0.
         kinds: `CONSTANT`, `LINEAR`, `EVEN`, or `FACTOR` of a product.
         prices: The price of a weight on each column; infinite if barred.
         given: Whether a column's own node gets it for free.
-        edge_prices: The further price of each edge `[source, target]`.
         targets: Array `(nodes, rows)`, 0 where missing.
         weights: A factor on each error: 0 where the target is missing, and
             below 1 in stormy spells.
+        candidates: The sources that each target may use.
+        edge_price: The further price of an edge.
+        own_price: That of a node's edge to itself.
+        hint: A symmetric matrix of the pairs whose edges pay none.
     """
 
     columns: np.ndarray
@@ -47,9 +54,12 @@ class Design:
     kinds: np.ndarray
     prices: np.ndarray
     given: np.ndarray
-    edge_prices: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
+    candidates: Candidates
+    edge_price: float
+    own_price: float
+    hint: scipy.sparse.csr_array | None = None
 
     @property
     def observed(self) -> np.ndarray:
@@ -62,17 +72,37 @@ class Design:
         return self.observed.sum(axis=1)
 
     @functools.cached_property
+    def edge_prices(self) -> np.ndarray:
+        """The further price of each edge `[slot, target]`."""
+        prices = np.full(self.candidates.sources.shape, self.edge_price)
+        if self.hint is not None:
+            prices[self.candidates.look_up(self.hint)] = 0
+        prices[self.candidates.own] = self.own_price
+        return prices
+
+    @functools.cached_property
     def offered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The plain columns that are not barred: places, values and sizes."""
-        places = np.flatnonzero(
-            np.isfinite(self.prices) & (self.kinds != FACTOR)
-        )
+        """The plain columns that are not barred: places, values and sizes.
+
+        The first two axes of each are `(blocks, nodes)`.
+        """
+        plain = np.isfinite(self.prices) & np.isin(self.kinds, [LINEAR, EVEN])
+        places = np.flatnonzero(plain)
         # Where none is skipped, a view saves the copy.
-        whole = places[-1] < len(places)
-        values = self.columns[slice(len(places)) if whole else places]
+        whole = places[-1] == len(places)
+        values = self.columns[slice(1, 1 + len(places)) if whole else places]
         usual = np.mean(self.weights**2, axis=0)
-        sizes = np.array([(row * row) @ usual for row in values])
-        return places, values, sizes + 1e-6
+        sizes = np.array([(row * row) @ usual for row in values]) + 1e-6
+        shape = (len(places) // len(self.targets), len(self.targets))
+        return (
+            places.reshape(shape),
+            values.reshape(*shape, -1),
+            sizes.reshape(shape),
+        )
+
+    def prices_of_edges(self, sources: np.ndarray, target: int) -> np.ndarray:
+        """Returns the further prices of some of a target's candidates."""
+        return self.edge_prices[self.candidates.slots(sources, target), target]
 
     def calmed(self, errors: np.ndarray) -> "Design":
         """Returns the design with less weight on spells of large errors.
@@ -117,17 +147,18 @@ class Design:
             self, prices=prices, given=self.given & ~barred
         )
 
-    def priced(self, scale: float, hint: np.ndarray | None) -> "Design":
+    def priced(
+        self, scale: float, hint: scipy.sparse.csr_array | None
+    ) -> "Design":
         """Returns the design with all prices scaled.
 
         A pair that `hint` links, in either direction, pays no edge price.
         """
-        edge_prices = self.edge_prices * scale
-        if hint is not None:
-            edge_prices[(hint != 0) | (hint.T != 0)] = 0
-        np.fill_diagonal(edge_prices, self.edge_prices.diagonal())
         return dataclasses.replace(
-            self, prices=self.prices * scale, edge_prices=edge_prices
+            self,
+            prices=self.prices * scale,
+            edge_price=self.edge_price * scale,
+            hint=None if hint is None else (hint != 0) + (hint != 0).T,
         )
 
 
@@ -208,8 +239,6 @@ def _design(
         facts.append(np.stack([sources, lags, np.full_like(lags, kind)]))
         chances.append(chance[lags])
     sources, lags, kinds = np.hstack(facts)
-    edge_prices = np.full((num_nodes, num_nodes), 2 * np.log(num_nodes))
-    np.fill_diagonal(edge_prices, own_price)
     return Design(
         np.concatenate(columns, dtype="float32"),
         np.concatenate(seen),
@@ -218,7 +247,9 @@ def _design(
         kinds,
         prices=scipy.stats.chi2.isf(FALSE_EDGES * np.concatenate(chances), 1),
         given=(kinds == LINEAR) & (lags < USUAL_LAGS) & (own_price == 0),
-        edge_prices=edge_prices,
         targets=np.ascontiguousarray(targets * observed),
         weights=np.ascontiguousarray(observed, "float32"),
+        candidates=Candidates.everyone(num_nodes),
+        edge_price=2 * np.log(num_nodes),
+        own_price=own_price,
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
+from keras_gnl.graphs.candidates import Pairs
 
 MOST_GRAPH_ROWS = 20_000_000
 
@@ -16,16 +17,16 @@ def pair_table(
     target: np.ndarray,
     **columns: np.ndarray,
 ) -> pd.DataFrame:
-    """Returns `source, target`, and each matrix of `columns` at those pairs."""
+    """Returns `source, target` by name, and the further `columns`."""
     nodes = pd.Index(names)
-    values = {name: part[source, target] for name, part in columns.items()}
     return pd.DataFrame(
-        {"source": nodes[source], "target": nodes[target], **values}
+        {"source": nodes[source], "target": nodes[target], **columns}
     )
 
 
 def edge_table(
     names: list[Hashable],
+    pairs: Pairs,
     strength: np.ndarray,
     selected: np.ndarray,
     lag: np.ndarray,
@@ -35,14 +36,16 @@ def edge_table(
 
     Args:
         names: The nodes.
-        strength: A score of at least 0 for each pair `[source, target]`.
+        pairs: The pairs to list.
+        strength: A score of at least 0 for each of them.
         selected: The pairs that have an edge.
         lag: Each edge's main lag.
         sign: Each edge's sign.
     """
     frame = pair_table(
         names,
-        *np.nonzero(~np.eye(len(names), dtype=bool)),
+        pairs.source,
+        pairs.target,
         strength=strength,
         selected=selected,
         lag=(lag * selected).astype(int),

@@ -13,6 +13,7 @@ from keras_gnl.checks import check_number, optional
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.tables import Tables
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.correlations import Correlations, partial_correlations
 from keras_gnl.graphs.edge_table import (
     edge_table,
@@ -140,16 +141,18 @@ class GraphEstimator(abc.ABC):
         rows = np.diff(
             np.searchsorted(panel.rows(), [*estimate.starts, np.inf])
         )
+        pairs = Candidates.everyone(len(names)).pairs()
         strength, rest = (
-            np.sqrt(np.average(part**2, 0, rows))
+            pairs.take(np.sqrt(np.average(part**2, 0, rows)))
             for part in (estimate.weights, estimate.unshrunk)
         )
         mean, size = (
-            np.average(part, 0, rows)
+            pairs.take(np.average(part, 0, rows))
             for part in (estimate.weights, np.abs(estimate.weights))
         )
         return edge_table(
             names,
+            pairs,
             edges_first(strength, rest),
             strength > 0,
             0 * size,

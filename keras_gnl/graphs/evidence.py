@@ -6,6 +6,7 @@ import scipy.stats
 import sklearn.covariance
 
 from keras_gnl.data.panel import Panel
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import LARGEST_DEVIATION, USUAL_LAGS
 
 JOINT_LAGS = 2
@@ -17,19 +18,22 @@ EDGE_UNIT = 10.0
 
 
 class Evidence:
-    """Test statistics `[source, target]` from three simple views of a table.
+    """Test statistics `[slot, target]` from three simple views of a table.
 
     Each view fails somewhere. The joint one spreads an effect over sources
     that resemble each other, the one by pairs takes a path for an edge, and the
     one within a step has no direction. They seldom fail on the same pair.
+    The first and the last need all pairs, so short lists go without them.
 
     Args:
         values: Deviations `(time, nodes)` of about unit variance, without NaN.
         seen: Where they were observed.
         panel: Tells which rows belong to which run.
+        candidates: The pairs to judge.
 
     Attributes:
-        correlations: The partial correlations of the joint view's errors.
+        correlations: The partial correlations of the joint view's errors; for
+            short lists, the plain ones of what own lags leave.
     """
 
     def __init__(
@@ -37,12 +41,18 @@ class Evidence:
         values: np.ndarray,
         seen: np.ndarray,
         panel: Panel,
+        candidates: Candidates,
     ) -> None:
         self.values = values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
-        self.seen, self.panel = seen, panel
-        self.joint, errors = _ridge(*self._regression(JOINT_LAGS))
+        self.seen, self.panel, self.candidates = seen, panel, candidates
+        lags, errors = self._regression(JOINT_LAGS)
         self.num_rows = errors.shape[1]
-        self.correlations = _partial_correlations(errors)
+        if candidates.complete:
+            self.joint, errors = _ridge(lags, errors)
+            self.correlations = _partial_correlations(errors)
+        else:
+            products = candidates.inner(errors[:, None], errors[None])
+            self.correlations = products[:, 0, 0].T / self.num_rows
 
     def lagged(self, signal: np.ndarray) -> np.ndarray:
         """Returns a score of at least 0 for each lagged edge.
@@ -54,18 +64,31 @@ class Evidence:
         Args:
             signal: The variance that a model's edges pass on, over the noise.
         """
-        pairs = _by_pairs(*self._regression(USUAL_LAGS))
-        same_step = _calibrated(self.correlations**2, 1, least=0)
-        trust = max(0, 1 - 1 / max(_apart(same_step).mean(), 1))
+        lists = self.candidates
+        pairs = _by_pairs(*self._regression(USUAL_LAGS), lists)
         clarity = signal * self.num_rows / EDGE_UNIT
-        score = (
-            np.log1p(clarity)
-            + np.log1p(_calibrated(self.joint, JOINT_LAGS))
-            + np.log1p(_calibrated(pairs, USUAL_LAGS))
-            + np.log1p(trust * same_step)
-        )
+        views = [clarity, self._calibrated(pairs, USUAL_LAGS)]
+        if lists.complete:
+            same_step = self._calibrated(self.correlations**2, 1, least=0)
+            trust = max(0, 1 - 1 / max(same_step[~lists.own].mean(), 1))
+            views += [
+                self._calibrated(self.joint, JOINT_LAGS),
+                trust * same_step,
+            ]
         # Training leaves edges too faint to be selected, which mark no hub.
-        return score + (clarity < 1) * _hub_odds(clarity >= 1)[:, None]
+        counts = np.bincount(
+            lists.sources[clarity >= 1], minlength=len(self.seen.T)
+        )
+        hubs = (clarity < 1) * _hub_odds(counts)[lists.sources]
+        return sum(map(np.log1p, views), hubs)
+
+    def _calibrated(
+        self, statistic: np.ndarray, freedom: int, least: float = 1
+    ) -> np.ndarray:
+        """Scales a statistic so that the usual pair, as no edge, has 1."""
+        usual = np.median(statistic[~self.candidates.own])
+        usual /= scipy.stats.chi2.median(freedom)
+        return statistic / freedom / max(usual, least, 1e-12)
 
     def _regression(self, num_lags: int) -> tuple[np.ndarray, np.ndarray]:
         """Returns lags `(lags, nodes, rows)`, and what own lags leave."""
@@ -115,20 +138,21 @@ def _ridge(
     return statistic, errors - (weights.T @ design) * (errors != 0)
 
 
-def _by_pairs(lags: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _by_pairs(
+    lags: np.ndarray, errors: np.ndarray, candidates: Candidates
+) -> np.ndarray:
     """Returns Granger's statistic for each source alone."""
-    count, nodes, num_rows = lags.shape
+    count, _, num_rows = lags.shape
     white = np.empty_like(lags)
     for node, own in enumerate(lags.swapaxes(0, 1)):
         gram = own.astype(float) @ own.T + 1e-4 * num_rows * np.eye(count)
         white[:, node] = np.linalg.inv(np.linalg.cholesky(gram)) @ own
-    flat = white.reshape(-1, num_rows)
-    match = (flat @ errors.T).reshape(count, nodes, nodes)
-    overlaps = (flat @ flat.T).reshape(count, nodes, count, nodes)
-    statistic = np.zeros((nodes, nodes))
-    for source, total in enumerate(statistic):
+    of_targets = np.concatenate([errors[None], white]).swapaxes(0, 1)
+    products = candidates.inner(of_targets, white).T
+    statistic = np.zeros(candidates.sources.shape)
+    for total, product in zip(statistic, products, strict=True):
         # For all targets at once, what their own lags leave of the source's.
-        shared, found = overlaps[:, source].astype(float), match[:, source]
+        found, shared = product[:, 0], product[:, 1:].astype(float, order="C")
         explained = np.einsum("akn,bkn->abn", shared, shared)
         left = np.eye(count)[..., None] - explained
         for lag in range(count):
@@ -148,25 +172,12 @@ def _partial_correlations(errors: np.ndarray) -> np.ndarray:
     return -(precision + precision.T) / 2 / np.outer(scale, scale)
 
 
-def _apart(matrix: np.ndarray) -> np.ndarray:
-    return matrix[~np.eye(len(matrix), dtype=bool)]
-
-
-def _calibrated(
-    statistic: np.ndarray, freedom: int, least: float = 1
-) -> np.ndarray:
-    """Scales a statistic so that the usual pair, taken for no edge, has 1."""
-    usual = np.median(_apart(statistic)) / scipy.stats.chi2.median(freedom)
-    return statistic / freedom / max(usual, least, 1e-12)
-
-
-def _hub_odds(edges: np.ndarray) -> np.ndarray:
+def _hub_odds(counts: np.ndarray) -> np.ndarray:
     """Returns how much likelier each source's other pairs are to be edges.
 
     Where sources differ more in their numbers of edges than chance explains, a
     source with many found has more that are not. This is the logarithm of a
     gamma-Poisson estimate of its rate, over that of a source without an edge.
     """
-    counts = edges.sum(axis=1)
     excess = max(counts.var() - counts.mean(), 0)
     return np.log1p(counts * excess / max(counts.mean() ** 2, 1e-12))

@@ -9,7 +9,6 @@ from keras_gnl.graphs.chains import smooth
 from keras_gnl.graphs.design import Design
 from keras_gnl.graphs.screening import in_every_graph, promising_terms
 from keras_gnl.graphs.stepwise import (
-    ALWAYS,
     NO_FIT,
     Fit,
     doubtful_sources,
@@ -102,14 +101,13 @@ class Mixture:
         return dataclasses.replace(self, fits=fits)
 
     def links(self, changing: bool = False) -> np.ndarray:
-        """Returns the edges `[source, target]`, or those that change."""
-        links = np.zeros((len(self.fits) + 1, len(self.fits)), bool)
+        """Returns the edges `[slot, target]`, or those that change."""
+        lists = self.design.candidates
+        links = np.zeros(lists.sources.shape, bool)
         for target, fit in enumerate(self.fits):
-            terms = (
-                fit.terms[fit.terms[:, 2] != ALWAYS] if changing else fit.terms
-            )
-            links[self.design.sources[terms[:, :2]], target] = True
-        return links[:-1] & ~np.eye(len(self.fits), dtype=bool)
+            sources = fit.sources(self.design, changing)
+            links[lists.slots(sources, target), target] = True
+        return links & ~lists.own
 
     def refitted(self, columns: np.ndarray) -> "Mixture":
         """Refits each target on its own columns and its row of `columns`."""

@@ -27,32 +27,30 @@ def promising_terms(
         errors: Those fits' errors in units of their noise, `(targets, rows)`.
         shares: How far each graph holds, `(targets, graphs, rows)`.
     """
-    num_graphs = shares.shape[1]
+    num_graphs, lists = shares.shape[1], design.candidates
     errors = errors * design.weights[targets]
     places, columns, sizes = design.offered
-    if num_graphs == 1:
-        scores = (errors @ columns.T) ** 2 / sizes
-    else:
-        matches = [(errors * s) @ columns.T for s in shares.swapaxes(0, 1)]
-        squares = np.mean(shares**2, axis=2).T[..., None] + 1e-6
-        alone = np.max(np.square(matches) / squares, axis=0) / sizes
-        scores = np.maximum(
-            sum(matches) ** 2 / sizes, alone - 2 * np.log(num_graphs)
-        )
-    prices = design.prices[places] + 1e-6
-    sources = design.sources[places]
+    matches = lists.inner(errors[:, None] * shares, columns, targets)
+    squares = np.mean(shares**2, axis=2)[..., None, None] + 1e-6
     factors = np.flatnonzero(
         (design.kinds == FACTOR) & np.isfinite(design.prices)
     )
     offers = []
-    for target, fit, score, error in zip(
-        targets, fits, scores, errors, strict=True
+    for target, fit, match, square, error in zip(
+        targets, fits, matches, squares, errors, strict=True
     ):
-        worth = score / (prices + _edge_prices(design, target, fit)[sources])
-        unused = np.ones(len(design.columns), bool)
-        unused[fit.terms[:, 0]] = False
-        worth *= unused[places]
-        best = places[_best(worth, OFFERS // min(num_graphs, 2))]
+        sources = lists.sources[:, target]
+        own_places, size = places[:, sources], sizes[:, sources]
+        score = match.sum(axis=0) ** 2 / size
+        if num_graphs > 1:
+            alone = np.max(match**2 / square, axis=0) / size
+            score = np.maximum(score, alone - 2 * np.log(num_graphs))
+        prices = design.prices[own_places] + _edge_prices(design, target, fit)
+        worth = score / (prices + 1e-6)
+        worth *= (own_places != fit.terms[:, :1, None]).all(axis=0)
+        best = own_places.flat[
+            _best(worth.ravel(), OFFERS // min(num_graphs, 2))
+        ]
         offered = in_every_graph(
             np.append(best, fit.terms[:, 0]), design, num_graphs
         )
@@ -93,32 +91,34 @@ def changing_columns(
     Returns:
         The columns `(nodes, count)`, and their standard scores.
     """
-    places, columns, _ = design.offered
-    shape = (len(errors), len(columns))
-    total, squares, before = np.zeros((3, *shape), "float32")
+    (places, columns, _), lists = design.offered, design.candidates
+    places = places[:, lists.sources].transpose(2, 0, 1)
+    total, squares, before = np.zeros((3, *places.shape), "float32")
     for start in range(0, errors.shape[1], STRETCH):
         rows = slice(start, start + STRETCH)
-        match = errors[:, rows] @ columns[:, rows].T
+        match = lists.inner(errors[:, None, rows], columns[..., rows])[:, 0]
         before *= match
         total += before
         squares += before * before
         before = match
     # Squares tame a column that rests on one pair of stretches, but they would
     # also cap the score of a real change; hence the blend.
-    usual = np.median(squares, axis=1, keepdims=True)
+    usual = np.median(squares, axis=(1, 2), keepdims=True)
     scores = total / np.sqrt(np.sqrt(squares * usual) + 1e-6)
-    sources = design.sources[places]
-    scores[np.isinf(design.edge_prices[sources].T) | (sources < 0)] = -np.inf
     scores -= (design.prices[places] - design.prices.min()) / 10
+    scores = np.where(np.isinf(design.edge_prices.T[:, None]), -np.inf, scores)
+    places, scores = (a.reshape(len(errors), -1) for a in (places, scores))
     best = _best(scores, count)
-    return places[best], np.take_along_axis(scores, best, axis=1)
+    return np.take_along_axis(places, best, 1), np.take_along_axis(
+        scores, best, 1
+    )
 
 
 def _edge_prices(design: Design, target: int, fit: Fit) -> np.ndarray:
-    """Returns what each source's edge would add; the constant's comes last."""
-    prices = np.append(design.edge_prices[:, target], 0)
-    prices[design.sources[fit.terms[:, :2]]] = 0
-    prices[list(fit.barred)] = np.inf
+    """Returns what the edge in each of a target's slots would add."""
+    prices, lists = design.edge_prices[:, target].copy(), design.candidates
+    prices[lists.slots(fit.sources(design), target)] = 0
+    prices[lists.slots(np.array(fit.barred, int), target)] = np.inf
     return prices
 
 

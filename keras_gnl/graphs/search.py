@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import (
     EVEN,
     FACTOR,
@@ -16,6 +17,7 @@ from keras_gnl.graphs.design import (
 )
 from keras_gnl.graphs.mixture import Mixture
 from keras_gnl.graphs.regimes import blurred, find_regimes
+from keras_gnl.graphs.shortlists import shortlisted
 
 NUM_BLOCKS = 20
 SCALE_ROWS = 40
@@ -93,11 +95,14 @@ def select_steady(empty: Mixture) -> Mixture:
     return direct.taking(staged, better)
 
 
-def select_same_step(lagged: Mixture, most_graphs: int) -> Mixture:
+def select_same_step(
+    lagged: Mixture, most_graphs: int, candidates: Candidates | None = None
+) -> Mixture:
     """Returns the graphs that link what the lagged graphs leave unexplained.
 
     Each node's errors count against their size at the time. A price's errors
-    grow with its level, which changes weights but no correlation.
+    grow with its level, which changes weights but no correlation. By default,
+    as many `candidates` are screened for as the lagged graphs have.
     """
     errors, observed = lagged.unweighted().errors(), lagged.design.observed
     squares = np.minimum(errors**2, LARGEST_DEVIATION**2)
@@ -106,9 +111,9 @@ def select_same_step(lagged: Mixture, most_graphs: int) -> Mixture:
         for values in (squares, observed.astype("float32"))
     )
     errors /= np.sqrt((total + 0.01) / (count + 0.01))
-    return select(
-        same_step_design(np.where(observed, errors, np.nan).T), most_graphs
-    )
+    design = same_step_design(np.where(observed, errors, np.nan).T)
+    wanted = candidates or len(lagged.design.candidates)
+    return select(shortlisted(design, wanted), most_graphs)
 
 
 def refit_halves(

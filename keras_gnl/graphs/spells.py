@@ -20,7 +20,7 @@ def label_rows(shares: np.ndarray, bank: np.ndarray) -> np.ndarray:
 
     Args:
         shares: The attention `(rows, targets, graphs)`.
-        bank: The weights `(channels, source, graphs, targets)`.
+        bank: The weights `(channels, slots, graphs, targets)`.
     """
     gram = np.einsum("cjki,cjli->ikl", bank, bank, optimize=True)
     sizes = np.einsum("ikk->ik", gram)

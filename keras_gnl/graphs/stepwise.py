@@ -36,6 +36,14 @@ class Fit:
     price: float
     barred: tuple[int, ...] = ()
 
+    def sources(self, design: Design, changing: bool = False) -> np.ndarray:
+        """Returns the nodes in the terms, or in those that change."""
+        terms = (
+            self.terms[self.terms[:, 2] != ALWAYS] if changing else self.terms
+        )
+        owners = design.sources[terms[:, :2]]
+        return owners[owners >= 0]
+
     def predictions(self, design: Design, num_graphs: int) -> np.ndarray:
         """Returns the target by each graph, `(graphs, rows)`."""
         graph = self.terms[:, 2]
@@ -68,8 +76,8 @@ def fit_target(
         start: The fit to start from.
         offered: Further terms to consider, laid out like `Fit.terms`.
     """
-    given = np.flatnonzero(design.given & (design.sources == target))
-    free = np.append(0, given)[:, None] * [1, 0, 0]
+    own = np.arange(1 + target, len(design.columns), len(design.targets))
+    free = np.append(0, own[design.given[own]])[:, None] * [1, 0, 0]
     listed = np.concatenate([free, start.terms, offered])
     shape = (len(design.columns), len(design.columns), len(shares) + 1)
     keys = np.ravel_multi_index(tuple(listed.T), shape)
@@ -80,7 +88,7 @@ def fit_target(
     owners = design.sources[terms[:, :2]]
     sources = np.unique(owners)[1:]  # The first is the constant's.
     uses = (owners[:, :1] == sources) | (owners[:, 1:] == sources)
-    edge_prices = design.edge_prices[sources, target]
+    edge_prices = design.prices_of_edges(sources, target)
     closed = np.isinf(edge_prices) | (sources[:, None] == start.barred).any(1)
     prices = design.prices[column] + ~always * (2 * np.log(len(shares)))
     prices[uses @ closed] = np.inf
@@ -142,7 +150,7 @@ def doubtful_sources(
         if np.count_nonzero(rows) < 5 * len(mine):
             rows = observed
         price = design.prices[fit.terms[mine, 0]].min()
-        price += design.edge_prices[source, target]
+        price += design.prices_of_edges(source, target)
         share = np.count_nonzero(rows) / design.counts[target]
         statistic, kept = test.of(np.flatnonzero(mine), rows, share)
         if kept < 0.1 * share or statistic < 0.6 * price * max(share, 0.5):

@@ -6,10 +6,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count, check_number
+from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.graphs.bank import Bank, soft_tempo
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import LARGEST_FACTOR, even
 from keras_gnl.layers.attending import add_evidence, add_up, shares_of
+from keras_gnl.layers.edge_lists import EdgeLists
 from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
 
 
@@ -42,7 +44,7 @@ class LassoState(NamedTuple):
 
 
 @register
-class LassoAttention(keras.layers.Layer):
+class LassoAttention(EdgeLists):
     """Each node attends to the graphs that have lately predicted it best.
 
     A kind of attention for `GDUCell`. Feature 0 of the cell's input is the
@@ -50,7 +52,8 @@ class LassoAttention(keras.layers.Layer):
     channels from its own past alone: its last values, and learned functions
     of them whose scale is fixed, so that they can't dodge the penalty. The
     `bank` weighs them, as `[channel, source, graph, target]`, and
-    `ProximalAdam` switches off all channels of an edge together.
+    `ProximalAdam` switches off all channels of an edge together. With
+    `num_slots`, each axis of sources is one of slots; see `candidates`.
 
     A node none of whose last `num_lags` values was observed is absent: it
     neither sends nor receives.
@@ -67,6 +70,8 @@ class LassoAttention(keras.layers.Layer):
         masked: Whether feature 1 of the input is 1 where the value was
             observed and 0 where it was filled in.
         seed: Seed of the starting weights.
+        num_slots: If given, each target has only so many candidate sources,
+            counting itself, and a step's cost grows with those alone.
     """
 
     def __init__(
@@ -79,9 +84,12 @@ class LassoAttention(keras.layers.Layer):
         even: bool = False,
         num_products: int = 0,
         least_share: float = 0.03,
+        num_slots: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(
+            optional(check_count, "num_slots", num_slots), **kwargs
+        )
         self.num_graphs = check_count("num_graphs", num_graphs)
         self.num_lags = check_count("num_lags", num_lags)
         self.num_learned = check_count("num_learned", num_learned)
@@ -97,13 +105,14 @@ class LassoAttention(keras.layers.Layer):
     def build(self, inputs_shape: Shape, hidden_shape: Shape) -> None:
         _, nodes, features = inputs_shape
         graphs, lags, learned = self.num_graphs, self.num_lags, self.num_learned
-        apart = 1 - np.eye(nodes, dtype="float32")[:, None]
+        slots = self.build_lists(nodes)
+        apart = ~Candidates.first(slots, nodes).own[:, None]
         # Graphs that all started at zero would stay alike for ever.
         start = keras.initializers.RandomNormal(0, 0.01, self.seed)
         self.bank = self.add_weight(
-            (self.units, nodes, graphs, nodes),
-            lambda shape, dtype: start(shape, dtype) * apart,
-            constraint=NoSelfLinks(),
+            (self.units, slots, graphs, nodes),
+            lambda shape, dtype: start(shape, dtype) * apart.astype(dtype),
+            constraint=self._without_self_links,
             name="bank",
         )
         self.bank.group_axis = 0
@@ -142,9 +151,10 @@ class LassoAttention(keras.layers.Layer):
         weights[: len(given)] = given
         first = self.units - self.num_products
         weights[first : first + len(products)] = products
-        node = np.arange(len(bank.noise))
-        own = weights[:, node, :, node].swapaxes(1, 2)
-        weights[:, node, :, node] = 0
+        self.set_candidates(bank.candidates)
+        node, slot = np.nonzero(bank.candidates.own.T)
+        own = weights[:, slot, :, node].swapaxes(1, 2)
+        weights[:, slot, :, node] = 0
         # A relay with no weight would give its sender nothing to learn from.
         weights[self.num_fixed] = np.linalg.norm(weights, axis=0) / 2
         self.bank.assign(weights)
@@ -186,7 +196,7 @@ class LassoAttention(keras.layers.Layer):
         state = LassoState(*states)
         present = state.present()
         edges = self.bank[self.num_fixed : self.num_fixed + self.num_learned]
-        received = ops.einsum("cjki,bjd->ckibd", edges, sent * present)
+        received = self.carry(edges, sent * present)
         mix = ops.transpose(state.shares * present, (2, 1, 0))[..., None]
         received = ops.transpose(add_up(received * mix, 1), (2, 1, 0, 3))
         width = self.num_learned * sent.shape[-1]
@@ -202,7 +212,7 @@ class LassoAttention(keras.layers.Layer):
         present = state.present()
         mix = ops.transpose(state.shares * present, (0, 2, 1))[:, None]
         edges = [add_up(channel * mix, 2) for channel in ops.unstack(self.bank)]
-        size = ops.sqrt(sum(map(ops.square, edges))) * present
+        size = ops.sqrt(sum(map(ops.square, edges))) * self.by_slot(present)
         return ops.where(sum(edges[: self.num_lags]) < 0, -size, size)
 
     def _send(
@@ -214,15 +224,11 @@ class LassoAttention(keras.layers.Layer):
             The messages `(batch, nodes, channels)`, and each graph's
             predictions `(batch, nodes, graphs)`.
         """
-        _, nodes, graphs, _ = self.bank.shape
         # With the nodes last, the small sums below run on whole vectors.
         channels = ops.transpose(
             self._channels(lags, seen) * present, (2, 0, 1)
         )
-        bank = ops.reshape(self.bank, (self.units, nodes, -1))
-        sent = ops.reshape(
-            ops.matmul(channels, bank), (self.units, -1, graphs, nodes)
-        )
+        sent = self.carry_each(self.bank, channels)
         sent *= ops.transpose(present, (0, 2, 1))
         messages = add_up(sent * ops.transpose(shares, (0, 2, 1)), axis=2)
         first = self.units - self.num_products
@@ -275,6 +281,9 @@ class LassoAttention(keras.layers.Layer):
         )
         return ops.concatenate([(loss - self.noise) * counted, counted], -1)
 
+    def _without_self_links(self, bank: Tensor) -> Tensor:
+        return bank * self.apart()[:, None]
+
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
@@ -286,14 +295,8 @@ class LassoAttention(keras.layers.Layer):
             "even": self.even,
             "least_share": self.least_share,
             "num_products": self.num_products,
+            "num_slots": self.num_slots,
         }
-
-
-class NoSelfLinks(keras.constraints.Constraint):
-    """Keeps the diagonal of each graph in a bank at zero."""
-
-    def __call__(self, bank: Tensor) -> Tensor:
-        return bank * (1 - ops.eye(bank.shape[1], dtype=bank.dtype))[:, None]
 
 
 def _present(seen: Tensor) -> Tensor:

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-import keras
 from keras import ops
 
 from keras_gnl.graphs.bank import Bank
 from keras_gnl.graphs.design import LARGEST_DEVIATION
 from keras_gnl.layers.attending import add_evidence, shares_of
+from keras_gnl.layers.edge_lists import EdgeLists
 from keras_gnl.tensors import Shape, Tensor, register
 
 LEAST_SHARE = 0.01
 
 
 @register
-class SameStepCell(keras.layers.Layer):
+class SameStepCell(EdgeLists):
     """Attends to the graphs that have lately best linked the nodes' errors.
 
     Each graph of the `bank` explains a node's one-step error by other nodes'
@@ -25,18 +25,22 @@ class SameStepCell(keras.layers.Layer):
 
     Args:
         num_graphs: Graphs in the bank.
+        num_slots: As for `LassoAttention`.
     """
 
-    def __init__(self, num_graphs: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self, num_graphs: int, num_slots: int | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(num_slots, **kwargs)
         self.num_graphs = self.state_size = self.output_size = num_graphs
 
     def build(self, input_shape: Shape) -> None:
         nodes = input_shape[1]
+        slots = self.build_lists(nodes)
         self.bank, self.noise, self.tempo = (
             self.add_weight(shape, start, trainable=False, name=name)
             for name, shape, start in [
-                ("links", (nodes, self.num_graphs, nodes), "zeros"),
+                ("links", (slots, self.num_graphs, nodes), "zeros"),
                 ("noise", (nodes, 1), "ones"),
                 ("tempo", (3,), "zeros"),
             ]
@@ -44,6 +48,7 @@ class SameStepCell(keras.layers.Layer):
 
     def start_from(self, bank: Bank) -> None:
         """Sets the weights to those of a fitted bank with one lag."""
+        self.set_candidates(bank.candidates)
         self.bank.assign(bank.linear[0])
         self.noise.assign(bank.noise[:, None])
         self.tempo.assign(bank.tempo)
@@ -58,7 +63,8 @@ class SameStepCell(keras.layers.Layer):
         errors = ops.clip(
             inputs[..., :1], -LARGEST_DEVIATION, LARGEST_DEVIATION
         )
-        left = errors - ops.einsum("bj,jki->bik", errors[..., 0], self.bank)
+        explained = self.carry_each(self.bank[None], errors[None, ..., 0])
+        left = errors - ops.swapaxes(explained[0], 1, 2)
         left *= inputs[..., 1:] / self.noise
         evidence = add_evidence(states[0], left, self.tempo)
         return evidence, [evidence]
@@ -67,18 +73,18 @@ class SameStepCell(keras.layers.Layer):
         """Returns each node's attention to each graph."""
         return shares_of(evidence, self.tempo, LEAST_SHARE)
 
-    def graph(self, evidence: Tensor) -> Tensor:
-        """Returns symmetric partial correlations `(batch, nodes, nodes)`.
+    def graph(self, evidence: Tensor, present: Tensor) -> Tensor:
+        """Returns each target's partial correlations `(batch, slot, target)`.
 
-        Each end of an edge estimates it. Their mean is weighted by their
-        size, since one of them may not have found it.
+        Both ends of an edge estimate it; `Pairs.mutual` joins them.
         """
-        shares = self.shares(evidence) / self.noise
-        edges = ops.einsum("jki,bik->bji", self.bank, shares) * self.noise
-        sizes = ops.abs(edges)
-        total = edges * sizes + ops.swapaxes(edges * sizes, 1, 2)
-        mean = ops.divide_no_nan(total, sizes + ops.swapaxes(sizes, 1, 2))
-        return ops.clip(mean, -1, 1)
+        shares = self.shares(evidence) * present / self.noise
+        edges = ops.einsum("jki,bik->bji", self.bank, shares)
+        return edges * self.by_slot(present * self.noise)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "num_graphs": self.num_graphs}
+        return {
+            **super().get_config(),
+            "num_graphs": self.num_graphs,
+            "num_slots": self.num_slots,
+        }

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse
 from keras import ops
 
 from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
+from keras_gnl.data.limits import refuse_many_nodes
 from keras_gnl.data.windows import Windows
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
 from keras_gnl.likelihoods import law
 from keras_gnl.likelihoods.fitting import make_head, start_head
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
     from keras_gnl.models.gnl_study import Study
 
 Inputs = dict[str, Tensor]
+
+MOST_DENSE_NODES = 3_000
+"""The limit for a model that has a weight for every pair of nodes."""
 
 USUAL_WINDOW = 24
 """Rows that a likelihood reads in a model built for windows of any length."""
@@ -59,6 +65,9 @@ class NetworkModel(ResumableModel):
 
     trained_rows = math.inf
     """The most rows of a window that add to the cost of a training step."""
+
+    most_nodes = MOST_DENSE_NODES
+    """A model that takes more gets its `adjacency` as a sparse array."""
 
     recurrent = False
     has_bank = False
@@ -184,7 +193,7 @@ class NetworkModel(ResumableModel):
     def prepare(
         self,
         windows: Windows,
-        adjacency: np.ndarray | None = None,
+        adjacency: np.ndarray | scipy.sparse.sparray | None = None,
         static: np.ndarray | None = None,
     ) -> None:
         """Builds the model and fits all that needs no gradient.
@@ -194,7 +203,7 @@ class NetworkModel(ResumableModel):
 
         Args:
             windows: The training windows. Nothing else is read.
-            adjacency: Optional weights `[source, target]`.
+            adjacency: Optional weights `[source, target]`, dense or sparse.
             static: Optional standardised features `(nodes, count)`.
         """
         if windows.horizon != self.horizon:
@@ -212,6 +221,7 @@ class NetworkModel(ResumableModel):
         if self.likelihood:
             law(self.likelihood).check(panel.values)
         nodes = range(panel.values.shape[1])
+        refuse_many_nodes(len(nodes), self.most_nodes, type(self).__name__)
         inputs, _ = windows.cut(windows.origins[:1])
         shapes = {
             key: (None, *value.shape[1:]) for key, value in inputs.items()
@@ -227,6 +237,10 @@ class NetworkModel(ResumableModel):
             self.future_scaling.adapt(
                 panel.future.of_node(rows, n) for n in nodes
             )
+        if adjacency is not None:
+            links = scipy.sparse.csr_array(adjacency)
+            dense = self.most_nodes <= MOST_DENSE_NODES
+            adjacency = links.toarray() if dense else links
         self.fit_start(windows, shapes, adjacency, static)
         if self.likelihood:
             start_head(self, windows)
@@ -312,6 +326,10 @@ class NetworkModel(ResumableModel):
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         """Returns the edges `(batch, source, target)` after each window."""
         raise ValueError(f"The model {type(self).__name__} has no graph.")
+
+    def candidates(self, kind: str = "lagged") -> Candidates:
+        """Returns the node at each place on the source axis of `graph`."""
+        return Candidates.everyone(self.scaling.center.shape[0])
 
     def study(self, kind: str) -> "Study":
         """Returns a view into the bank of graphs of one kind of edge."""

@@ -9,12 +9,13 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.windows import Windows
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import USUAL_LAGS
 from keras_gnl.layers import GDUCell, LassoAttention, NodeRNN
 from keras_gnl.layers.baseline import Baseline
 from keras_gnl.layers.lasso_attention import LassoState
 from keras_gnl.layers.same_step import SameStepCell
-from keras_gnl.models.base import Inputs, NetworkModel
+from keras_gnl.models.base import MOST_DENSE_NODES, Inputs, NetworkModel
 from keras_gnl.models.gnl_heads import (
     EMBEDDING_UNITS,
     build_heads,
@@ -41,6 +42,9 @@ from keras_gnl.tensors import (
 
 USUAL_NUM_GRAPHS = 4
 """The size of the bank in a model that is built before it sees its data."""
+
+FEW_NODES, USUAL_CANDIDATES = 500, 23
+"""A network of more nodes keeps lists of so many sources for each target."""
 
 
 @register
@@ -79,6 +83,10 @@ class GNL(NetworkModel):
             or up to 4 where `max_minutes` leaves time for them.
         attentive: Whether the hops see the window and attend to the context.
             Files before format 3 hold plainer ones.
+        num_candidates: The most sources that a target can have; `prepare`
+            screens for them. `None` is all nodes up to 500, and 23 above.
+            With fewer than all, `graph` has slots for sources; see
+            `candidates`.
         **kwargs: As for `NetworkModel`.
 
     Example:
@@ -97,6 +105,7 @@ class GNL(NetworkModel):
     trained_rows = 48
     recurrent = True
     has_bank = True
+    most_nodes = 100_000
     option_names = (
         "units",
         "head_units",
@@ -109,6 +118,7 @@ class GNL(NetworkModel):
         "learning_rate",
         "method",
         "num_heads",
+        "num_candidates",
     )
 
     def __init__(
@@ -129,6 +139,7 @@ class GNL(NetworkModel):
         found: dict[str, Any] | None = None,
         num_heads: int | None = None,
         attentive: bool = True,
+        num_candidates: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(horizon, **kwargs)
@@ -151,6 +162,21 @@ class GNL(NetworkModel):
         self.found = found
         self.num_same_step = num_same_step
         self.attentive = attentive
+        self.num_candidates = optional(
+            check_count, "num_candidates", num_candidates
+        )
+
+    def num_slots(self, nodes: int) -> int | None:
+        """Returns the length of a target's list, or `None` for all nodes."""
+        usual = nodes if nodes <= FEW_NODES else USUAL_CANDIDATES
+        slots = min(nodes, 1 + (self.num_candidates or usual))
+        if slots * nodes > MOST_DENSE_NODES**2:
+            raise ValueError(
+                f"With {nodes:,} series, `num_candidates` can be at most "
+                f"{MOST_DENSE_NODES**2 // nodes - 1:,}. "
+                f"Received: num_candidates={self.num_candidates}"
+            )
+        return slots if slots < nodes else None
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         _, window, nodes, features = values_shape
@@ -174,6 +200,7 @@ class GNL(NetworkModel):
             self.num_lags,
             masked=True,
             seed=seed(0),
+            num_slots=self.num_slots(nodes),
             name="attention",
             **(self.found or {}),
         )
@@ -183,7 +210,9 @@ class GNL(NetworkModel):
         self.rnn.build((None, window, nodes, cell_inputs))
 
         if self.num_same_step:
-            self.same_step = SameStepCell(self.num_same_step, name="same_step")
+            self.same_step = SameStepCell(
+                self.num_same_step, attention.num_slots, name="same_step"
+            )
             self.same_step.build((None, nodes, 2))
 
         self.embedding = self.add_weight(
@@ -208,7 +237,7 @@ class GNL(NetworkModel):
         self,
         windows: Windows,
         shapes: dict[str, Shape],
-        adjacency: np.ndarray | None,
+        adjacency: Any,
         static: np.ndarray | None,
     ) -> None:
         start_gnl(self, windows, shapes, adjacency, static)
@@ -266,6 +295,9 @@ class GNL(NetworkModel):
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         return self.rnn.cell.graph(self.read(self.standardize(inputs)).states)
 
+    def candidates(self, kind: str = "lagged") -> Candidates:
+        return self.study(kind).layer.candidates()
+
     def study(self, kind: str) -> Study:
         return Study(self, kind == "same_step")
 
@@ -278,4 +310,6 @@ class GNL(NetworkModel):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GNL":
-        return cls(**{"attentive": False, **config})
+        return cls(
+            **{"attentive": False, "num_candidates": MOST_DENSE_NODES, **config}
+        )

@@ -4,6 +4,7 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse
 
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.design import USUAL_LAGS
@@ -37,16 +38,17 @@ def start_gnl(
     model: "GNL",
     windows: Windows,
     shapes: dict[str, Shape],
-    adjacency: np.ndarray | None,
+    adjacency: scipy.sparse.csr_array | None,
     static: np.ndarray | None,
 ) -> None:
     """Does the work of `GNL.fit_start`. A built model keeps its sizes."""
-    panel = windows.panel
+    panel, nodes = windows.panel, windows.panel.values.shape[1]
     search = Search(
         windows.window,
+        model.num_slots(nodes) or nodes,
         model.num_lags,
         model.num_graphs,
-        strictness_of(model, panel.values.shape[1], len(windows.origins)),
+        strictness_of(model, nodes, len(windows.origins)),
         adjacency,
         means=model.likelihood in ("normal", "negative_binomial"),
     )

@@ -12,7 +12,8 @@ from keras import ops
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.edge_table import sign_of
 from keras_gnl.graphs.search import refit_halves, select, select_same_step
-from keras_gnl.layers.lasso_attention import LassoState
+from keras_gnl.layers.lasso_attention import LassoAttention, LassoState
+from keras_gnl.layers.same_step import SameStepCell
 from keras_gnl.models.decomposition import decompose
 from keras_gnl.models.gnl_start import strictness_of
 from keras_gnl.models.linear_start import Search
@@ -44,6 +45,12 @@ class Study:
                 "it saw its table or saved in format 1. Fit a new one."
             )
 
+    @property
+    def layer(self) -> LassoAttention | SameStepCell:
+        """The layer that holds the bank."""
+        model = self.model
+        return model.same_step if self.same_step else model.rnn.cell.attention
+
     def read(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns the `graph`, and the `shares` of the bank's graphs in it."""
         model = self.model
@@ -53,17 +60,15 @@ class Study:
             shares = LassoState(*states[1:]).shares
             return {"graph": model.rnn.cell.graph(states), "shares": shares}
         present, evidence = self._follow_errors(model.read(inputs).rows)
-        graph = model.same_step.graph(evidence)
         return {
-            "graph": graph * present * ops.swapaxes(present, 1, 2),
+            "graph": model.same_step.graph(evidence, present),
             "shares": model.same_step.shares(evidence),
         }
 
     def bank(self) -> np.ndarray:
-        """Returns the weights `(channels, source, graph, target)`."""
-        if self.same_step:
-            return self.model.same_step.bank.numpy()[None]
-        return self.model.rnn.cell.attention.bank.numpy()
+        """Returns the weights `(channels, slot, graph, target)`."""
+        bank = self.layer.bank.numpy()
+        return bank[None] if self.same_step else bank
 
     def noise(self) -> np.ndarray:
         """Returns each target's one-step error, in the units of its edges."""
@@ -77,22 +82,24 @@ class Study:
             seen: Their observed values, `(windows, rows, nodes)`.
         """
         bank, lags = self.bank(), self.model.rnn.cell.attention.num_lags
-        present = seen[:, -lags:].any(axis=1).astype("float32")
-        shares = np.ascontiguousarray(shares.transpose(2, 0, 1)) * present
-        squares = np.zeros((bank.shape[1],) * 2)
+        present = np.ascontiguousarray(seen[:, -lags:].any(axis=1).T, "float32")
+        shares = np.ascontiguousarray(shares.T) * present
+        lists = self.layer.candidates()
+        squares = np.zeros(lists.sources.shape)
         pairs = itertools.combinations_with_replacement(range(len(shares)), 2)
         for one, other in pairs:
             overlap = np.einsum(
                 "cji,cji->ji", bank[:, :, one], bank[:, :, other]
             )
-            overlap *= present.T @ (shares[one] * shares[other])
+            both = (shares[one] * shares[other])[:, None]
+            overlap *= lists.inner(both, present[None])[:, 0, 0].T
             squares += overlap if one == other else 2 * overlap
-        return np.sqrt(squares.clip(0) / len(present))
+        return np.sqrt(squares.clip(0) / len(seen))
 
     def lags_and_signs(
         self, shares: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each lagged edge's main lag and its sign `[source, target]`.
+        """Returns each lagged edge's main lag and its sign `[slot, target]`.
 
         Args:
             shares: The mean attention `(target, graphs)`.
@@ -113,7 +120,7 @@ class Study:
 
     @contextlib.contextmanager
     def without(self, pairs: np.ndarray) -> Iterator[None]:
-        """Switches the lagged edges `pairs[source, target]` off for a while."""
+        """Switches the lagged edges `pairs[slot, target]` off for a while."""
         variable, bank = self.model.rnn.cell.attention.bank, self.bank()
         try:
             variable.assign(bank * ~pairs[:, None])
@@ -124,7 +131,7 @@ class Study:
     def refits(
         self, panel: Panel, window: int, count: int
     ) -> Iterator[np.ndarray]:
-        """Yields the edges that selection finds on random halves of `panel`."""
+        """Yields the edges `[slot, target]` found on halves of `panel`."""
         model, nodes = self.model, panel.values.shape[1]
         rows = panel.origins(min(model.num_lags or 1, window), 1)
         usable = np.isfinite(panel.values[rows + 1]).any(axis=1).sum()
@@ -134,15 +141,16 @@ class Study:
                 f"first {model.num_lags} of a run. Received: {usable}"
             )
         strictness = strictness_of(model, nodes, len(panel.rows()))
-        search = Search(window, model.num_lags, strictness=strictness)
+        lists = model.candidates()
+        search = Search(window, lists, model.num_lags, strictness=strictness)
         seasonal = model.baseline.kernel.numpy()[:, : model.season_terms.width]
         parts = decompose(model, panel, seasonal=bool(seasonal.any()))
-        most = search.most_graphs(nodes)
-        mixture = select(search.design(panel, parts)[0].clipped(), most)
+        design = search.design(panel, parts)[0].clipped()
+        most = search.most_graphs(design)
+        mixture = select(design, most)
         if self.same_step:
-            mixture = select_same_step(mixture, most)
-        for links in refit_halves(mixture, count, model.seed or 0):
-            yield links | links.T if self.same_step else links
+            mixture = select_same_step(mixture, most, self.layer.candidates())
+        return refit_halves(mixture, count, model.seed or 0)
 
     def _follow_errors(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Returns which nodes are present, and the same-step evidence."""

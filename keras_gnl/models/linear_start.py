@@ -3,9 +3,11 @@
 import dataclasses
 
 import numpy as np
+import scipy.sparse
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.bank import Bank, lay_out
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import (
     EVEN,
     FACTOR,
@@ -19,6 +21,7 @@ from keras_gnl.graphs.search import (
     select_same_step,
     steady_costs,
 )
+from keras_gnl.graphs.shortlists import shortlisted
 from keras_gnl.models.decomposition import Decomposition
 from keras_gnl.models.mean_readout import toward_means
 from keras_gnl.models.readout import fit_readout
@@ -41,6 +44,7 @@ class Search:
 
     Attributes:
         window: Rows that a forecast reads.
+        candidates: The sources of each target, or how many slots to fill.
         num_lags: Past values that a source offers, or `None` to choose.
         num_graphs: Graphs in the bank, or `None` to choose.
         strictness: A factor on the evidence that a lagged edge needs.
@@ -52,10 +56,11 @@ class Search:
     """
 
     window: int
+    candidates: int | Candidates
     num_lags: int | None = None
     num_graphs: int | None = None
     strictness: float = 1.0
-    hint: np.ndarray | None = None
+    hint: scipy.sparse.csr_array | None = None
     num_same_step: int | None = None
     even: bool = True
     most_products: int = MOST_PRODUCTS
@@ -76,7 +81,8 @@ class Search:
         design = lagged_design(parts.deviations, seen, rows, reach, wide)
         barred = (design.kinds == EVEN) & (not self.even)
         barred |= (design.kinds == FACTOR) & (not self.most_products)
-        return design.without(barred).priced(self.strictness, self.hint), rows
+        design = design.without(barred).priced(self.strictness, self.hint)
+        return shortlisted(design, self.candidates), rows
 
     def misfit(self, panel: Panel, parts: Decomposition) -> float:
         """Returns the mean log of the squared errors of one steady graph."""
@@ -84,10 +90,11 @@ class Search:
         costs = steady_costs(design.clipped())
         return float(np.mean(costs + 2 * np.log(parts.settings["unit"])))
 
-    def most_graphs(self, nodes: int) -> int:
-        """Each graph costs a training step as much as a dense matrix does."""
-        least = 2 if nodes <= 1000 else 1
-        return self.num_graphs or int(np.clip(120_000 // nodes**2, least, 12))
+    def most_graphs(self, design: Design) -> int:
+        """Each graph costs a training step a weight for every slot."""
+        slots = design.candidates.sources.size
+        least = 2 if slots <= 1_000_000 else 1
+        return self.num_graphs or int(np.clip(120_000 // slots, least, 12))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +125,7 @@ def fit_linear_start(
         search: What may be chosen.
     """
     design, rows = search.design(panel, parts)
-    most = search.most_graphs(panel.values.shape[1])
+    most = search.most_graphs(design)
     mixture = select(design.clipped(), most)
     num_lags = search.num_lags or max(USUAL_LAGS, longest_lag(mixture))
     lagged = lay_out(

@@ -47,11 +47,10 @@ class RemotePredictor:
     def graphs(
         self, panel: Panel, origins: np.ndarray, kind: str
     ) -> Iterator[Batch]:
-        """Yields origins with their `graph`."""
+        """As `Predictor.graphs`."""
         if not self.description.has_graph:
             raise ValueError("The served model has no graph.")
         check_choice("kind", kind, ["lagged"])
-        nodes = len(self.schema.nodes)
         for batch, lists in self._batches("graph", panel, origins):
             source, target = lists["source"], lists["target"]
             if (count := lists["count"].max()) > source.shape[1]:
@@ -60,11 +59,12 @@ class RemotePredictor:
                     f"the strongest {source.shape[1]:,}.",
                     stacklevel=2,
                 )
-            listed = np.nonzero(source >= 0)
-            places = (listed[0], source[listed], target[listed])
-            graph = np.zeros((len(batch), nodes, nodes), "float32")
-            graph[places] = lists["weight"][listed]
-            yield batch, {"graph": graph}
+            order = np.lexsort((target, source))
+            names = ("source", "target", "weight")
+            yield (
+                batch,
+                {n: np.take_along_axis(lists[n], order, 1) for n in names},
+            )
 
     def advance(self, panel: Panel, row: int, state: np.ndarray) -> Arrays:
         """As `Predictor.advance`."""

@@ -1,17 +1,13 @@
 """A table and a model's options, as a keras-tuner hypermodel."""
 
-import hashlib
-import json
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import keras_tuner
-import numpy as np
 from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
 
-import keras_gnl
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.forecasting.fitting import end_progress, progress_bar
@@ -68,7 +64,9 @@ class GNLHyperModel(keras_tuner.HyperModel):
         self.varied = space.varied_options(vary, free)
         recipe = usual.recipe(problem.training)
         self._betas = trials.beta_limits(beta_range, recipe)
-        self.fingerprint = self._digest()
+        self.fingerprint = self._problem.digest(
+            sorted(self.varied), self._betas
+        )
 
     def build(self, hp: keras_tuner.HyperParameters) -> NetworkModel:
         """Returns the prepared and compiled model that `hp` describes."""
@@ -144,23 +142,3 @@ class GNLHyperModel(keras_tuner.HyperModel):
     def _trainer(self, model: NetworkModel) -> Trainer:
         options = {name: getattr(model, name) for name in self.varied}
         return self._problem.trainer(model, **options)
-
-    def _digest(self) -> str:
-        problem, panel = self._problem, self._problem.validation.panel
-        described = [
-            keras_gnl.__version__,
-            problem.settings,
-            problem.schema.get_config(),
-            [(run.start, run.stop) for run in panel.runs.values()],
-            sorted(self.varied),
-            self._betas,
-            [hint is None for hint in problem.hints],
-        ]
-        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
-        arrays = [panel.values, panel.phases, *problem.hints]
-        for features in (panel.past, panel.future):
-            arrays += [features.shared, features.per_node]
-        for array in arrays:
-            if array is not None:
-                digest.update(np.ascontiguousarray(array).tobytes())
-        return digest.hexdigest()[:16]

@@ -1,6 +1,7 @@
 import numpy as np
 
 import keras_gnl as gnl
+from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.evidence import Evidence
 from tests.tables import noise
 
@@ -9,7 +10,10 @@ def test_edges_too_faint_to_select_hide_no_hub():
     table = noise(400, range(20))
     values = table.to_numpy("float32")
     evidence = Evidence(
-        values, np.isfinite(values), gnl.Windows(table, 4).panel
+        values,
+        np.isfinite(values),
+        gnl.Windows(table, 4).panel,
+        Candidates.everyone(20),
     )
     clear = np.zeros((20, 20))
     clear[0, 1:12] = 0.5
