@@ -36,8 +36,10 @@ _MODULES = (
 )
 _HOMES = {
     "Forecaster": "forecaster",
+    "Report": "report",
     "Windows": "data.windows",
     "compare": "comparison",
+    "datasets": "data",
     "load": "forecaster",
     "read_adjacency": "data.reading",
     "read_table": "data.reading",

@@ -1,5 +1,5 @@
-"""Tables, calendars, windows and simulated networks."""
+"""Tables, calendars, windows, simulated networks and public data sets."""
 
-from keras_gnl.data import simulate
+from keras_gnl.data import datasets, simulate
 
-__all__ = ["simulate"]
+__all__ = ["datasets", "simulate"]
