@@ -261,6 +261,8 @@ class GNL(NetworkModel):
             # its weights to the units of the data, and counts as one step.
             misfit = LassoState(*reading.states[1:]).misfit
             total, count = ops.unstack(ops.sum(misfit, axis=(0, 1)))
+            if "portions" in inputs:  # Other replicas have more windows.
+                total *= inputs["portions"][: self.num_lags + 1][-1]
             self.add_loss(ops.divide_no_nan(total, count * self.horizon))
         return forecast_from(self, reading, training)
 
