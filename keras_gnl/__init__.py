@@ -66,3 +66,4 @@ if "keras" in sys.modules:
     # Nothing is left to wait for, and `keras.saving.load_model` needs our
     # classes to be registered.
     importlib.import_module(f"{__name__}.forecaster")
+    importlib.import_module(f"{__name__}.metrics")
