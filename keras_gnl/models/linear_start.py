@@ -92,9 +92,9 @@ class Search:
 
     def most_graphs(self, design: Design) -> int:
         """Each graph costs a training step a weight for every slot."""
-        slots = design.candidates.sources.size
-        least = 2 if slots <= 1_000_000 else 1
-        return self.num_graphs or int(np.clip(120_000 // slots, least, 12))
+        slots, nodes = design.candidates.sources.shape
+        least = 2 if slots * nodes <= 1_000_000 else 1
+        return self.num_graphs or int(np.clip(120_000 // nodes**2, least, 12))
 
 
 @dataclasses.dataclass(frozen=True)
