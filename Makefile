@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: api demo pytest test test-colab
 
 demo: $(VENV)/installed
 	$(BIN)/keras-gnl demo --out demo --overwrite
@@ -11,7 +11,17 @@ test: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(MAKE) --no-print-directory pytest
+
+pytest: $(VENV)/installed-for-tests
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+
+test-colab: export PIP_CONSTRAINT = $(CURDIR)/tests/colab-versions.txt
+test-colab:
+	$(MAKE) pytest PYTHON=python3.13 VENV=build/colab
+
+api: $(VENV)/installed
+	$(BIN)/python docs/write_api.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,11 +1,15 @@
 """The package on its own: built, installed elsewhere, and on JAX."""
 
+import configparser
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 import keras_gnl as gnl
 from keras_gnl.cli.job import FILES
@@ -17,6 +21,7 @@ ON_JAX = {
     "XLA_FLAGS": os.environ["XLA_FLAGS"]
     + " --xla_backend_optimization_level=0",
 }
+NOISE = re.compile(r"absl::|\.(cc|h):\d+\]|Traceback|\.py:\d+: \w*Warning")
 
 
 def python(*words, cwd, **environment):
@@ -28,7 +33,22 @@ def python(*words, cwd, **environment):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    assert not NOISE.search(done.stderr), done.stderr
     return done.stdout
+
+
+def test_the_requirements_admit_colabs_versions():
+    lines = (ROOT / "tests/colab-versions.txt").read_text().splitlines()
+    colab = dict(line.split("==") for line in lines if line[0] != "#")
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    listed = setup["options"]["install_requires"].strip().splitlines()
+    admits = {each.name: each.specifier for each in map(Requirement, listed)}
+    assert {"keras", "tensorflow"} < colab.keys() & admits.keys()
+    for name in colab.keys() & admits.keys():
+        assert colab[name] in admits[name], name
+    # Colab lacks it, so pip takes the newest, and a TensorFlow to match.
+    assert "2.21.0" not in admits["tensorflow-serving-api"]
 
 
 def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
