@@ -1,5 +1,5 @@
 """An offline HTML report of a model's scores, forecast and graph."""
 
-from keras_gnl.report.page import render_report
+from keras_gnl.report.document import Report
 
-__all__ = ["render_report"]
+__all__ = ["Report"]

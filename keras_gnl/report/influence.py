@@ -1,175 +1,104 @@
-"""Finds the strongest edges of the graph and the time when they changed."""
+"""Says who drives whom, and picks the edges that the page holds."""
+
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from keras_gnl.report.section import Section, axis_values, number, pack, percent
+from keras_gnl.report.network import Network
+from keras_gnl.report.section import Section, counted, number, pack
 
-# Sources and targets in the heat map: about 1.7 MB at 200 times.
-MAX_SIDE = 40
-NUM_LISTED = 10
-NUM_LINES = 6
-# The search for a change reads this many of the edges that move most.
-NUM_SEARCHED = 2000
-# A graph is steady when no edge moves by this share of the largest weight.
-STEADY_SHARE = 0.1
+MOST_WEIGHTS = 1_400_000
+"""Edges times times in the page, a byte each: about 1.9 MB."""
+
+NUM_LISTED = 6
+"""Rows of a list of edges."""
+
+MOST_NEIGHBOURS = 20
+NUM_PARTNERS = 4
+NO_GRAPH = Section(
+    "No graph",
+    "Unknown: this model has no graph. It forecasts each series alone.",
+)
 
 
-class Edges:
-    """A long table of edges, each numbered `source * num_nodes + target`.
+def drivers_section(
+    lagged: Network | None,
+    same_step: Network | None,
+    shown: np.ndarray,
+    needed: list[int],
+) -> tuple[Section, np.ndarray]:
+    """Answers who drives whom, and returns the nodes that its chart names.
 
-    Attributes:
-        rows: The `time` position, `edge` number, `weight` and absolute
-            `strength` of each row of the graph.
-        strength: Mean absolute weight of each edge, largest first.
-        swing: Range of each edge's weight over time, largest first.
+    Args:
+        lagged: The graph, or `None` for a model without one.
+        same_step: Likewise, the same-step graph.
+        shown: The series that can be picked.
+        needed: Edges that another section draws.
     """
-
-    def __init__(
-        self, graph: pd.DataFrame, times: pd.Index, nodes: pd.Index
-    ) -> None:
-        self.nodes = nodes
-        self.times = axis_values(times)
-        weight = graph["weight"].to_numpy(float)
-        self.rows = pd.DataFrame(
-            {
-                "time": times.get_indexer(graph["time"]),
-                "edge": nodes.get_indexer(graph["source"]) * len(nodes)
-                + nodes.get_indexer(graph["target"]),
-                "weight": weight,
-                "strength": np.abs(weight),
-            }
+    if lagged is None:
+        return NO_GRAPH, shown
+    verdict = "No lagged edge"
+    answer = "The model found no series whose past helps predict another."
+    if lagged:
+        verdict = f"{lagged.name(0, 'drives')} most"
+        answer = (
+            f"The strongest of {counted(len(lagged), 'edge')} is "
+            f"{lagged.name(0)}, with a mean absolute weight of "
+            f"{number(lagged.strength[0], 2)}."
         )
-        groups = self.rows.groupby("edge")
-        strength = groups["strength"].sum() / len(times)
-        # An edge weighs zero at the times when it has no row.
-        always = groups.size() == len(times)
-        low, high = groups["weight"].min(), groups["weight"].max()
-        swing = high.where(always, high.clip(lower=0)) - low.where(
-            always, low.clip(upper=0)
-        )
-        self.strength = strength.sort_values(ascending=False, kind="stable")
-        self.swing = swing.sort_values(ascending=False, kind="stable")
-
-    def weights(self, edges: np.ndarray) -> np.ndarray:
-        """Returns the weights of distinct `edges`, shaped `(times, edges)`."""
-        rows = self.rows[self.rows["edge"].isin(edges)]
-        dense = np.zeros((len(self.times), len(edges)))
-        columns = pd.Index(edges).get_indexer(rows["edge"])
-        dense[rows["time"], columns] = rows["weight"]
-        return dense
-
-    def name(self, edge: int) -> str:
-        """Returns the edge as text, source first."""
-        source, target = divmod(edge, len(self.nodes))
-        return f"“{self.nodes[source]}” → “{self.nodes[target]}”"
-
-
-def drivers_section(edges: Edges) -> Section:
-    """Answers who drives whom."""
-    if edges.rows.empty:
-        return Section("The model found no edge between the series.", "", None)
-    num_nodes = len(edges.nodes)
-    ranked = edges.strength.index.to_numpy()
-    note = (
-        "An edge means that the source's past helps predict the target; it "
-        "isn't proof of cause. The size of a weight ranks the influence and "
-        "its sign is that of the effect."
-    )
-    sources = targets = np.arange(num_nodes)
-    if num_nodes > MAX_SIDE:
-        sources, targets = (
-            np.sort(pd.unique(ends)[:MAX_SIDE])
-            for ends in np.divmod(ranked, num_nodes)
+    elif not same_step:
+        return Section(verdict, answer), shown
+    chart, note, linked = _edges(lagged, shown, needed)
+    if same_step:
+        kept = same_step.strongest(1, shown, NUM_PARTNERS)
+        linked = np.append(linked, same_step.ends[0, kept])
+        chart["partners"] = {
+            "ends": pack(same_step.ends[:, kept], "<i4"),
+            "weights": pack(same_step.weights[kept].mean(axis=1)),
+        }
+        answer += (
+            f" Within one step, {same_step.name(0, 'and')} move together most."
         )
         note += (
-            f" Of {num_nodes:,} series, the map holds the {len(sources)} "
-            f"sources and {len(targets)} targets of the edges that are "
-            "strongest on average. The list covers all series."
+            " “Moves with” gives partial correlations within a step, averaged "
+            f"over {counted(len(same_step.times), 'time')}."
         )
-    listed: list[list[list[int | str]]] = [[] for _ in edges.times]
-    for time, rows in edges.rows.groupby("time"):
-        top = rows.nlargest(NUM_LISTED, "strength")
-        listed[time] = [
-            [*divmod(edge, num_nodes), number(weight, 3)]
-            for edge, weight in zip(top["edge"], top["weight"], strict=True)
-        ]
-    cells = edges.weights((sources[:, None] * num_nodes + targets).ravel())
+    return Section(verdict, answer, note, chart), linked
+
+
+def _edges(
+    network: Network, shown: np.ndarray, needed: list[int]
+) -> tuple[dict[str, Any], str, np.ndarray]:
+    """Returns the edges that fit the page, a note on them, and their nodes."""
+    times = np.arange(len(network.times))
+    room = MOST_WEIGHTS // (2 * len(shown) * len(times))
+    most = np.clip(room, NUM_LISTED, MOST_NEIGHBOURS)
+    parts = [network.strongest(end, shown, most) for end in (0, 1)]
+    parts += [network.leaders(NUM_LISTED), np.array(needed, int)]
+    kept = np.unique(np.concatenate(parts))
+    stride = 1 + len(kept) * len(times) // MOST_WEIGHTS
+    times = times[::-stride][::-1]
+    weights = network.weights[kept].toarray()[:, times]
+    units = np.abs(weights).max(axis=1, initial=1e-30) / 127
     chart = {
-        "times": edges.times,
-        "sources": sources.tolist(),
-        "targets": targets.tolist(),
-        "weights": pack(cells),
-        "limit": np.abs(cells).max(),
-        "listed": listed,
+        "times": [network.times[time] for time in times],
+        "places": times.tolist(),
+        "ends": pack(network.ends[:, kept], "<i4"),
+        "units": pack(units),
+        "weights": pack(np.round(weights / units[:, None]), "i1"),
+        "needed": np.searchsorted(kept, needed).tolist(),
+        "listed": NUM_LISTED,
     }
-    answer = (
-        f"The strongest influence is {edges.name(ranked[0])}, with a mean "
-        f"absolute weight of {number(edges.strength.iloc[0], 3)}."
-    )
-    return Section(answer, note, chart)
-
-
-def change_section(edges: Edges) -> Section:
-    """Answers when the graph changed."""
-    if edges.rows.empty:
-        return Section("The graph is empty, so nothing changed.", "", None)
-    if len(edges.times) == 1:
-        return Section("Unknown: the graph was read at one time.", "", None)
-    lines = edges.strength.index[:NUM_LINES].tolist()
     note = (
-        f"Shows the strongest {len(lines)} of {len(edges.strength):,} edges "
-        f"at {len(edges.times)} evenly spaced times; changes between those "
-        "times are not seen."
+        "An arrow runs from a series to one whose next values it helps "
+        "predict. Blue raises the target and orange lowers it; a wider arrow "
+        "has more weight. Click a blue name to pick its series."
     )
-    marked = []
-    if edges.swing.iloc[0] < STEADY_SHARE * edges.rows["strength"].max():
-        answer = (
-            "The graph is steady: no edge moves by as much as "
-            f"{percent(STEADY_SHARE)} of the largest weight."
+    if len(kept) < len(network):
+        note += (
+            f" The page holds {len(kept):,} of the {len(network):,} edges, "
+            f"with each series' {most} strongest drivers and followers."
         )
-    else:
-        answer, edge, time = _main_change(edges)
-        marked = edges.times[time - 1 : time + 1]
-        if edge not in lines:
-            lines.append(edge)
-            note += " The edge named above is drawn too."
-        if len(edges.swing) > NUM_SEARCHED:
-            note += f" The {NUM_SEARCHED:,} edges that move most set the time."
-    chart = {
-        "times": edges.times,
-        "edges": [divmod(edge, len(edges.nodes)) for edge in lines],
-        "weights": pack(edges.weights(np.array(lines)).T),
-        "marked": marked,
-    }
-    return Section(answer, note, chart)
-
-
-def _main_change(edges: Edges) -> tuple[str, int, int]:
-    """Returns a sentence, its edge and the first time after the change."""
-    movers = edges.swing.index[:NUM_SEARCHED].to_numpy()
-    weights = edges.weights(movers)
-    centered = weights - weights.mean(axis=0)
-    # The sum of squares that each split explains by a mean on either side.
-    before = np.arange(1, len(weights))
-    explained = np.square(centered.cumsum(axis=0)[:-1]).sum(axis=1) * (
-        1 / before + 1 / before[::-1]
-    )
-    if explained.max() > np.square(centered).sum() / 2:
-        time = int(explained.argmax()) + 1
-        old, new = weights[:time].mean(axis=0), weights[time:].mean(axis=0)
-        opening, verb = "The clearest shift came", "went on average"
-    else:
-        jumps = np.square(np.diff(weights, axis=0)).sum(axis=1)
-        time = int(jumps.argmax()) + 1
-        old, new = weights[time - 1], weights[time]
-        opening = "No single lasting shift stands out; the largest jump came"
-        verb = "went"
-    column = np.abs(new - old).argmax()
-    edge = int(movers[column])
-    answer = (
-        f"{opening} between {edges.times[time - 1]} and {edges.times[time]}, "
-        f"when {edges.name(edge)} {verb} from {number(old[column], 3)} to "
-        f"{number(new[column], 3)}."
-    )
-    return answer, edge, time
+    if stride > 1:
+        note += f" The slider has {len(times)} of {len(network.times)} times."
+    return chart, note, network.ends[:, kept].ravel()

@@ -3,66 +3,90 @@
 import numpy as np
 import pandas as pd
 
-from keras_gnl.report.section import Section, axis_values, number, pack, percent
+from keras_gnl.report.findings import Findings
+from keras_gnl.report.section import (
+    Section,
+    axis_values,
+    number,
+    pack,
+    percent,
+    quoted,
+)
 
-# Values of history, forecast and bounds in the page: about 2.1 MB.
-MAX_VALUES = 400_000
+MOST_SERIES = 2000
+MOST_VALUES = 400_000
+"""Values of history, forecast and bounds in the page: about 2.1 MB."""
 
 
-def outlook_section(
-    history: pd.DataFrame, forecast: pd.DataFrame, coverage: float
-) -> Section:
-    """Answers what comes next."""
-    times = forecast.drop_duplicates("step").set_index("step")["time"]
-    times = times.sort_index()
-    horizon = len(times)
-    recent = history.iloc[-np.clip(8 * horizon, 60, 1000) :].astype(float)
-    future = np.full((3, horizon, history.shape[1]), np.nan)
-    future[
-        :,
-        times.index.get_indexer(forecast["step"]),
-        history.columns.get_indexer(forecast["node"]),
-    ] = forecast[["forecast", "lower", "upper"]].to_numpy(float).T
+class Outlook:
+    """The last rows and the next ones, of all series.
 
-    # Series have different units, so moves are ranked by each one's spread.
-    last = recent.ffill().iloc[-1].to_numpy()
-    spread = recent.std().where(recent.max() > recent.min()).to_numpy()
-    moves = np.nan_to_num(np.abs(future[0, -1] - last) / spread, nan=-1)
-    ranked = np.argsort(-moves, kind="stable")
-    mover = ranked[0]
-    values = np.vstack([recent.to_numpy(), *future]).T
-    shown = np.sort(ranked[: max(1, MAX_VALUES // values.shape[1])])
+    Attributes:
+        room: How many series the page can hold.
+        ranked: The series, from the largest forecast move to the smallest.
+    """
 
-    name = history.columns[mover]
-    end, lower, upper = map(number, future[:, -1, mover])
-    ahead = "the next step" if horizon == 1 else f"the next {horizon} steps"
-    interval = f"({percent(coverage)} interval {lower} to {upper})"
-    if moves[mover] > 0:
-        answer = (
-            f"Over {ahead}, “{name}” is forecast to move most for its usual "
-            f"spread, from {number(last[mover])} to {end} {interval}."
+    def __init__(self, found: Findings) -> None:
+        self._found, history, forecast = found, found.history, found.forecast
+        if "run" in forecast:
+            forecast = forecast[forecast["run"] == found.runs[-1]]
+        times = forecast.drop_duplicates("step").set_index("step")["time"]
+        self._times = times.sort_index()
+        horizon, nodes = len(times), history.shape[1]
+        spare = MOST_VALUES // min(nodes, MOST_SERIES) - 3 * horizon
+        rows = np.clip(min(8 * horizon, spare), max(60, horizon), 1000)
+        self._recent = recent = history.iloc[-rows:]
+        fitting = MOST_VALUES // (len(recent) + 3 * horizon)
+        self.room = int(np.clip(fitting, 1, MOST_SERIES))
+        self._future = np.full((3, horizon, nodes), np.nan)
+        self._future[
+            :,
+            self._times.index.get_indexer(forecast["step"]),
+            history.columns.get_indexer(forecast["node"]),
+        ] = forecast[["forecast", "lower", "upper"]].to_numpy(float).T
+        # Series have different units, so each one's spread measures its move.
+        self._last = recent.ffill().iloc[-1].to_numpy()
+        spread = recent.std().where(recent.max() > recent.min()).to_numpy()
+        moves = np.abs(self._future[0, -1] - self._last) / spread
+        self._moves = np.nan_to_num(moves, nan=-1)
+        self.ranked = np.argsort(-self._moves, kind="stable")
+
+    def section(self, shown: np.ndarray) -> Section:
+        """Answers what comes next, with the charts of the series `shown`."""
+        found, recent, times = self._found, self._recent, self._times
+        note = f"Shows the last {len(recent):,} of {len(found.history):,} rows"
+        if found.runs != [None]:
+            note += f" of the last run, {quoted(found.runs[-1])}"
+        if times.notna().all():
+            both = axis_values(recent.index.append(pd.Index(times)))
+            axis = ""
+        else:
+            both = list(range(1 - len(recent), len(times) + 1))
+            axis = "Steps after the last row"
+        parts = [recent.to_numpy(), *self._future]
+        chart = {
+            "past": both[: len(recent)],
+            "coming": both[len(recent) :],
+            "axis": axis,
+            "interval": f"{percent(found.coverage)} interval",
+            "values": pack(np.vstack([part[:, shown] for part in parts]).T),
+        }
+        return Section(*self._words(), f"{note}.", chart)
+
+    def _words(self) -> tuple[str, str]:
+        mover, horizon = self.ranked[0], len(self._times)
+        name, last = quoted(self._recent.columns[mover]), self._last[mover]
+        end, lower, upper = map(number, self._future[:, -1, mover])
+        ahead = "the next step" if horizon == 1 else f"the next {horizon} steps"
+        bounds = (
+            f"({percent(self._found.coverage)} interval {lower} to {upper})"
         )
-    else:
-        answer = f"After {ahead}, “{name}” is forecast at {end} {interval}."
-
-    note = f"Shows the last {len(recent):,} of {len(history):,} rows."
-    if len(shown) < len(values):
-        note += (
-            f" The list holds the {len(shown):,} of {len(values):,} series "
-            "that are forecast to move most."
+        if self._moves[mover] <= 0:
+            return "No series moves", (
+                f"After {ahead}, {name} is forecast at {end} {bounds}."
+            )
+        way = "rises" if self._future[0, -1, mover] > last else "falls"
+        return f"{name} {way} to {end}", (
+            f"Over {ahead}, {name} is forecast to move most for its usual "
+            f"spread, from {number(last)} to {end} {bounds}."
         )
-    known = bool(times.notna().all())
-    if known:
-        past, coming = axis_values(recent.index), axis_values(pd.Index(times))
-    else:
-        past, coming = list(range(1 - len(recent), 1)), times.index.tolist()
-    chart = {
-        "nodes": shown.tolist(),
-        "selected": int(np.searchsorted(shown, mover)),
-        "past": past,
-        "coming": coming,
-        "axis": "" if known else "Steps after the last row",
-        "interval": f"{percent(coverage)} interval",
-        "values": pack(values[shown]),
-    }
-    return Section(answer, note, chart)

@@ -1,86 +1,95 @@
-"""Assembles the sections, the script and plotly.js into one page."""
+"""Assembles the sections, the scripts and plotly.js into one page."""
 
 import html
 import json
 from importlib.resources import files
 from string import Template
 
+import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from keras_gnl.report.influence import Edges, change_section, drivers_section
-from keras_gnl.report.outlook import outlook_section
-from keras_gnl.report.section import Section, axis_values
+from keras_gnl.report.change import change_section
+from keras_gnl.report.findings import Findings
+from keras_gnl.report.influence import drivers_section
+from keras_gnl.report.network import Network
+from keras_gnl.report.outlook import Outlook
+from keras_gnl.report.reliability import error_ratios, trust_section
+from keras_gnl.report.section import counted, time_texts
 from keras_gnl.report.skill import skill_section
 
-NO_GRAPH = Section(
-    "Unknown: this model has no graph. It forecasts each series alone.",
-    "",
-    None,
-)
+SCRIPTS = ("tools.js", "forecast.js", "graph.js", "page.js")
 
 
-def render_report(
-    *,
-    title: str,
-    history: pd.DataFrame,
-    scores: pd.DataFrame,
-    forecast: pd.DataFrame,
-    graph: pd.DataFrame | None,
-    graph_times: pd.Index,
-    coverage: float,
-) -> str:
-    """Renders scores, a forecast and a graph as one offline HTML page.
+def render_page(found: Findings, title: str) -> str:
+    """Returns one offline HTML page, to be saved as UTF-8.
 
-    The page stays under 10 MB at 2,000 nodes and 200 graph times. It embeds
-    a bounded part of large inputs and says what it leaves out. Times with a
-    zone appear as wall-clock time.
-
-    Args:
-        title: Plain text for the page's heading.
-        history: Table of shape `(time, nodes)`, indexed by dates or numbers,
-            with NaN for missing values.
-        scores: One row per `method` (`"model"`, `"last_value"` and
-            `"seasonal"`) and `step`, with `mae`, `rmse`, `mape` (percent),
-            `r2`, `coverage` (share) and `count`. Scores may be NaN.
-        forecast: One row per `step` after the end of `history` and `node`,
-            with `time` (NaT when unknown), `forecast`, `lower` and `upper`.
-        graph: One row per non-zero edge, with `time`, `source`, `target` and
-            `weight`. May be empty, or `None` for a model without a graph.
-        graph_times: The distinct times at which the graph was read, in
-            order, including those without an edge.
-        coverage: Nominal share of values inside the intervals, such as 0.9.
-
-    Returns:
-        The page, to be saved as UTF-8.
+    The page embeds a bounded part of large findings, and says what it leaves
+    out. Times with a zone appear as wall-clock time.
     """
+    nodes, outlook = found.history.columns, Outlook(found)
+    lagged, same_step = (
+        None if graphs is None else Network(graphs, nodes)
+        for graphs in (found.lagged, found.same_step)
+    )
+    rankings = [outlook.ranked, error_ratios(found).index.to_numpy()]
+    rankings += [each.ranked_nodes() for each in (lagged, same_step) if each]
+    shown = _best_of_each(rankings, outlook.room)
+    change = change_section(lagged)
+    drawn = change.chart.pop("edges") if change.chart else []
+    drivers, linked = drivers_section(lagged, same_step, shown, drawn)
     sections = {
-        "skill": skill_section(scores, coverage),
-        "outlook": outlook_section(history, forecast, coverage),
-        "drivers": NO_GRAPH,
-        "change": NO_GRAPH,
+        "skill": skill_section(found),
+        "outlook": outlook.section(shown),
+        "drivers": drivers,
+        "change": change,
+        "trust": trust_section(found, shown),
     }
-    if graph is not None:
-        edges = Edges(graph, graph_times, history.columns)
-        sections["drivers"] = drivers_section(edges)
-        sections["change"] = change_section(edges)
-    first, last = axis_values(history.index[[0, -1]])
-    text = {
-        "title": title,
-        "extent": f"{history.shape[1]:,} series · {len(history):,} rows · "
-        f"{first} to {last}",
+    named = np.union1d(shown, linked)
+    data: dict[str, object] = {
+        "names": dict(zip(named.tolist(), map(str, nodes[named]), strict=True)),
+        "shown": shown.tolist(),
+        "picked": int(outlook.ranked[0]),
     }
-    data: dict[str, object] = {"names": [str(name) for name in history.columns]}
+    text = {"title": title, "extent": _extent(found, len(shown))}
     for key, section in sections.items():
-        text[f"{key}_answer"] = section.answer
-        text[f"{key}_note"] = section.note
+        for part in ("verdict", "answer", "note"):
+            text[f"{key}_{part}"] = getattr(section, part)
+        text[f"{key}_tone"] = "warns" if section.warns else ""
         data[key] = section.chart
-
-    assets = files("keras_gnl.report")
-    return Template((assets / "page.html").read_text("utf-8")).substitute(
+    values = json.dumps(data, allow_nan=False, ensure_ascii=False)
+    return Template(_asset("page.html")).substitute(
         {key: html.escape(value) for key, value in text.items()},
         # Without "<", no name can close the script element that holds it.
-        data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
+        data=values.replace("<", "\\u003c"),
+        style=_asset("page.css"),
         plotly=get_plotlyjs(),
-        script=(assets / "page.js").read_text("utf-8"),
+        script="\n".join(map(_asset, SCRIPTS)),
     )
+
+
+def _best_of_each(rankings: list[np.ndarray], count: int) -> np.ndarray:
+    """Takes `count` nodes from the rankings in turn, and sorts them."""
+    places = np.concatenate([np.arange(len(each)) for each in rankings])
+    in_turn = np.concatenate(rankings)[np.argsort(places, kind="stable")]
+    return np.sort(pd.unique(in_turn)[:count])
+
+
+def _extent(found: Findings, shown: int) -> str:
+    rows, nodes = found.history.shape
+    span = counted(len(found.runs), "run")
+    if found.runs == [None]:
+        ends = pd.DataFrame({"time": found.history.index[[0, -1]]})
+        span = f"{counted(rows, 'row')} · {' to '.join(time_texts(ends))}"
+    text = f"{nodes:,} series · {span}"
+    if shown < nodes:
+        text += (
+            f". The answers cover all series. The picker holds {shown:,}: "
+            "those with the largest forecast moves, the strongest edges, or "
+            "the worst error against naive."
+        )
+    return text
+
+
+def _asset(name: str) -> str:
+    return (files("keras_gnl.report") / name).read_text("utf-8")

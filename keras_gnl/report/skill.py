@@ -3,18 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from keras_gnl.report.section import Section, number, pack, percent
+from keras_gnl.report.findings import Findings
+from keras_gnl.report.section import Section, number, pack, percent, time_texts
 
 # A smaller gain over the best naive MAE does not count as skill.
 SKILL_MARGIN = 0.02
 LABELS = {"model": "Model", "last_value": "Last value", "seasonal": "Seasonal"}
+FLATTERING = (
+    "They are the table's validation rows. If the model was fitted to this "
+    "table, they chose its weights and intervals, so the scores flatter it."
+)
 
 
-def skill_section(scores: pd.DataFrame, coverage: float) -> Section:
+def skill_section(found: Findings) -> Section:
     """Answers whether the forecast is better than a naive one."""
     methods = {
         str(method): rows.drop(columns="method").set_index("step").astype(float)
-        for method, rows in scores.sort_values("step").groupby(
+        for method, rows in found.scores.sort_values("step").groupby(
             "method", observed=True
         )
     }
@@ -23,19 +28,17 @@ def skill_section(scores: pd.DataFrame, coverage: float) -> Section:
     mae = pd.DataFrame({m: methods[m]["mae"] for m in LABELS if m in methods})
     # Errors grow with the step, so methods are compared on the same steps.
     shared = mae.dropna(axis="columns", how="all").dropna().index
-    totals = pd.DataFrame({m: pool_steps(methods[m].loc[shared]) for m in mae})
+    totals = pd.DataFrame({m: _pool_steps(methods[m].loc[shared]) for m in mae})
 
-    note = (
-        "Measured on a test tail that training never saw. The table averages "
-        "the steps at which the methods all have a score. Last value repeats "
-        "the latest observation."
+    first, last = time_texts(found.scored.iloc[[0, -1]])
+    note = f"Scores the forecasts made from {first} to {last}. "
+    note += "Training never saw these rows." if found.unseen else FLATTERING
+    note += (
+        " The table averages the steps at which all methods have a score. "
+        "Last value repeats the latest observation."
     )
     if "seasonal" in methods:
         note += " Seasonal repeats the one from a season earlier."
-    note += (
-        " Coverage is the share of true values inside the interval, which "
-        f"aims for {percent(coverage)}."
-    )
     chart = {
         "methods": [LABELS[method] for method in mae],
         "steps": mae.index.tolist(),
@@ -47,15 +50,15 @@ def skill_section(scores: pd.DataFrame, coverage: float) -> Section:
                 number(total["rmse"]),
                 percent(total["mape"] / 100),
                 number(total["r2"], 3),
-                percent(total["coverage"]),
             ]
             for method, total in totals.items()
         ],
     }
-    return Section(_verdict(totals.loc["mae"].dropna()), note, chart)
+    verdict, answer = _verdict(totals.loc["mae"].dropna())
+    return Section(verdict, answer, note, chart, not answer.startswith("Yes"))
 
 
-def pool_steps(steps: pd.DataFrame) -> pd.Series:
+def _pool_steps(steps: pd.DataFrame) -> pd.Series:
     """Averages one method's scores over steps, weighted by their counts."""
     values = steps.assign(rmse=steps["rmse"] ** 2)
     counts = values.notna().mul(steps["count"], axis="index")
@@ -64,20 +67,22 @@ def pool_steps(steps: pd.DataFrame) -> pd.Series:
     return pooled
 
 
-def _verdict(mae: pd.Series) -> str:
-    """Words the comparison, given the MAE of each method that has one."""
+def _verdict(mae: pd.Series) -> tuple[str, str]:
+    """Words the comparison in short and in full, given each method's MAE."""
     if "model" not in mae or len(mae) < 2:
-        return "Unknown: the test tail has too few values to compare."
+        return "Unknown", "Unknown: there are too few values to compare."
     rival = mae.drop("model").idxmin()
     model, naive = mae["model"], mae[rival]
     if model < naive * (1 - SKILL_MARGIN):
-        verdict, relation = "Yes", f"{percent(1 - model / naive)} below"
+        gain = percent(1 - model / naive)
+        word, short, relation = "Yes", f"{gain} less error", f"{gain} below"
     elif model <= naive * (1 + SKILL_MARGIN):
-        verdict, relation = "No", f"within {percent(SKILL_MARGIN)} of"
+        margin = percent(SKILL_MARGIN)
+        word, short, relation = "No", "about the same", f"within {margin} of"
     else:
-        verdict, relation = "No", "above"
-    return (
-        f"{verdict}: the model's mean absolute error of {number(model)} is "
+        word, short, relation = "No", "it is worse", "above"
+    return f"{word}, {short}", (
+        f"{word}: the model's mean absolute error of {number(model)} is "
         f"{relation} that of the best naive forecast "
         f"({LABELS[rival].lower()}, {number(naive)})."
     )

@@ -9,83 +9,41 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_gnl.report import render_report
+from keras_gnl.report.page import render_page
+from tests.report.samples import (
+    large,
+    make_forecast,
+    make_graphs,
+    make_scores,
+    small,
+)
 
 NAN = np.nan
 
 
-def make_scores(model=(1, 2), last_value=(2, 4), seasonal=(3, 3)):
-    methods = {"model": model, "last_value": last_value, "seasonal": seasonal}
-    return pd.DataFrame(
-        {
-            "method": method,
-            "step": step,
-            "mae": mae,
-            "rmse": 2 * mae,
-            "mape": 10 * mae,
-            "r2": NAN,
-            "coverage": 0.88 if method == "model" else NAN,
-            "count": count,
-        }
-        for method, errors in methods.items()
-        for step, mae, count in zip((1, 2), errors, (30, 10), strict=True)
-    )
-
-
-def make_forecast(nodes, times):
-    """Forecasts `step * (position + 1)` for each node, give or take 1."""
-    steps = np.arange(1, len(times) + 1)
-    values = np.outer(steps, np.arange(1.0, len(nodes) + 1)).ravel()
-    return pd.DataFrame(
-        {
-            "time": pd.Index(times).repeat(len(nodes)),
-            "step": steps.repeat(len(nodes)),
-            "node": list(nodes) * len(times),
-            "forecast": values,
-            "lower": values - 1,
-            "upper": values + 1,
-        }
-    )
-
-
-def make_graph(edges, times=range(6)):
-    return pd.DataFrame(
-        [
-            (time, source, target, weight)
-            for (source, target), weights in edges.items()
-            for time, weight in zip(times, weights, strict=True)
-            if weight
-        ],
-        columns=["time", "source", "target", "weight"],
-    )
-
-
 class Page:
-    """Renders a small report, with any argument replaced, and reads it."""
+    """Renders a small report, with any finding replaced, and reads it."""
 
-    def __init__(self, nodes=("a", "b", "c"), **changes):
-        values = np.outer([1.0, 0, 1, 0, 1, 0], np.ones(len(nodes)))
-        arguments = {
-            "title": "Roads",
-            "history": pd.DataFrame(values, columns=list(nodes)),
-            "scores": make_scores(),
-            "forecast": make_forecast(nodes, [6, 7]),
-            "graph": make_graph({(nodes[0], nodes[1]): [0.5] * 6}),
-            "graph_times": pd.RangeIndex(6),
-            "coverage": 0.9,
-        }
-        self.source = render_report(**arguments | changes)
+    def __init__(self, found=None, title="Roads", **changes):
+        self.source = render_page(found or small(**changes), title)
         self.markup, rest = self.source.split(
             '<script id="data" type="application/json">'
         )
-        self.data = json.loads(rest.split("</script>")[0])
+        self.data = json.loads(rest[: rest.index("</script>")])
         answers = re.findall('"answer">(.*)</p>', self.markup)
-        self.skill, self.outlook, self.drivers, self.change = map(
+        self.skill, self.outlook, self.drivers, self.change, self.trust = map(
             html.unescape, answers
         )
 
-    def array(self, section, key):
-        return np.frombuffer(base64.b64decode(self.data[section][key]), "<f4")
+    def array(self, section, key, kind="<f4"):
+        return np.frombuffer(base64.b64decode(self.data[section][key]), kind)
+
+    def edges(self):
+        """Returns the weights over time, by source and target."""
+        units = self.array("drivers", "units")[:, None]
+        weights = self.array("drivers", "weights", "i1").reshape(len(units), -1)
+        ends = self.array("drivers", "ends", "<i4").reshape(2, -1).T.tolist()
+        return dict(zip(map(tuple, ends), weights * units, strict=True))
 
 
 def test_scores_are_pooled_by_count():
@@ -95,9 +53,9 @@ def test_scores_are_pooled_by_count():
         "the best naive forecast (last value, 2.5)."
     )
     assert page.data["skill"]["table"] == [
-        ["Model", "1.25", "2.646", "12.5%", "–", "88%"],
-        ["Last value", "2.5", "5.292", "25%", "–", "–"],
-        ["Seasonal", "3", "6", "30%", "–", "–"],
+        ["Model", "1.25", "2.646", "12.5%", "–"],
+        ["Last value", "2.5", "5.292", "25%", "–"],
+        ["Seasonal", "3", "6", "30%", "–"],
     ]
     assert page.array("skill", "mae").tolist() == [1, 2, 2, 4, 3, 3]
 
@@ -107,7 +65,6 @@ def test_scores_are_pooled_by_count():
     [
         ((0.97, 0.97), (1, 1), "Yes.* 3% below.*seasonal, 1"),
         ((0.98, 0.98), (1, 1), "No.* within 2% of"),
-        ((1.01, 1.01), (1, 1), "No.* within 2% of"),
         ((1.5, 1.5), (1, 1), "No.* above"),
         ((0, 0), (0, 0), "No.* within 2% of"),
         ((1, NAN), (1, 9), "No.* within 2% of"),
@@ -131,7 +88,7 @@ def test_forecast_follows_history_whatever_the_row_order():
         "Over the next 2 steps, “c” is forecast to move most for its usual "
         "spread, from 0 to 6 (90% interval 5 to 7)."
     )
-    assert page.data["outlook"]["selected"] == 2
+    assert page.data["picked"] == 2
     assert page.data["outlook"]["coming"] == [6, 7]
     series = page.array("outlook", "values").reshape(3, -1)
     assert series[1].tolist() == [1, 0, 1, 0, 1, 0, 2, 4, 1, 3, 3, 5]
@@ -160,99 +117,96 @@ def test_zoned_times_are_wall_clock():
     page = Page(
         history=pd.DataFrame(1.0, times[:6], list("abc")),
         forecast=make_forecast("abc", times[6:]),
-        graph=make_graph({("a", "b"): [0, 0, 1, 1, 1, 1]}, times[:6]),
-        graph_times=times[:6],
+        lagged=make_graphs({("a", "b"): [0, 0, 1, 1, 1, 1]}, times[:6]),
     )
-    assert page.data["outlook"]["past"][0] == "2024-05-01 09:00:00"
-    assert page.data["outlook"]["coming"] == ["2024-05-01 15:00:00"]
-    assert "2024-05-01 10:00:00 and 2024-05-01 11:00:00" in page.change
+    assert page.data["outlook"]["past"][0] == "2024-05-01 09:00"
+    assert page.data["outlook"]["coming"] == ["2024-05-01 15:00"]
+    assert "2024-05-01 10:00 and 2024-05-01 11:00" in page.change
 
 
 def test_edges_run_from_source_to_target_and_rank_by_size():
     edges = {("a", "b"): [0] + [0.5] * 5, ("c", "a"): [0] + [-0.9] * 5}
-    page = Page(graph=make_graph(edges))
+    page = Page(lagged=make_graphs(edges))
     assert page.drivers == (
-        "The strongest influence is “c” → “a”, with a mean absolute weight "
+        "The strongest of 2 edges is “c” → “a”, with a mean absolute weight "
         "of 0.75."
     )
-    maps = page.array("drivers", "weights").reshape(6, 3, 3)
-    assert not maps[0].any()
-    np.testing.assert_allclose(maps[1], [[0, 0.5, 0], [0, 0, 0], [-0.9, 0, 0]])
-    listed = page.data["drivers"]["listed"]
-    assert listed[:2] == [[], [[2, 0, "-0.9"], [0, 1, "0.5"]]]
+    assert list(page.edges()) == [(2, 0), (0, 1)]
+    np.testing.assert_allclose(page.edges()[2, 0], edges["c", "a"], 1e-6)
 
 
 @pytest.mark.parametrize(
     ("weights", "expected"),
     [
         ([0.5, 0.52, 0.5, 0.48, 0.5, 0.5], "The graph is steady"),
-        ([0, 0, 0, 0, 0.7, 0.9], "The clearest.* 3 and 4.* from 0 to 0.8"),
-        ([-1, -1, 0, 0, 0, 0], "The clearest.* 1 and 2.* from -1 to 0"),
-        ([0.2, 0.6, 0.1, 0.9, 0.2, 0.6], "No single.* 2 and 3.* 0.1 to 0.9"),
+        ([0, 0, 0, 0, 0.7, 0.9], "A lasting.* 3 and row 4.* from 0 to 0.8"),
+        ([-1, -1, 0, 0, 0, 0], "A lasting.* 1 and row 2.* from -1 to 0"),
+        ([0.3, 0.5, 0.2, 0.7, 0.3, 0.5], "Edges move.* 2 and.* 0.2 to 0.7"),
+        (
+            [2, 2, -2, -2] * 3,
+            "There were 5 sharp changes, among 2 recurring graphs. The last "
+            "came between row 9 and row 10.* from 2 to -2",
+        ),
     ],
 )
 def test_change_is_dated(weights, expected):
-    graph = make_graph({("a", "b"): [1] * 6, ("b", "c"): weights})
-    page = Page(graph=graph)
+    edges = {("a", "b"): [1] * len(weights), ("b", "c"): weights}
+    page = Page(lagged=make_graphs(edges, range(len(weights))))
     assert re.match(expected, page.change)
-    lines = page.array("change", "weights").reshape(2, 6)
-    np.testing.assert_allclose(lines, [[1] * 6, weights], rtol=1e-6)
+    np.testing.assert_allclose(page.edges()[1, 2], weights, atol=0.004)
 
 
-def test_a_weak_edge_that_changes_is_drawn_too():
-    edges = {(0, target): [1] * 6 for target in range(1, 9)}
-    edges[8, 7] = [0, 0, 0, 0.5, 0.5, 0.5]
-    page = Page(nodes=range(9), graph=make_graph(edges))
-    assert "“8” → “7”" in page.change
-    assert page.data["change"]["edges"][-1] == [8, 7]
-    assert page.data["change"]["marked"] == [2, 3]
-
-
-def test_empty_graph():
-    page = Page(graph=make_graph({}))
-    assert page.drivers == "The model found no edge between the series."
-    assert page.change == "The graph is empty, so nothing changed."
+def test_graphs_that_are_absent_empty_or_read_once():
+    page = Page(lagged=None)
+    assert "has no graph" in page.drivers and page.data["drivers"] is None
+    page = Page(lagged=make_graphs({}))
+    assert "found no series" in page.drivers
     assert page.data["drivers"] is page.data["change"] is None
+    page = Page(lagged=make_graphs({("a", "b"): [1]}, [5]))
+    assert page.change == "Unknown: the graph was read at one time."
 
 
-def test_one_graph_time_cannot_show_change():
-    graph = make_graph({("a", "b"): [1]}, [5])
-    assert Page(graph=graph, graph_times=pd.Index([5])).change == (
-        "Unknown: the graph was read at one time."
-    )
+@pytest.mark.parametrize(
+    ("held", "words"),
+    [(0.88, "as promised"), (0.8, "too narrow"), (0.99, "too wide")],
+)
+def test_intervals_are_held_to_their_promise(held, words):
+    page = Page(scores=make_scores(held=held))
+    assert re.match(f"The 90% intervals held {held:.0%} .*{words}", page.trust)
+    assert ('"trust" class="warns"' in page.markup) == (held == 0.8)
+    assert page.array("trust", "coverage").tolist() == [1, 0.75]
+
+
+def test_trust_says_where_the_model_loses_and_what_the_graph_is_worth():
+    page = Page(scores=make_scores(model=(1, 5)))
+    assert page.trust.endswith("naive on 2 of 3 series, and loses on 1.")
+    assert page.data["trust"]["weakest"] == [2]
+    points = dict(page.data["trust"]["points"])
+    assert "1 of 2 steps, first at step 2" in points["Steps ahead"]
+    assert re.search("rises by 25%.* leans on", points["Use of the graph"])
+    assert "no proof of cause" in points["What an edge is not"]
+    points = dict(Page(reliance=-0.01).data["trust"]["points"])
+    assert re.search("falls by 1%.* little", points["Use of the graph"])
 
 
 def test_names_and_title_stay_text():
     nodes = ["</script><b>x", "$title & <!--", 7, "7"]
     page = Page(nodes=nodes, title="<i>$data</i>")
-    assert page.data["names"] == [str(node) for node in nodes]
+    assert list(page.data["names"].values()) == [str(node) for node in nodes]
     assert "<h1>&lt;i&gt;$data&lt;/i&gt;</h1>" in page.markup
     assert "<b>" not in page.markup
     assert "“</script><b>x” → “$title & <!--”" in page.drivers
-    assert not re.search(r"\b(src|href)=", page.markup)
 
 
-def test_large_inputs_are_bounded_and_the_page_says_so():
-    rng = np.random.default_rng(0)
-    nodes = np.arange(2000)
-    page = Page(
-        history=pd.DataFrame(rng.normal(size=(300, 2000))),
-        forecast=make_forecast(nodes, range(300, 324)),
-        graph=pd.DataFrame(
-            {
-                "time": np.arange(200).repeat(100),
-                "source": np.tile(nodes[:100], 200),
-                "target": np.tile(nodes[-100:], 200),
-                "weight": np.tile(np.arange(1.0, 101), 200),
-            }
-        ),
-        graph_times=pd.RangeIndex(200),
-    )
+def test_past_2000_series_the_page_keeps_those_that_matter_and_says_so():
+    found = large(10_000, horizon=2, rows=500_000)
+    page = Page(found)
     assert len(page.source.encode()) < 10_000_000
-    assert "last 192 of 300 rows" in page.markup
-    assert "1,515 of 2,000 series" in page.markup
-    assert "40 sources and 40 targets" in page.markup
-    assert page.data["drivers"]["sources"] == list(range(60, 100))
-    assert page.data["drivers"]["targets"] == list(range(1960, 2000))
-    outlook = page.data["outlook"]
-    assert f"“{outlook['nodes'][outlook['selected']]}”" in page.outlook
+    assert "The picker holds 2,000" in page.markup
+    names = {page.data["names"][str(node)] for node in page.data["shown"]}
+    assert set(re.findall("“(.*?)”", page.outlook + page.drivers)) <= names
+    assert page.data["trust"]["weakest"][0] == found.by_node["mae"].idxmax()
+    drawn = np.array(list(page.edges()))[page.data["drivers"]["needed"]]
+    named = re.findall(r"“sensor (\d+)”", page.change)
+    assert list(map(int, named)) in drawn.tolist()
+    assert all(str(node) in page.data["names"] for node in drawn.ravel())

@@ -1,0 +1,110 @@
+"""Asks a fitted model for what a report says of it."""
+
+import contextlib
+import math
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data.panel import Panel
+from keras_gnl.forecasting.evaluation import score_frame
+from keras_gnl.forecasting.frames import graph_frame
+from keras_gnl.forecasting.naive import Naive
+from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.forecasting.training import sample_origins
+from keras_gnl.forecasting.trust import measure_importance
+from keras_gnl.graphs.edge_table import MOST_GRAPH_ROWS, with_runs
+from keras_gnl.report.findings import Findings, Graphs
+
+MOST_TIMES = {"lagged": 200, "same_step": 16}
+MOST_ROWS = MOST_GRAPH_ROWS // 4
+"""Rows of a graph; the rest of the limit is for times with unusually many."""
+
+
+def survey(
+    predictor: Predictor,
+    panel: Panel,
+    origins: np.ndarray,
+    forecast: pd.DataFrame,
+    unseen: bool,
+) -> Findings:
+    """Scores the forecasts from `origins`, and reads the panel's graphs."""
+    model, sample = predictor.model, sample_origins(origins, predictor)
+    by_origin, by_node = _errors(predictor, panel, sample)
+    reliance, lagged, same_step = math.nan, None, None
+    if model.has_graph:
+        lagged = read_graphs(predictor, panel, "lagged")
+    if lagged and model.has_bank:
+        none = lagged.edges[:0]
+        reliance = measure_importance(predictor, panel, sample, none).graph
+        # A model from a file of format 1 refuses same-step edges.
+        with contextlib.suppress(ValueError):
+            same_step = read_graphs(predictor, panel, "same_step")
+    *_, last = panel.runs.values()
+    rows = slice(last.start, last.stop)
+    return Findings(
+        history=pd.DataFrame(
+            panel.values[rows],
+            panel.labels[rows],
+            pd.Index(predictor.schema.nodes),
+            copy=False,
+        ),
+        runs=list(panel.runs),
+        forecast=forecast,
+        coverage=predictor.settings["coverage"],
+        scores=score_frame(predictor, panel, origins),
+        scored=_times(panel, origins),
+        unseen=unseen,
+        by_origin=by_origin,
+        by_node=by_node,
+        reliance=reliance,
+        lagged=lagged,
+        same_step=same_step,
+    )
+
+
+def read_graphs(predictor: Predictor, panel: Panel, kind: str) -> Graphs:
+    """Reads the graph at evenly spaced times that end with the last row.
+
+    The gaps between the times are halved for as long as the rows allow, so
+    no graph is read in vain.
+    """
+    origins = panel.origins(predictor.window, 0)[::-1]
+    origins = origins[:: math.ceil(len(origins) / MOST_TIMES[kind])]
+    stride = 2 ** (len(origins) - 1).bit_length()
+    parts = [graph_frame(predictor, panel, origins[:1], kind)]
+    while stride > 1 and 2 * sum(map(len, parts)) <= MOST_ROWS:
+        between = origins[stride // 2 :: stride][::-1]
+        parts.append(graph_frame(predictor, panel, between, kind))
+        stride //= 2
+    edges, times = pd.concat(parts), _times(panel, origins[::stride][::-1])
+    order = np.argsort(Graphs(edges, times).places(), kind="stable")
+    return Graphs(edges.take(order).reset_index(drop=True), times)
+
+
+def _errors(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns the findings `by_origin` and `by_node`."""
+    naive, counts = Naive(predictor, panel), []
+    sums = np.zeros((5, panel.values.shape[1]))
+    for batch, outputs in predictor.forecasts(panel, origins):
+        actual = outputs["actual"]
+        forecasts = [outputs["forecast"], *naive(batch).values()]
+        errors = np.abs([each - actual for each in forecasts])
+        seen = np.isfinite(errors).all(axis=0)
+        inside = (outputs["lower"] <= actual) & (actual <= outputs["upper"])
+        terms = np.where(seen, [seen, inside, *errors], 0)
+        sums += terms.sum(axis=(1, 2), dtype=float)
+        counts.append(terms[:2].sum(axis=(2, 3), dtype=float))
+    count, covered = np.concatenate(counts, axis=1)
+    coverage, mae, *rivals = sums[1:] / np.where(sums[0], sums[0], np.nan)
+    by_node = {"mae": mae, "naive": np.min(rivals, 0), "coverage": coverage}
+    return (
+        _times(panel, origins).assign(count=count, covered=covered),
+        pd.DataFrame(by_node),
+    )
+
+
+def _times(panel: Panel, rows: np.ndarray) -> pd.DataFrame:
+    return with_runs(pd.DataFrame({"time": panel.labels[rows]}), panel, rows)

@@ -1,0 +1,154 @@
+"""Opens pages from files in Chromium, and uses them as a reader would."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from keras_gnl.report.page import render_page
+from tests.report.samples import large, make_forecast, make_graphs, small
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM, reason="Needs `chromium` or `google-chrome` on the PATH."
+)
+NAMES = ["<b>x</b>", "</script>", "007", "$a$ &lt;", "%{x}", "<img src=x>"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
+        )
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens findings, and then allows no request and no console message."""
+    path, page = tmp_path / "report.html", browser.new_page()
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error.stack))
+
+    def show(found, width=1200):
+        path.write_text(render_page(found, "<i>Roads</i>"), "utf-8")
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(path.as_uri())
+        settle(page)
+        return page
+
+    yield show
+    page.close()
+    assert not complaints
+    assert {url for url in requests if url[:5] != "data:"} == {path.as_uri()}
+
+
+def settle(page):
+    page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def plotted(page, plot, expression):
+    settle(page)
+    return page.eval_on_selector(f"#{plot}-plot", f"(plot) => {expression}")
+
+
+def forecast(page):
+    return plotted(page, "outlook", "[...plot.data[2].y]")
+
+
+def arrows(page):
+    return plotted(page, "drivers", "plot.data.slice(0, -1).map(t => t.text)")
+
+
+def cells(page, rows):
+    settle(page)
+    return [t for t in page.locator(f"#{rows} td").all_text_contents() if t]
+
+
+def test_picker_and_slider_change_the_charts_and_names_stay_text(show):
+    bold, script, bond, tex, template, image = NAMES
+    edges = {
+        (bold, script): [0.5] * 3 + [0] * 3,
+        (bond, bold): [0] * 3 + [-0.8] * 3,
+        (tex, template): [0.2] * 6,
+    }
+    pair = make_graphs({(bold, image): [0.4] * 6, (image, bold): [0.4] * 6})
+    page = show(small(NAMES, lagged=make_graphs(edges), same_step=pair))
+    assert page.locator("#series option").all_text_contents() == NAMES
+    assert forecast(page) == [6, 12]
+
+    page.fill("#search", "<B>")
+    assert forecast(page) == [1, 2]
+    assert cells(page, "driver-rows") == [bond, "-0.8"]
+    assert cells(page, "follower-rows") == []
+    assert cells(page, "partner-rows") == [image, "0.4"]
+    assert arrows(page)[-1].endswith("-0.8")
+
+    page.press("#time", "Home")
+    assert cells(page, "driver-rows") == []
+    assert cells(page, "follower-rows") == [script, "0.5"]
+    assert arrows(page)[-1].endswith("0.5")
+    assert plotted(page, "change", "plot.layout.shapes[0].x0") == 0
+
+    labels = page.locator("#drivers-plot .textpoint").all_text_contents()
+    assert sorted(labels) == sorted(NAMES)
+    ticks = page.locator("#change-plot .ytick text").all_text_contents()
+    assert set(ticks) == {f"{source} → {target}" for source, target in edges}
+    expect(page.locator("#ratio-plot .annotation")).to_have_text(bold)
+    dot = page.locator("#drivers-plot .trace:last-child .point").first
+    dot.hover(force=True)
+    expect(page.locator("#drivers-plot .hovertext")).to_have_text(bold)
+    # The last row and the last time of the heat map.
+    area = page.locator("#change-plot .nsewdrag[data-subplot=xy]")
+    box = area.bounding_box()
+    area.click(position={"x": box["width"] - 9, "y": box["height"] - 9})
+    expect(page.locator("#change-plot .hovertext")).to_have_text(
+        f"{bond} → {bold}row 5: −0.8"
+    )
+    expect(page.locator("#time-label")).to_have_text("row 5")
+    assert not page.locator("b, i, img, a").count()
+
+    page.click("#driver-rows button")
+    assert forecast(page) == [3, 6]
+    expect(page.locator("#search")).to_have_value("")
+    page.check("#own-edges")
+    assert plotted(page, "change", "plot.data[1].z.length") == 1
+
+
+def test_2000_series_stay_under_10_mb_and_can_be_used_on_a_phone(
+    show, tmp_path
+):
+    found = large(2000, rows=2_000_000)
+    page = show(found, width=380)
+    assert (tmp_path / "report.html").stat().st_size < 10_000_000
+    assert page.locator("#series option").count() == 2000
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    page.fill("#search", "nothing")
+    expect(page.locator("#series")).to_have_text("No match")
+    page.fill("#search", "00123")
+    page.select_option("#series", label="sensor 001234")
+    own = found.forecast.query("node == 'sensor 001234'")
+    np.testing.assert_allclose(forecast(page), own["forecast"], 1e-6)
+    edges = found.lagged.edges.query("target == 'sensor 001234'")
+    edges = edges[edges["time"] == edges["time"].max()]
+    strongest = edges.loc[edges["weight"].abs().idxmax(), "source"]
+    assert cells(page, "driver-rows")[0] == strongest
+
+
+def test_a_page_with_gaps_one_step_and_only_same_step_edges(show):
+    found = small(
+        history=pd.DataFrame({"a": np.nan, "b": [1.0, 1], "c": [2, np.nan]}),
+        forecast=make_forecast("abc", [pd.NaT]),
+        by_node=pd.DataFrame(np.nan, range(3), ["mae", "naive", "coverage"]),
+        lagged=make_graphs({}),
+        same_step=make_graphs({("a", "c"): [1] * 6, ("c", "a"): [1] * 6}),
+    )
+    page = show(found)
+    assert cells(page, "partner-rows") == ["c", "1"]
+    expect(page.locator("#drivers")).to_contain_text("“a” and “c” move")
+    expect(page.locator("#record")).to_contain_text("no scored value")
+    assert not page.locator("#change-plot").count()

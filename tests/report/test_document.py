@@ -1,0 +1,73 @@
+"""Checks a report on a fitted model against the model's own calls."""
+
+import html
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_gnl as gnl
+from keras_gnl.forecasting.spans import scored_span
+from keras_gnl.report import survey
+
+
+@pytest.fixture(scope="module")
+def table(simulation):
+    return simulation.table[1000:]
+
+
+def test_a_report_holds_what_the_forecaster_returns(fitted, table, tmp_path):
+    report = gnl.Report(fitted, table, 1400, title="Zürich")
+    pd.testing.assert_frame_equal(report.scores, fitted.evaluate(table, 1400))
+    pd.testing.assert_frame_equal(report.forecast, fitted.predict(table))
+    times = report.graph["time"].unique()
+    assert 150 < len(times) <= 200 and times[-1] == table.index[-1]
+    expected = fitted.graph(table, times[0], stride=times[1] - times[0])
+    pd.testing.assert_frame_equal(report.graph, expected)
+    assert "from row 1400 to row 1498. Training never saw" in report.html
+    report.save(path := tmp_path / "report.html")
+    assert path.read_text("utf-8") == report.html
+    assert html.unescape(report._repr_html_().split('"')[3]) == report.html
+
+
+def test_validation_rows_are_said_to_flatter_and_runs_can_be_held_back(
+    fitted, table
+):
+    assert "the scores flatter it" in gnl.Report(fitted, table).html
+    runs = [table[:200], table[200:]]
+    report = gnl.Report(fitted, runs, test_runs=[1])
+    assert report.scores.equals(fitted.evaluate(runs[1], None))
+    assert "row 1499 of run 1" in report.html
+    with pytest.raises(ValueError, match="among 0, 1. Received: 2"):
+        gnl.Report(fitted, runs, test_runs=[2])
+
+
+def test_each_series_is_scored_as_its_backtest_is(fitted, table):
+    table = table.assign(v2=np.nan)
+    span = scored_span(fitted._predictor, table, None, None, 1400)
+    found = survey.survey(fitted._predictor, *span, None, True)
+    rows = fitted.backtest(table, 1400).query("node == 'v3'")
+    last = table["v3"][rows["origin"]].to_numpy()
+    assert found.by_node.loc[2].tolist() == pytest.approx(
+        [
+            (rows["forecast"] - rows["actual"]).abs().mean(),
+            (last - rows["actual"]).abs().mean(),
+            rows["actual"].between(rows["lower"], rows["upper"]).mean(),
+        ],
+        rel=1e-5,
+    )
+    assert found.by_node.loc[1].isna().all()
+    none = found.lagged.edges[:0]
+    assert found.reliance == fitted.importance(table, 1400, none).graph
+
+
+@pytest.mark.parametrize("most", [1, 300])
+def test_a_large_graph_is_read_at_fewer_times(fitted, table, most, monkeypatch):
+    monkeypatch.setattr(survey, "MOST_ROWS", most)
+    monkeypatch.setattr("keras_gnl.graphs.edge_table.MOST_GRAPH_ROWS", 400)
+    with pytest.raises(ValueError, match="limit"):
+        fitted.graph(table, stride=3)
+    graph = gnl.Report(fitted, table, 1490).graph
+    times = graph["time"].unique()
+    assert times[-1] == table.index[-1] and len(set(np.diff(times))) <= 1
+    assert len(times) == 1 if most == 1 else 100 < len(graph) < 400
