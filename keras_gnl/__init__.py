@@ -42,6 +42,8 @@ _HOMES = {
     "datasets": "data",
     "load": "forecaster",
     "read_adjacency": "data.reading",
+    "read_links": "data.reading",
+    "read_static": "data.reading",
     "read_table": "data.reading",
     "simulate": "data",
 }

@@ -53,7 +53,7 @@ TRAINING: Flags = {
 }
 HINTS: Flags = {
     "adjacency": (Path, "file of links: source,target[,weight] or a matrix"),
-    "static": (Path, "CSV file with one row of features for each node"),
+    "static": (Path, "file with one row of features for each node"),
 }
 COVARIATES: Flags = {
     "past": (Path, "file of covariates known up to the origin"),
@@ -62,11 +62,12 @@ COVARIATES: Flags = {
 READING: Flags = {
     "time": (str, "name of the time column, or 'none'"),
     "header": (bool, "whether the first row holds names"),
-    "date_format": (str, "a strptime format, 'excel' or 'unix'"),
+    "date_format": (str, "a strptime format, 'excel', 'unix' or 'unix_ms'"),
     "decimal": ([".", ","], "the decimal mark"),
     "missing": (str, "further words that mean missing, as in 'off|void'"),
     "encoding": (str, "encoding of text files (default: utf-8)"),
-    "sheet": (str, "name of the Excel sheet"),
+    "sheet": (str, "name of the Excel sheet, or of the part of an archive"),
+    "axes": (str, "what an array's axes are, as in 'run,time,node'"),
 }
 SPAN: Flags = {
     "start": (str, "first time"),

@@ -5,8 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-import keras_gnl as gnl
-from keras_gnl.cli.flags import COVARIATES, READING, given
+from keras_gnl.cli.flags import COVARIATES, HINTS, READING, given
+from keras_gnl.data.reading import (
+    read_adjacency,
+    read_links,
+    read_static,
+    read_table,
+)
 
 
 def read_data(
@@ -14,11 +19,9 @@ def read_data(
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """Returns the table and its covariates, before TensorFlow is loaded."""
     options = given(flags, READING)
-    table = gnl.read_table(flags.data, **options)
+    table = read_table(flags.data, **options)
     paths = given(flags, COVARIATES)
-    return table, {
-        k: gnl.read_table(path, **options) for k, path in paths.items()
-    }
+    return table, {k: read_table(path, **options) for k, path in paths.items()}
 
 
 def as_labels(text: str | list[str] | None, table: pd.DataFrame) -> Any:
@@ -36,14 +39,11 @@ def as_labels(text: str | list[str] | None, table: pd.DataFrame) -> Any:
 
 def read_hints(flags: argparse.Namespace) -> dict[str, pd.DataFrame]:
     """Returns `adjacency` and `static`, where given."""
-    hints = {}
-    if flags.adjacency:
-        spelling = given(
-            flags, {key: READING[key] for key in ("decimal", "encoding")}
-        )
-        hints["adjacency"] = gnl.read_adjacency(flags.adjacency, **spelling)
-    if flags.static:
-        hints["static"] = pd.read_csv(
-            flags.static, converters={0: str}, encoding=flags.encoding
-        ).pipe(lambda frame: frame.set_index(frame.columns[0]))
-    return hints
+    spelling = given(flags, {k: READING[k] for k in ("decimal", "encoding")})
+    readers = {
+        # A list of events takes its places from the columns of a matrix.
+        "adjacency": read_adjacency if "place" in flags else read_links,
+        "static": read_static,
+    }
+    paths = given(flags, HINTS)
+    return {k: readers[k](path, **spelling) for k, path in paths.items()}

@@ -1,29 +1,58 @@
 """Writes results as CSV and JSON."""
 
+import contextlib
+import io
 import json
+import re
 from pathlib import Path
 from typing import Any, TextIO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from keras_gnl.data.spreadsheets import quote_name
 
 NAME_COLUMNS = ("node", "source", "target", "run")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+BATCH_ROWS = 100_000
 
 
 def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
-    """Writes `frame`, so that a spreadsheet takes no name for a formula."""
-    names = {
-        column: frame[column].astype("category").map(_as_text)
-        for column in frame.columns.intersection(NAME_COLUMNS)
-    }
-    frame.assign(**names).to_csv(target, index=False, lineterminator="\n")
+    """Writes `frame`, so that a spreadsheet shows each name as it is."""
+    columns, labels = [], []
+    for name, column in frame.items():
+        if column.dtype.kind in "iuf" and name not in NAME_COLUMNS:
+            columns.append(pa.array(column))
+            continue
+        codes, distinct = pd.factorize(column)
+        texts = pd.Series(distinct).astype(str).tolist()
+        if name in NAME_COLUMNS:
+            texts = [quote_name(text) for text in texts]
+        codes = pa.array(codes, mask=codes < 0)
+        columns.append(
+            pa.DictionaryArray.from_arrays(codes, pa.array(texts, pa.string()))
+        )
+        labels += texts
+    table = pa.table(columns, names=[str(name) for name in frame])
+    header = frame[:0].to_csv(index=False, lineterminator="\n")
+    text = "".join(labels)
+    # pyarrow quotes all text or none.
+    quoting = "needed" if re.search('[,"\r\n]', text) else "none"
+    options = pa.csv.WriteOptions(include_header=False, quoting_style=quoting)
+    with contextlib.ExitStack() as stack:
+        if isinstance(target, Path):
+            # Excel takes a file for UTF-8 only if it has a byte-order mark.
+            encoding = "utf-8" if (header + text).isascii() else "utf-8-sig"
+            target = stack.enter_context(
+                target.open("w", encoding=encoding, newline="")
+            )
+        target.write(header)
+        for batch in table.to_batches(BATCH_ROWS):
+            lines = io.BytesIO()
+            pa.csv.write_csv(batch, lines, options)
+            target.write(lines.getvalue().decode())
 
 
 def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Returns the rows as strict JSON values, with null for NaN."""
     return json.loads(frame.to_json(orient="records", double_precision=15))
-
-
-def _as_text(name: object) -> object:
-    risky = isinstance(name, str) and name.startswith(FORMULA_STARTS)
-    return f"'{name}" if risky else name

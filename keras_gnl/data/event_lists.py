@@ -1,7 +1,7 @@
 """Reads a list of events, and turns it into a table of series."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.checks import check_choice
-from keras_gnl.data import reading
-from keras_gnl.data.cells import as_text, read_cells
+from keras_gnl.data.cells import as_text
+from keras_gnl.data.formats import read_cells
 from keras_gnl.data.grid import Grid
-from keras_gnl.data.parsing import find_decimal, to_table, to_times
+from keras_gnl.data.layout import find_decimal, pop_times
+from keras_gnl.data.parsing import to_names, to_numbers, to_times
+from keras_gnl.data.reading import errors_naming
 from keras_gnl.data.slots import make_slots
 from keras_gnl.data.tables import (
     as_numbers,
@@ -58,36 +60,29 @@ def read_events(
     >>> read_events("calls.csv", "zip")["zip"].tolist()
     ['01067']
     """
-    with reading.errors_naming(path):
-        cells = read_cells(
-            Path(path), True, decimal, encoding, sheet, names_inside=True
-        )
-        frame = cells.frame
-        if frame.empty:
-            raise ValueError("there are no rows of data.")
-        name = reading.find_time(frame, time)
-        if name is None:
-            raise ValueError(f"set `time` to one of {list_names(frame)}.")
-        frame = reading.drop_padding(frame, name)
-        # As "Time" completes "Date", "Crash time" completes "Crash date".
-        spelt = {column.lower(): column for column in frame}
-        clock = spelt.get(name.lower().replace("date", "time"), name)
-        if clock != name and "time" not in spelt:
-            frame = frame.rename(columns={clock: "time"})
-        times = reading.join_clock(frame, name)
+    with errors_naming(path):
+        cells = read_cells(Path(path), True, decimal, encoding, sheet)
+        times = pop_times(cells, time)
+        if times is None:
+            raise ValueError(
+                f"set `time` to one of {list_names(cells.columns)}."
+            )
+        spelt = {name.lower(): name for name in cells.columns}
         names = _columns(place, value)
-        found = [n if n in frame else spelt.get(n.lower(), n) for n in names]
-        _require(frame, found)
-        frame = frame[found].set_axis(names, axis=1)
-        numbers = frame if isinstance(place, Grid) else frame.iloc[:, 1:]
-        decimal = find_decimal(cells, numbers, decimal)
-        advice = "is not a number; correct it, or set `missing` or `decimal`"
-        events = to_table(numbers, decimal, missing, advice)
+        found = [
+            name if name in cells.columns else spelt.get(name.lower(), name)
+            for name in names
+        ]
+        _require(cells.columns, found)
+        first = 0 if isinstance(place, Grid) else 1
+        numbers = cells.select(found[first:])
+        decimal = find_decimal(numbers, decimal)
+        events = to_numbers(numbers, decimal, missing)
+        events = events.rename(columns=dict(zip(found, names, strict=True)))
         if not isinstance(place, Grid):
-            events.insert(0, place, as_text(frame[place]))
-        events.insert(
-            0, "time", pd.Index(to_times(times, date_format, decimal))
-        )
+            places = to_names(cells[found[0]], allow_empty=True)
+            events.insert(0, place, places)
+        events.insert(0, "time", to_times(times, date_format, decimal))
         return events
 
 
@@ -173,7 +168,7 @@ def tabulate(
         EMPTY[aggregate] if empty is None else empty,
         "float64",
     )
-    table.flat[totals.index] = totals
+    table.flat[totals.index.to_numpy()] = totals
     return pd.DataFrame(table, labels.rename("time"), names, copy=False)
 
 
@@ -182,7 +177,7 @@ def _columns(place: str | Grid, value: str | None) -> list[str]:
     return names if value is None else [*names, value]
 
 
-def _require(events: pd.DataFrame, names: Sequence[str]) -> None:
+def _require(events: Collection[str], names: Sequence[str]) -> None:
     if absent := [name for name in names if name not in events]:
         raise ValueError(
             f"The events lack the columns {list_names(absent)}. They have "

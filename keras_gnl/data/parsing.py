@@ -1,21 +1,41 @@
-"""Reads the cells of a column as names, numbers or times."""
+"""Reads cells as names, numbers or times."""
 
 import contextlib
 import datetime
 import itertools
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from keras_gnl.data.cells import (
-    DATE,
-    MISSING,
-    Cells,
-    as_text,
+from keras_gnl.data.cells import Cells, as_text, refuse
+from keras_gnl.data.spreadsheets import unquote_name
+
+MISSING = ["", "-", "--", "–", "—", ".", "?", "NaN", "<NA>"] + [
+    spell(word)
+    for word in ("na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "missing")
+    for spell in (str.lower, str.upper, str.title)
+]
+_GROUP_MARKS = " \u00a0\u202f'’"
+NUMBERS = {
+    mark: "^[-+−]?(([0-9]+|[1-9][0-9]{0,2}"
+    rf"([{other}{_GROUP_MARKS}][0-9]{{3}})+)"
+    rf"([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
+    for mark, other in (".,", ",.")
+}
+"""How numbers are spelt with each decimal mark."""
+NOT_A_NUMBER = "is not a number; correct it, or set `missing` or `decimal`"
+DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d{4}[-/]\d\d?|\d\d?/\d{4}"
+    r"|\d{4}[- ]?Q[1-4]"
+    r"|(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"[a-z]*[ -]\d[\d ,].*",
+    re.IGNORECASE,
 )
-
+COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
 _DAYS = [
     *(
         mark.join(f"%{field}" for field in order)
@@ -33,134 +53,117 @@ _CLOCKS = [
     " %I:%M %p",
     " %I:%M:%S %p",
 ]
-_EPOCHS = {"excel": ("D", "1899-12-30"), "unix": ("s", "unix")}
-_GROUP_MARKS = " \u00a0\u202f'’"
-_NUMBERS = {
-    mark: "[-+−]?(([0-9]+|[1-9][0-9]{0,2}"
-    rf"([{other}{_GROUP_MARKS}][0-9]{{3}})+)"
-    rf"([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
-    for mark, other in (".,", ",.")
+_EPOCHS = {
+    "excel": ("D", "1899-12-30", 1e5),
+    "unix": ("s", "unix", 9e9),
+    "unix_ms": ("ms", "unix", 9e12),
 }
+"""Each count's unit and origin, and a bound far in the future."""
 
 
-def refuse(column: pd.Series, wrong: pd.Series, problem: str) -> None:
-    """Raises an error that names the first wrong cell, if there is one."""
-    if wrong.any():
-        number = wrong.idxmax()
-        raise ValueError(
-            f"{column.index.name} {number}, column {column.name!r}: "
-            f"{str(column.loc[number])[:40]!r} {problem}."
-        )
+def to_names(column: pd.Series, allow_empty: bool = False) -> pd.Index:
+    codes, distinct = _distinct(column)
+    names = as_text(distinct)
+    if not allow_empty:
+        refuse(distinct, names.eq(""), "is not a name")
+    spellings = names.drop_duplicates()
+    looks = spellings.str.normalize("NFC").str.replace("\u00a0", " ")
+    advice = "looks like another name, but has other characters; retype it"
+    refuse(spellings, looks.duplicated(), advice)
+    return pd.Index([unquote_name(name) for name in names.tolist()])[codes]
 
 
-def _is_text(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.StringDtype)
+def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Returns the first cell of each kind, so that each is parsed once."""
+    codes, _ = pd.factorize(column, use_na_sentinel=False)
+    is_new = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+    return codes, column[is_new]
 
 
-def to_names(column: pd.Series) -> list[str]:
-    names = as_text(column)
-    refuse(column, names.eq(""), "is not a name")
-    return names.tolist()
-
-
-def find_decimal(cells: Cells, values: pd.DataFrame, mark: str | None) -> str:
-    """Finds the decimal mark from the first number that settles it."""
-    if mark is not None:
-        if mark not in _NUMBERS:
-            raise ValueError(
-                f"`decimal` must be '.' or ','. Received: decimal={mark!r}"
-            )
-        return mark
-    unsure = []
-    for _, column in values.items():
-        if _is_text(column):
-            column = column[column.str.contains("[.,]")]
-            point, comma = (column.str.fullmatch(_NUMBERS[m]) for m in ".,")
-            if (point != comma).any():
-                return "." if point[point != comma].iloc[0] else ","
-            unsure.append(column[point])
-    for column in unsure:
-        wrong = column.str.contains("," if cells.plain_points else "[.,]")
-        refuse(column, wrong, "could be thousands; set `decimal` to . or ,")
-    return "."
-
-
-def to_table(
-    values: pd.DataFrame, decimal: str, missing: str | None, advice: str
+def to_numbers(
+    cells: Cells, decimal: str, missing: str | None, advice: str = NOT_A_NUMBER
 ) -> pd.DataFrame:
     words = missing.split("|") if missing else []
     codes = pd.to_numeric([w.replace(",", ".") for w in words], errors="coerce")
-    unparsed = {
-        name: _to_numbers(values[name], decimal, [*MISSING, *words], advice)
-        for name, dtype in values.dtypes.items()
-        if dtype.kind not in "biuf"
-    }
-    parsed = pd.DataFrame(unparsed, values.index)
-    table = pd.concat([values.drop(columns=list(parsed)), parsed], axis=1)
-    numbers = table[list(values)].to_numpy("float64", na_value=np.nan)
-    if len(codes):
-        numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-    infinite = np.isinf(numbers)
-    for place in np.flatnonzero(infinite.any(axis=0))[:1]:
-        wrong = pd.Series(infinite[:, place], values.index)
-        refuse(values.iloc[:, place], wrong, advice)
-    return pd.DataFrame(numbers, values.index, list(values))
+    table = np.empty((len(cells.columns), len(cells.rows)))
+    for start, piece in cells.pieces():
+        numbers = parse_numbers(piece, decimal, words)
+        if words:
+            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+        for place in np.flatnonzero(np.isinf(numbers))[:1]:
+            cells.refuse(start + place, advice)
+        table.ravel()[start : start + len(piece)] = numbers
+    return pd.DataFrame(table.T, cells.rows, list(cells.columns), copy=False)
 
 
-def _to_numbers(
-    column: pd.Series, decimal: str, missing: list[str], advice: str
+def parse_numbers(
+    cells: pa.Array | pa.ChunkedArray, decimal: str, missing: Sequence[str] = ()
 ) -> np.ndarray:
-    if not _is_text(column) and column.dtype.kind != "M":
-        return column.to_numpy("float64", na_value=np.nan)
-    text = column if _is_text(column) else as_text(column)
-    text = text.mask(text.isin(missing))
-    if decimal == ".":
-        with contextlib.suppress(ValueError):
-            return _cast(text)
-    refuse(column, ~text.str.fullmatch(_NUMBERS[decimal], na=True), advice)
-    groups = f"[{_GROUP_MARKS}.,]".replace(decimal, "")
-    text = text.str.replace(groups, "", regex=True).str.replace("−", "-")
-    return _cast(text.str.replace(",", "."))
-
-
-def _cast(text: pd.Series) -> np.ndarray:
-    return pa.array(text).cast("float64").to_numpy(zero_copy_only=False)
+    """Gives NaN for a missing value, and infinity for what is no number."""
+    if pa.types.is_primitive(cells.type) and not pa.types.is_temporal(
+        cells.type
+    ):
+        return np.asarray(cells.cast("float64", safe=False))
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    absent = pc.is_in(text, pa.array([*MISSING, *missing]))
+    if pc.any(absent).as_py():
+        text = pc.if_else(absent, None, text)
+    if decimal == ",":
+        text = pc.replace_substring(text, ".", " ")
+        text = pc.replace_substring(text, ",", ".")
+    with contextlib.suppress(pa.ArrowInvalid):
+        return np.asarray(text.cast("float64"))
+    text = pc.if_else(pc.match_substring_regex(text, NUMBERS["."]), text, "inf")
+    text = pc.replace_substring_regex(text, f"[,+{_GROUP_MARKS}]", "")
+    return np.asarray(pc.replace_substring(text, "−", "-").cast("float64"))
 
 
 def to_times(
     column: pd.Series, date_format: str | None, decimal: str
-) -> pd.Series | pd.Index:
+) -> pd.Index:
     advice = "is not a time; correct it, or set `date_format` or `time`"
     refuse(column, column.isna(), advice)
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column)
-    text = as_text(column)
-    is_date = column.name.lower() == "date" or DATE.fullmatch(text.iloc[0])
+    codes, distinct = _distinct(column)
+    text = as_text(distinct)
+    name = column.name.lower()
+    is_compact = "step" not in name and all(map(COMPACT_DATE.fullmatch, text))
+    is_date = name == "date" or is_compact or DATE.fullmatch(text.iloc[0])
     if date_format not in _EPOCHS and (date_format or is_date):
-        return _to_dates(text, date_format)
-    numbers = _to_numbers(column, decimal, [], advice)
-    refuse(column, pd.Series(~np.isfinite(numbers), column.index), advice)
+        return pd.Index(_to_dates(text, date_format))[codes]
+    numbers = parse_numbers(pa.array(text), decimal)
+    refuse(text, ~np.isfinite(numbers), advice)
     if date_format in _EPOCHS:
-        unit, origin = _EPOCHS[date_format]
+        unit, origin, bound = _EPOCHS[date_format]
+        refuse(text, abs(numbers) > bound, advice)
         dates = pd.to_datetime(numbers, unit=unit, origin=origin)
         # Serial days written with few decimals miss the second slightly.
-        return dates.round("s") if unit == "D" else dates
+        return dates.round("s" if unit == "D" else "us")[codes]
     if text.str.fullmatch(r"-?\d{1,19}").all():
-        return pd.Index([int(step) for step in text])
-    return pd.Index(numbers)
+        return pd.Index([int(step) for step in text.tolist()])[codes]
+    return pd.Index(numbers)[codes]
 
 
 def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
     """Parses dates in the one spelling that fits the whole column."""
     if not date_format:
         text = text.str.replace(r" ?(UTC|GMT)$", "Z", regex=True)
-    zones = text.str.extract(r":\d\d[.\d]* ?(Z|[-+][\d:]+)$")[0]
-    if zones.notna().any():
-        refuse(text, zones.isna(), "has no UTC offset, unlike other times")
+    if not date_format and "Q" in text.iloc[0]:
+        for quarter, month in enumerate(("01", "04", "07", "10"), 1):
+            text = text.str.replace(
+                f"[- ]?Q{quarter}$", f"-{month}", regex=True
+            )
+    zone = r":\d\d[.\d]* ?(?P<zone>Z|[-+][\d:]+)$"
+    zones = pc.struct_field(pc.extract_regex(pa.array(text), zone), "zone")
+    if zones.null_count < len(zones):
+        advice = "has no UTC offset, unlike other times"
+        refuse(text, np.asarray(zones.is_null()), advice)
+    utc = len(zones.unique()) > 1
     example = text.loc[text.str.len().idxmax()]
     formats = sorted({*_formats_of(text.iloc[0]), *_formats_of(example)})
     readings = {
-        form: _parse_dates(text, form, utc=zones.nunique() > 1)
+        form: _parse_dates(text, form, utc)
         for form in ([date_format] if date_format else formats or ["%Y-%m-%d"])
     }
     best = max(readings, key=lambda form: readings[form].count())

@@ -1,32 +1,34 @@
-"""Reads tables of series and graphs from files."""
+"""Reads tables of series, graphs and features of nodes from files."""
 
 import contextlib
+import lzma
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from keras_gnl.data.cells import (
-    DATE,
-    as_text,
-    first_filled,
-    read_cells,
-)
+from keras_gnl.data.cells import Cells, as_text, refuse
+from keras_gnl.data.formats import read_cells
+from keras_gnl.data.layout import drop_padding, find_decimal, pop_times
+from keras_gnl.data.limits import MOST_VALUES, refuse_many_values
 from keras_gnl.data.parsing import (
-    find_decimal,
-    refuse,
+    NOT_A_NUMBER,
+    parse_numbers,
     to_names,
-    to_table,
+    to_numbers,
     to_times,
 )
+from keras_gnl.data.tables import list_names
 
-_TIME_NAMES = {"time", "date", "datetime", "timestamp", "step", "timestep"}
-# These also name series, so they count only first and with ordered values.
-_COUNTER_NAMES = {"t", "index", "row", "period", "year", "month", "week", "day"}
-_UNNAMED = {"", "Unnamed: 0"}
+_GRAPH = (
+    "a graph has the columns source, target and, optionally, weight, or the "
+    "same names in its header and first column"
+)
 
 
 def read_table(
@@ -39,6 +41,7 @@ def read_table(
     missing: str | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
+    axes: str | None = None,
 ) -> pd.DataFrame:
     """Reads series from a text, Parquet, Excel or NumPy file.
 
@@ -49,17 +52,19 @@ def read_table(
         time: Name of the time column, or `"none"` if there is none.
         header: Whether the first row below any title holds names.
         date_format: A `strptime` format such as `"%d/%m/%Y"`, `"excel"` for
-            serial days, or `"unix"` for seconds since 1970.
+            serial days, or `"unix"` or `"unix_ms"` for time since 1970.
         decimal: The decimal mark, `"."` or `","`.
         missing: More words or numbers that mean missing, as in `"-999|off"`.
         encoding: Encoding of a text file.
-        sheet: Name of the Excel sheet.
+        sheet: Name of the Excel sheet, or of the array or file in an archive.
+        axes: What the axes of an array are, as in `"run,time,node"`. Two are
+            `"time,node"` by default.
 
     Returns:
         For a wide file, a float64 frame of shape `(time, nodes)`, oldest row
-        first, indexed by dates, step numbers or position. For a long file,
-        the columns `time, node, value[, run]` in file order. Missing values
-        are NaN. Repeated times are kept.
+        first, indexed by dates, step numbers or position. For a long file
+        or an array of runs, the columns `time, node, value[, run]` in file
+        order. Missing values are NaN. Repeated times are kept.
 
     Raises:
         ValueError: If the file is malformed or can be read in two ways.
@@ -70,40 +75,46 @@ def read_table(
         [1.5]
     """
     with errors_naming(path):
-        cells = read_cells(Path(path), header, decimal, encoding, sheet)
-        frame = cells.frame
-        if frame.empty:
-            raise ValueError("there are no rows of data.")
-        name = find_time(frame, time)
-        if name is not None:
-            frame = drop_padding(frame, name)
-            times = join_clock(frame, name)
-        labels = {name.lower(): name for name in frame}
-        is_long = {"node", "value"} <= set(labels)
-        values = frame[[labels["value"]]] if is_long else frame
-        if values.empty:
+        cells = read_cells(Path(path), header, decimal, encoding, sheet, axes)
+        given = list(cells.columns)
+        times = pop_times(cells, time)
+        if not cells.columns:
             raise ValueError("there is no series beside the time column.")
-        decimal = find_decimal(cells, values, decimal)
-        advice = "is not a number; correct it, or set `missing` or `decimal`"
-        table = to_table(values, decimal, missing, advice)
-        if name is not None:
-            index = pd.Index(to_times(times, date_format, decimal))
-            table.index = index.rename(name or None)
-        if not is_long:
-            if name is None:
-                return table.reset_index(drop=True)
-            return table.sort_index(kind="stable")
-        if name is None or frame.shape[1] != 2 + ("run" in labels):
-            raise ValueError(
-                "a long table has the columns time, node, value and, "
-                f"optionally, run. Received: {list(cells.frame)}"
-            )
-        long = pd.DataFrame({"time": index})
-        long["node"] = to_names(frame[labels["node"]])
-        long["value"] = table.to_numpy()[:, 0]
-        if "run" in labels:
-            long["run"] = to_names(frame[labels["run"]])
-        return long
+        spelt = {name.lower(): name for name in cells.columns}
+        labels = {}
+        if {"node", "value"} <= set(spelt):
+            labels = {
+                key: to_names(cells.pop(spelt[key]))
+                for key in ("node", "run")
+                if key in spelt
+            }
+            if times is None or len(cells.columns) > 1:
+                raise ValueError(
+                    "a long table has the columns time, node, value and, "
+                    f"optionally, run. Received: {given}"
+                )
+        decimal = find_decimal(cells, decimal)
+        if times is None:
+            return to_numbers(cells, decimal, missing).reset_index(drop=True)
+        index = to_times(times, date_format, decimal).rename(times.name or None)
+        advice = NOT_A_NUMBER
+        if not (labels or index.is_unique):
+            advice += ", or name the columns of a long table node and value"
+        table = to_numbers(cells, decimal, missing, advice)
+        if labels:
+            return _long_table(index, table.to_numpy()[:, 0], **labels)
+        table.index = index
+        is_sorted = index.is_monotonic_increasing
+        return table if is_sorted else table.sort_index(kind="stable")
+
+
+def _long_table(
+    time: pd.Index, value: np.ndarray, node: pd.Index, **run: pd.Index
+) -> pd.DataFrame:
+    table = pd.DataFrame({"time": time, "node": node, "value": value, **run})
+    num_rows = table.groupby(["time", *run]).ngroups
+    refuse_many_values(num_rows, table["node"].nunique())
+    return table
 
 
 def read_adjacency(
@@ -135,108 +146,130 @@ def read_adjacency(
         >>> read_adjacency("edges.csv").loc["a"].tolist()
         [0.0, 1.0]
     """
+    links = read_links(path, decimal=decimal, encoding=encoding, sheet=sheet)
+    if links.index.name == "source":
+        return links
+    codes, nodes = pd.factorize(pd.concat([links["source"], links["target"]]))
+    if len(nodes) ** 2 > MOST_VALUES:
+        raise ValueError(
+            f"{path}: {len(nodes):,} nodes are too many for a matrix; use "
+            "`read_links`."
+        )
+    matrix = np.zeros((len(nodes), len(nodes)))
+    matrix[tuple(codes.reshape(2, -1))] = links["weight"]
+    return pd.DataFrame(
+        matrix, nodes.rename("source"), nodes.rename("target"), copy=False
+    )
+
+
+def read_links(
+    path: str | os.PathLike[str],
+    *,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Reads like `read_adjacency`, but leaves an edge list a list.
+
+    Returns:
+        The columns `source, target, weight`, which need no room for absent
+        links, or the matrix if the file holds one.
+
+    Example:
+        >>> _ = Path("edges.csv").write_text("source,target\\n007,b\\n")
+        >>> read_links("edges.csv").iloc[0, :2].tolist()
+        ['007', 'b']
+    """
     with errors_naming(path):
         cells = read_cells(Path(path), True, decimal, encoding, sheet)
-        if cells.frame.empty:
-            raise ValueError("there are no rows of data.")
-        frame = drop_padding(cells.frame, cells.frame.columns[0])
-        edges = frame.rename(columns=str.lower).drop(
-            columns="", errors="ignore"
-        )
-        is_list = sorted(edges) in (
-            ["source", "target"],
-            ["source", "target", "weight"],
-        )
-        if is_list:
-            sources, targets = to_names(edges.source), to_names(edges.target)
-            again = edges.duplicated(["source", "target"])
-            refuse(edges.source, again, "repeats a link; merge the rows")
-            values = edges.assign(weight=edges.get("weight", 1))[["weight"]]
-        else:
-            sources, values = to_names(frame.iloc[:, 0]), frame.iloc[:, 1:]
-            targets = list(values)
-            # A number in the corner is a weight of a matrix without names.
-            if sorted(sources) != sorted(targets) or frame.columns[0].isdigit():
-                raise ValueError(
-                    "a graph has the columns source, target and, optionally, "
-                    "weight, or the same names in its header and first column."
-                )
-        decimal = find_decimal(cells, values, decimal)
-        weights = to_table(values, decimal, None, "is not a weight")
-        for name in weights:
-            refuse(values[name], weights[name].isna(), "is not a weight")
-        nodes = pd.Index(sources + targets).unique()
-        rows, columns = nodes.get_indexer(sources), nodes.get_indexer(targets)
-        matrix = np.zeros((len(nodes), len(nodes)))
-        matrix[rows[:, None], columns[:, None] if is_list else columns] = (
-            weights
-        )
-        return pd.DataFrame(
-            matrix, nodes.rename("source"), nodes.rename("target")
-        )
+        spelt = {name.lower(): name for name in cells.columns}
+        if not {"source", "target"} <= set(spelt):
+            return _matrix(cells, decimal)
+        drop_padding(cells, spelt["source"])
+        ends = {end: cells.pop(spelt[end]) for end in ("source", "target")}
+        if others := [n for n in cells.columns if n != spelt.get("weight")]:
+            raise ValueError(f"{_GRAPH}. Received also: {list_names(others)}")
+        both = pd.concat(map(as_text, ends.values()))
+        names = to_names(both.rename("source or target"))
+        half = len(cells.rows)
+        links = pd.DataFrame({"source": names[:half], "target": names[half:]})
+        advice = "repeats a link; merge the rows"
+        refuse(ends["source"], links.duplicated(), advice)
+        weights = _weights(cells, decimal).to_numpy()
+        return links.assign(weight=weights if weights.size else 1.0)
+
+
+def _matrix(cells: Cells, decimal: str | None) -> pd.DataFrame:
+    corner = next(iter(cells.columns))
+    drop_padding(cells, corner)
+    nodes = to_names(cells.pop(corner))
+    odd = sorted(set(nodes) ^ set(cells.columns))
+    # A number in the corner is a weight of a matrix without names.
+    if odd or not nodes.is_unique or corner.isdigit():
+        which = f" In only one of them: {list_names(odd)}" if odd else ""
+        raise ValueError(f"{_GRAPH}.{which}")
+    matrix = _weights(cells.select(nodes), decimal)
+    matrix.index = nodes.rename("source")
+    return matrix.rename_axis(columns="target")
+
+
+def _weights(cells: Cells, decimal: str | None) -> pd.DataFrame:
+    advice = "is not a weight"
+    weights = to_numbers(cells, find_decimal(cells, decimal), None, advice)
+    for place in np.flatnonzero(weights.isna().T)[:1]:
+        cells.refuse(place, advice)
+    return weights
+
+
+def read_static(
+    path: str | os.PathLike[str],
+    *,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Reads a file with a header and one row of features for each node.
+
+    The nodes are in the column `node`, or else in the first. The options are
+    those of `read_table`.
+
+    Returns:
+        A frame indexed by node, for `static`. A column holds float64 if most
+        of its cells are numbers, and otherwise text. Missing values are NaN.
+
+    Example:
+        >>> _ = Path("roads.csv").write_text("id;km;kind\\n007;1,5;ramp\\n")
+        >>> read_static("roads.csv").loc["007", "kind"]
+        'ramp'
+    """
+    with errors_naming(path):
+        cells = read_cells(Path(path), True, decimal, encoding, sheet)
+        names = list(cells.columns)
+        key = next((name for name in names if name.lower() == "node"), names[0])
+        drop_padding(cells, key)
+        nodes = to_names(cells.pop(key)).rename(key)
+        if not cells.columns:
+            raise ValueError("there is no feature beside the nodes' names.")
+        decimal = find_decimal(cells, decimal)
+        features = {}
+        for name, column in cells.columns.items():
+            numbers = parse_numbers(column, decimal)
+            if np.isinf(numbers).sum() > np.isfinite(numbers).sum():
+                features[name] = as_text(cells[name]).mask(np.isnan(numbers))
+            else:
+                advice = "is not a number like the rest; correct or clear it"
+                alone = cells.select([name])
+                features[name] = to_numbers(alone, decimal, None, advice)[name]
+        return pd.DataFrame(features).set_axis(nodes)
 
 
 @contextlib.contextmanager
 def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns what libraries raise for a damaged file into a `ValueError`."""
+    damaged = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
     try:
         yield
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except (ValueError, OSError, pa.ArrowException, *damaged) as error:
         raise ValueError(f"{path}: {error}") from error
-
-
-def find_time(frame: pd.DataFrame, time: str | None) -> str | None:
-    """Prefers a column of dates, then a telling name, then a row counter."""
-    if time in frame:
-        return time
-    if time == "none":
-        return None
-    if time is not None:
-        raise ValueError(
-            f"`time` must be none or a column such as {list(frame)[:5]}. "
-            f"Received: time={time!r}"
-        )
-    # The names in a long table can look like dates.
-    names = [name for name in frame if name.lower() not in ("node", "run")]
-    found = [
-        name for name in names if DATE.fullmatch(first_filled(frame[name]))
-    ]
-    found += [n for n in names if n.lower().replace("_", "") in _TIME_NAMES]
-    if found:
-        return found[0]
-    first = frame.iloc[:, 0]
-    if first.name.lower() in _COUNTER_NAMES or first.name in _UNNAMED:
-        steps = pd.to_numeric(first.astype(object), errors="coerce").dropna()
-        gaps = steps.diff().dropna()
-        if (steps % 1 == 0).all() and (gaps.ge(0).all() or gaps.le(0).all()):
-            return first.name
-    if first.name in _UNNAMED:
-        raise ValueError(
-            "the first column has no name and does not count the rows; name "
-            f"it, or set `time` to {first.name!r} if it holds the times."
-        )
-    return None
-
-
-def drop_padding(frame: pd.DataFrame, key: str) -> pd.DataFrame:
-    """Drops empty rows, and pandas' row numbers if `key` labels the rows."""
-    blank = frame[as_text(frame[key]).eq("")]
-    if len(blank):
-        frame = frame.drop(blank.index[blank.apply(as_text).eq("").all(axis=1)])
-    first = frame.iloc[:, 0]
-    if first.name != key and first.name in _UNNAMED:
-        wrong = ~as_text(first).str.isdecimal()
-        refuse(first, wrong, "is not a row number; name the column")
-        return frame.iloc[:, 1:]
-    return frame
-
-
-def join_clock(frame: pd.DataFrame, name: str) -> pd.Series:
-    """Pops the time column, with the time of day if that is kept apart."""
-    times = frame.pop(name)
-    for other in frame:
-        if other.lower() in ("time", "hour") and ":" in first_filled(
-            frame[other]
-        ):
-            days = as_text(times).str.removesuffix(" 00:00:00")
-            return (days + " " + frame.pop(other)).rename(name)
-    return times

@@ -55,7 +55,7 @@ def test_fit_writes_five_files_and_holds_the_tail_back(job):
         pd.read_csv(out / name, dtype=str) for name in FILES[1:3]
     )
     assert forecast["origin"][0] == str(table.index[-1])
-    assert list(forecast["node"][:3]) == ["'=1+1", "007", "c"]
+    assert list(forecast["node"][:3]) == ["'=1+1", "'007", "c"]
     assert 150 < graph["time"].nunique() <= 200
     scores = json.loads((out / "metrics.json").read_text())["scores"]
     assert scores[0]["count"] == 120 * 3

@@ -1,12 +1,12 @@
-"""Tests of reading tables and graphs from files."""
+"""Tests of reading tables from text as people write it."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_gnl.data.reading import read_adjacency, read_table
+from keras_gnl.data.reading import read_table
 
 NAN = float("nan")
 DAYS = [pd.Timestamp("2024-01-30"), pd.Timestamp("2024-01-31")]
@@ -54,36 +54,15 @@ def check(table, index=DAYS, names=NAMES, values=VALUES):
         HEAD + "\n" + FIRST + ",,,\n  \n" + SECOND + ",,,\n",
         HEAD + SECOND + FIRST,
         f",{HEAD}0,{FIRST}1,{SECOND}",
+        "sep=;\n" + GERMAN,
+        CLEAN.rstrip(),
+        CLEAN.replace(",3,", ",+3,"),
+        CLEAN.replace("Zürich", '"Zürich"  ').replace("0.25", '  "0.25"'),
+        '"A title\non two lines"\n' + CLEAN,
     ],
 )
 def test_spellings_of_one_table(save, text):
     check(read_table(save(text)))
-
-
-@pytest.mark.parametrize("suffix", ["csv.gz", "zip", "parquet", "xlsx"])
-def test_formats(tmp_path, suffix):
-    frame = pd.DataFrame(VALUES, DAYS, NAMES)
-    writers = {"parquet": frame.to_parquet, "xlsx": frame.to_excel}
-    writers.get(suffix, frame.to_csv)(tmp_path / f"table.{suffix}")
-    check(read_table(tmp_path / f"table.{suffix}"))
-
-
-def test_numpy_files_are_never_unpickled(tmp_path):
-    np.save(tmp_path / "a.npy", VALUES)
-    check(read_table(tmp_path / "a.npy"), [0, 1], "012")
-    np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
-    with pytest.raises(ValueError, match="allow_pickle"):
-        read_table(tmp_path / "a.npy")
-
-
-def test_several_sheets_need_a_choice(tmp_path):
-    path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
-        pd.DataFrame({"x": [1]}).to_excel(book, sheet_name="notes")
-        pd.DataFrame(VALUES, DAYS, NAMES).to_excel(book, sheet_name="wind")
-    with pytest.raises(ValueError, match="`sheet`"):
-        read_table(path)
-    check(read_table(path, sheet="wind"))
 
 
 def test_other_encodings_must_be_named(save):
@@ -124,12 +103,6 @@ def test_one_offset_is_kept_and_several_become_utc(save, start, hours):
     assert table.index[0].utcoffset() == pd.Timedelta(hours=hours)
 
 
-def test_parquet_keeps_its_zone(tmp_path):
-    index = pd.date_range("2024-03-31", periods=4, tz="Europe/Zurich")
-    pd.DataFrame({"a": 1}, index).to_parquet(tmp_path / "a.parquet")
-    assert str(read_table(tmp_path / "a.parquet").index.tz) == "Europe/Zurich"
-
-
 @pytest.mark.parametrize(
     "text, index, names, values",
     [
@@ -144,6 +117,20 @@ def test_parquet_keeps_its_zone(tmp_path):
         ("year,a\n2001,1\n2002,2\n", [2001, 2002], "a", [[1], [2]]),
         ("T,a\n20.5,1\n21,2\n", [0, 1], "Ta", [[20.5, 1], [21, 2]]),
         ("a,b\n1,2\n,\n3,4\n", [0, 1, 2], "ab", [[1, 2], [NAN] * 2, [3, 4]]),
+        ("1.5\n\n3", [0, 1, 2], "0", [[1.5], [NAN], [3]]),
+        (",1.5,2,\n,3,4,\n", [0, 1], "01", [[1.5, 2], [3, 4]]),
+        ("# a b\n1.5 2\n", [0], "ab", [[1.5, 2]]),
+        ("# TR=2, s\n#\n# 9 9\n 1.5  2 \n# end\n", [0], "01", [[1.5, 2]]),
+        ("# TR=2\n1.5\t2\n3\t4\n", [0, 1], "01", [[1.5, 2], [3, 4]]),
+        (",a\n20240130,1\n20240131,2\n", DAYS, "a", [[1], [2]]),
+        ("a,datadate\n1,20240130\n", DAYS[:1], "a", [[1]]),
+        ("step,a\n20240130,1\n", [20240130], "a", [[1]]),
+        ("#1\t#2\n0.125\t2\n", [0], ["#1", "#2"], [[0.125, 2]]),
+        (",12,15\n2024-01-30,90,80\n", DAYS[:1], ["12", "15"], [[90, 80]]),
+        ("2024-01-30,9,8\n", DAYS[:1], "12", [[9, 8]]),
+        ("q,a\n2024Q2,1\n", [pd.Timestamp("2024-04")], "a", [[1]]),
+        ("t;a\n0,5;1\n1,5;2\n", [0, 1], "ta", [[0.5, 1], [1.5, 2]]),
+        ("'007,'s\n1,2\n", [0], ["007", "'s"], [[1, 2]]),
         ("a\n1\n\n3\n", [0, 1, 2], "a", [[1], [NAN], [3]]),
         (
             "a,b,c,d,e,step\n1,2,n/a,4,5,7\n,,,,,\n",
@@ -168,6 +155,8 @@ def test_headers_and_step_numbers(save, text, index, names, values):
         ),
         ("date,a\n45322,1\n", {"date_format": "excel"}, DAYS[1], [1]),
         ("date,a\n1706659200,1\n", {"date_format": "unix"}, DAYS[1], [1]),
+        ("date,a\n1706659200000,1\n", {"date_format": "unix_ms"}, DAYS[1], [1]),
+        (",a\n202401,1\n", {"date_format": "%Y%m"}, pd.Timestamp("2024"), [1]),
         ("a;b\n1.234;5\n", {"decimal": ","}, 0, [1234, 5]),
         ('a,b\n"1,234",5\n', {"decimal": "."}, 0, [1234, 5]),
         ("a,b\noff,-9.0\n1,2\n", {"missing": "off|-9"}, 0, [NAN, NAN]),
@@ -204,6 +193,11 @@ def test_a_refusal_names_the_option_that_settles_it(
         ("a,b\n1,2\n3\n5,6\n", "line 3 has 1 cells"),
         ("a,b\n1,2\n3,4,5\n5,6\n", "line 3 has 3 cells"),
         ('a,b\n1,"2\n3,4\n', "line 2 has a stray quote"),
+        ('a,b\n1,"2\n"\n3,x\n', "line 4, column 'b'"),
+        ("a,b\n1,2\n \n\n,,\n3,4\n3,4\n5\n", "line 8 has 1 cells"),
+        ("date,ticker\n2024-01-31,A\n2024-01-31,B\n", "node and value"),
+        ("time,node,value\n1,a b,2\n2,a\u00a0b,2\n", "line 3.*looks like"),
+        ("time,node,value\n1,ü,2\n2,u\u0308,2\n", "line 3.*looks like"),
         ("a\n1,5\n2,5\n", "line 1 does not name"),
         (CLEAN + "Total,1,2,3\n", "line 4, column 'date'"),
         (CLEAN + "today,1,2,3\n", "line 4, column 'date'"),
@@ -221,6 +215,21 @@ def test_malformed_files(save, text, message):
     assert "\n" not in str(error.value)
 
 
+def test_a_row_of_data_never_stands_in_for_a_faulty_header(save):
+    with pytest.raises(ValueError, match="line 1 does not name each"):
+        read_table(save("a,,c\n1.5,2,3\n4,5,6\n"), header=True)
+
+
+def test_milliseconds_are_not_taken_for_seconds(save):
+    with pytest.raises(ValueError, match="line 2.*`date_format`"):
+        read_table(save("date,a\n1706659200000,1\n"), date_format="unix")
+
+
+def test_names_may_hold_another_separator(save):
+    table = read_table(save("time,node,value\n1,a|b;c,2\n2,a|b;c,3\n"))
+    assert table["node"].tolist() == ["a|b;c"] * 2
+
+
 def test_long_file(save):
     text = "Run;Node;Value;Date\n01;007;1,5;31.01.2024\n1.0;NA;;30.01.2024\n"
     table = read_table(save(text))
@@ -231,42 +240,48 @@ def test_long_file(save):
     np.testing.assert_array_equal(table.value, [1.5, NAN])
 
 
-@pytest.mark.parametrize(
-    "text, weights",
-    [
-        ("source,target,weight\n007,NA,0.5\nNA,NA,2\n", [[0, 0.5], [0, 2]]),
-        ("Target;Source\nNA;007\n", [[0, 1], [0, 0]]),
-        (",source,target\n0,007,NA\n", [[0, 1], [0, 0]]),
-        (";NA;007\n007;0,5;0\nNA;2;3\n", [[0, 0.5], [3, 2]]),
-    ],
-)
-def test_graphs_have_sources_in_rows(save, text, weights):
-    check(read_adjacency(save(text)), NAMES[:2], NAMES[:2], weights)
+def test_a_long_file_whose_wide_form_is_too_large_is_refused(save):
+    rows = "".join(f"{i},v{i},1\n" for i in range(40_000))
+    with pytest.raises(ValueError, match="table.csv: With 40,000 series"):
+        read_table(save("time,node,value\n" + rows))
 
 
-@pytest.mark.parametrize(
-    "text, message",
-    [
-        ("source,target\na,b\na,b\n", "line 3.*repeats"),
-        ("source,target,weight\na,b,\n", "line 2.*not a weight"),
-        (",a,b\na,0,1\nc,1,0\n", "same names"),
-        ("1,0\n0,1\n", "same names"),
-    ],
-)
-def test_malformed_graphs(save, text, message):
-    with pytest.raises(ValueError, match=message):
-        read_adjacency(save(text))
+def test_cells_are_found_across_blocks_and_pieces(save):
+    rows = [f"{i};{i};{i}.000;{-i}" for i in range(100_000, 300_000)]
+    text = "step;a;b;c\n\n" + "\n".join(rows)
+    with pytest.raises(ValueError, match="line 3, column 'b'.*thousands"):
+        read_table(save("step;a;b\n\n1;1;1.000" + "\n2;2;2" * 70_000))
+    with pytest.raises(ValueError, match="line 200002, column 'c'"):
+        read_table(save(text + "x"))
+    steps = np.arange(100_000, 300_000)
+    check(read_table(save(text)), steps, "abc", np.outer(steps, [1, 1, -1]))
 
 
-@settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(
-    row=st.lists(st.floats(allow_infinity=False), min_size=1, max_size=8),
-    marks=st.sampled_from([",.", ";,", "\t.", ",,"]),
+    series=st.dictionaries(
+        st.text(" ,;'\"|\nü7", max_size=3).map("0{}x".format),
+        st.floats(allow_infinity=False),
+        min_size=1,
+        max_size=6,
+    ),
+    marks=st.sampled_from([",.", ";,", "\t.", ",,", "|."]),
     step=st.sampled_from([1, -1]),
+    end=st.sampled_from(["\n", "\r\n"]),
+    is_long=st.booleans(),
 )
-def test_saved_numbers_come_back_exactly(tmp_path_factory, row, marks, step):
-    names = [f"node {i}" for i in range(len(row))]
-    frame = pd.DataFrame([row, [0.5] * len(row)], DAYS, names)
+def test_a_saved_table_comes_back_exactly(
+    tmp_path_factory, series, marks, step, end, is_long
+):
+    frame = pd.DataFrame(series, pd.Index(DAYS, name="time"))
+    frame.iloc[1] = 0.5
+    saved = (
+        frame.melt(var_name="node", ignore_index=False) if is_long else frame
+    )
     path = tmp_path_factory.getbasetemp() / "saved.csv"
-    frame[::step].to_csv(path, sep=marks[0], decimal=marks[1])
-    check(read_table(path), DAYS, names, frame)
+    saved[::step].to_csv(
+        path, sep=marks[0], decimal=marks[1], lineterminator=end
+    )
+    table = read_table(path)
+    if is_long:
+        table = table.pivot(index="time", columns="node", values="value")
+    check(table[list(series)], DAYS, series, frame)
