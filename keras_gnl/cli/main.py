@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns bad input into one line."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 
@@ -11,14 +12,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     flags = build_parser().parse_args(argv)
     # Imported late, so that help and mistakes in flags answer at once.
     from keras_gnl.cli import commands
+    from keras_gnl.cli.publishing import publishing
 
     try:
-        (vars(flags).get("run") or getattr(commands, flags.command))(flags)
+        with contextlib.ExitStack() as stack:
+            if "out" in flags:
+                stack.enter_context(publishing(flags.out, flags.overwrite))
+            (vars(flags).get("run") or getattr(commands, flags.command))(flags)
+        sys.stdout.flush()
     except BrokenPipeError:
         return 141
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
+        _complain(error)
         return 130
     except (ValueError, OSError) as error:
-        print("keras-gnl:", *str(error).split(), file=sys.stderr)
+        _complain(error)
         return 2
+    finally:
+        _drop_unwritable_output()
     return 0
+
+
+def _complain(error: BaseException) -> None:
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        text = f"{place}{error.strerror}."
+    if words := " ".join([text, *getattr(error, "__notes__", [])]).split():
+        print("keras-gnl:", *words, file=sys.stderr)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, and complain a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()

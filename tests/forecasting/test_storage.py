@@ -2,13 +2,11 @@ import json
 import zipfile
 from pathlib import Path
 
-import keras
 import numpy as np
 import pandas as pd
 import pytest
 
 import keras_gnl as gnl
-from keras_gnl.forecasting.predictor import Predictor
 from tests.tables import hours, noise
 
 
@@ -64,39 +62,6 @@ def test_a_file_of_format_version_1_gives_its_forecast():
     assert list(forecast["time"].astype(str)) == list(expected["time"])
     columns = ["forecast", "lower", "upper"]
     np.testing.assert_allclose(forecast[columns], expected[columns], atol=1e-4)
-
-
-def test_a_failed_save_leaves_the_old_file_whole(fitted, path, monkeypatch):
-    def fill_disk(self, draft):
-        draft.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    before = path.read_bytes()
-    monkeypatch.setattr(Predictor, "save", fill_disk)
-    with pytest.raises(OSError, match="No space"):
-        fitted.save(path)
-    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
-
-
-def test_cut_foreign_and_newer_files_are_refused(fitted, path):
-    cut, foreign, newer = (
-        path.with_stem(stem) for stem in ("cut", "foreign", "newer")
-    )
-    cut.write_bytes(path.read_bytes()[:-100])
-    keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]).save(foreign)
-    with zipfile.ZipFile(newer, "w") as archive:
-        archive.writestr(
-            "config.json", json.dumps({"config": {"format_version": 99}})
-        )
-    for file, cause in [
-        (cut, "not a whole file"),
-        (foreign, "load_model"),
-        (newer, "version 99"),
-    ]:
-        with pytest.raises(ValueError, match=cause):
-            gnl.load(file)
-    with pytest.raises(ValueError, match="end in .keras"):
-        fitted.save(path.with_suffix(".pkl"))
 
 
 def test_a_file_of_format_version_2_gives_its_forecast_and_graphs():

@@ -1,0 +1,68 @@
+"""Puts a command's files into its folder all at once, or not at all."""
+
+import contextlib
+import io
+import secrets
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from keras_gnl.cli import compare, event_jobs, job
+from keras_gnl.files import diverted, writing
+
+MODEL = "model.keras"
+OF_THE_MODEL = {*job.FILES, *event_jobs.FILES, "trials.csv", "beta.png"}
+OF_THE_MODEL -= set(compare.FILES)
+"""Results that describe the folder's model, and that no other command has."""
+
+
+@contextlib.contextmanager
+def publishing(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Holds back the files that the block writes in `folder`, and its output.
+
+    If the block fails, earlier results stay as they were. The files that it
+    had finished, such as a trained model, stay in a folder of their own.
+    """
+    staging = folder / f"unfinished-{secrets.token_hex(3)}"
+    token = diverted.set((folder, staging))
+    try:
+        # A closed pipe must not cost the results.
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            yield
+        with writing(folder):
+            _move_in(staging, folder, overwrite)
+    except BaseException as error:
+        if finished := _names(staging):
+            error.add_note(f"Kept {', '.join(finished)} in {staging}.")
+        raise
+    finally:
+        diverted.reset(token)
+        with contextlib.suppress(OSError):
+            staging.rmdir()
+    print(output.getvalue(), end="")
+
+
+def _move_in(staging: Path, folder: Path, overwrite: bool) -> None:
+    """At no moment does `folder` hold the files of two runs."""
+    if not (new := _names(staging)):
+        return
+    # Another run may have ended in the meantime.
+    job.check_folder(folder, overwrite, new)
+    stale = sorted(OF_THE_MODEL.intersection(_names(folder)).difference(new))
+    if stale and MODEL in new and (folder / MODEL).exists():
+        earlier = folder / staging.name.replace("unfinished", "earlier")
+        earlier.mkdir()
+        for name in stale:
+            (folder / name).rename(earlier / name)
+        print(
+            f"Moved the earlier run's {', '.join(stale)} to {earlier}.",
+            file=sys.stderr,
+        )
+    for name in new:
+        (folder / name).unlink(missing_ok=True)
+    for name in new:
+        (staging / name).rename(folder / name)
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*") if path.is_file())
