@@ -71,7 +71,7 @@ def folded(
     products = Products(arrays, constants)
     for op, needs in moving.items():
         made = products.rewrite(op, needs, value)
-        _name(values, op, made or _copy(op, list(map(value, needs))))
+        _name(values, op, made or _on_rows(op, list(map(value, needs))))
     return {name: value(tensor) for name, tensor in outputs.items()}
 
 
@@ -123,6 +123,20 @@ def _sizes(tensor: tf.Tensor) -> np.ndarray:
     if op.type == "Pack" and tensor.shape.rank == 1:
         return np.array([_sizes(part) for part in op.inputs])
     return np.array(np.nan)
+
+
+def _on_rows(op: tf.Operation, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
+    """Copies `op`, ahead of a reshape that it does not need.
+
+    A dense layer turns a batch into rows and back. If its bias and activation
+    act on the rows, the runtime fuses them with the product.
+    """
+    if op.type in ("BiasAdd", "Relu") and inputs[0].op.type == "Reshape":
+        rows, shape = inputs[0].op.inputs
+        if rows.shape[-1] and rows.shape[-1] == inputs[0].shape[-1]:
+            act = tf.nn.bias_add if op.type == "BiasAdd" else tf.nn.relu
+            return [tf.reshape(act(rows, *inputs[1:]), shape)]
+    return _copy(op, inputs)
 
 
 def _copy(op: tf.Operation, inputs: list[tf.Tensor]) -> list[tf.Tensor]:

@@ -73,11 +73,15 @@ class Products:
         rest = "".join(a for a in other if a not in fixed and a in out)
         own = "".join(a for a in out if a not in other)
         sizes = dict(zip(fixed, weights.shape, strict=True))
-        weights = np.einsum(f"{fixed}->{shared}{own}{summed}", weights)
         if not sparse:
-            dense = self._constants.tensor(weights)
-            equation = f"{shared}{own}{summed},{other}->{out}"
-            return lambda tensor: tf.einsum(equation, dense, tensor)
+            # On the right, the weights' long axis fills the vector registers.
+            laid = shared + summed + own
+            dense = self._constants.tensor(
+                np.einsum(f"{fixed}->{laid}", weights)
+            )
+            equation = f"{other},{laid}->{out}"
+            return lambda tensor: tf.einsum(equation, tensor, dense)
+        weights = np.einsum(f"{fixed}->{shared}{own}{summed}", weights)
 
         blocks, rows, columns = (
             math.prod(sizes[a] for a in part) for part in (shared, own, summed)

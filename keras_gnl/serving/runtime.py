@@ -13,8 +13,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from keras_gnl.data.tables import LARGEST_VALUE, list_names
 from keras_gnl.exporting.saved_model import WARM_UP_FILE
-
-Arrays = dict[str, np.ndarray]
+from keras_gnl.reader import Arrays
 
 
 class Runtime:
@@ -35,15 +34,9 @@ class Runtime:
                 for name, signature in found.signature_def.items()
                 if signature.method_name
             }
-            # `Session.run` would spend as long in Python as a small model does.
             self._calls = {
-                name: session._make_callable_from_options(
-                    config_pb2.CallableOptions(
-                        feed=[v.name for _, v in sorted(each.inputs.items())],
-                        fetch=[v.name for _, v in sorted(each.outputs.items())],
-                    )
-                )
-                for name, each in self.signatures.items()
+                name: _Call(session, name, signature)
+                for name, signature in self.signatures.items()
             }
             self._warm_up(Path(folder, WARM_UP_FILE))
         except (OSError, ValueError, DecodeError, tf.errors.OpError) as error:
@@ -53,25 +46,12 @@ class Runtime:
 
     def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> Arrays:
         """Returns a signature's outputs. Bad inputs raise a `ValueError`."""
-        if signature not in self.signatures:
+        if signature not in self._calls:
             raise ValueError(
                 f"The model has no signature {signature!r}, only "
                 f"{list_names(sorted(self.signatures))}."
             )
-        wanted = self.signatures[signature]
-        names = sorted(wanted.inputs)
-        if sorted(inputs) != names:
-            raise ValueError(
-                f"The signature {signature!r} takes {list_names(names)}. "
-                f"Received: {list_names(sorted(inputs))}"
-            )
-        for name in names:
-            _check(name, inputs[name], wanted.inputs[name])
-        try:
-            outputs = self._calls[signature](*(inputs[name] for name in names))
-        except tf.errors.InvalidArgumentError as error:
-            raise ValueError(error.message.splitlines()[0]) from error
-        return dict(zip(sorted(wanted.outputs), outputs, strict=True))
+        return self._calls[signature](inputs)
 
     def answer(self, request: predict_pb2.PredictRequest) -> Arrays:
         """Runs a request of the gRPC protocol."""
@@ -88,29 +68,71 @@ class Runtime:
             self.answer(log.predict_log.request)
 
 
+class _Call:
+    """One signature, with all that is the same for each request looked up.
+
+    `Session.run` would spend as long in Python as a small model does.
+    """
+
+    def __init__(
+        self, session: tf.compat.v1.Session, name: str, signature: Any
+    ) -> None:
+        self._name, self._outputs = name, sorted(signature.outputs)
+        self._inputs = {
+            key: (
+                np.dtype(tf.as_dtype(info.dtype).name),
+                tuple(axis.size for axis in info.tensor_shape.dim[1:]),
+            )
+            for key, info in sorted(signature.inputs.items())
+        }
+        self._run = session._make_callable_from_options(
+            config_pb2.CallableOptions(
+                feed=[signature.inputs[key].name for key in self._inputs],
+                fetch=[signature.outputs[key].name for key in self._outputs],
+            )
+        )
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> Arrays:
+        if inputs.keys() != self._inputs.keys():
+            raise ValueError(
+                f"The signature {self._name!r} takes "
+                f"{list_names(self._inputs)}. "
+                f"Received: {list_names(sorted(inputs))}"
+            )
+        for name, form in self._inputs.items():
+            _check(name, inputs[name], *form)
+        try:
+            outputs = self._run(*(inputs[name] for name in self._inputs))
+        except tf.errors.InvalidArgumentError as error:
+            raise ValueError(error.message.splitlines()[0]) from error
+        return dict(zip(self._outputs, outputs, strict=True))
+
+
 def _open(folder: Path) -> tuple[tf.compat.v1.Session, Any]:
     """Returns a session with its variables restored, and its `MetaGraphDef`."""
     content = (folder / "saved_model.pb").read_bytes()
     (found,) = saved_model_pb2.SavedModel.FromString(content).meta_graphs
     with tf.Graph().as_default():
         tf.graph_util.import_graph_def(found.graph_def, name="")
-        # A request's operations are too small to gain from other threads.
+        # A request's operations are too small to gain from other threads, or
+        # to pay for their scheduling.
         config = config_pb2.ConfigProto(inter_op_parallelism_threads=-1)
+        config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
         session = tf.compat.v1.Session(config=config)
     saver, prefix = found.saver_def, str(folder / "variables/variables")
     session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
     return session, found
 
 
-def _check(name: str, array: np.ndarray, info: tf.compat.v1.TensorInfo) -> None:
-    kind = tf.as_dtype(info.dtype).name
-    shape = tuple(axis.size for axis in info.tensor_shape.dim[1:])
+def _check(name: str, array: np.ndarray, kind: np.dtype, shape: tuple) -> None:
     if array.dtype != kind or not array.ndim or array.shape[1:] != shape:
         raise ValueError(
             f"`{name}` must be {kind} [{', '.join(map(str, ['batch', *shape]))}"
             f"]. Received: {array.dtype} {list(array.shape)}"
         )
-    if (beyond := np.abs(array) > LARGEST_VALUE).any():
+    if kind.kind == "f" and np.count_nonzero(
+        beyond := np.abs(array) > LARGEST_VALUE
+    ):
         place = np.argwhere(beyond)[0]
         raise ValueError(
             f"`{name}` holds {array[*place]} at {place.tolist()}. Values must "

@@ -17,8 +17,8 @@ from tests.exporting.test_signatures import meta_graph, request
 SIZES = {"c": 2, "i": 3, "j": 4, "k": 5, "d": 1}
 
 
-def fold(function, shape):
-    """Returns the kinds of operations, once the values have proved equal."""
+def operations(function, shape):
+    """Returns the operations, once the values have proved equal."""
     traced = tf.function(
         partial(folded, function, Constants()), autograph=False
     )
@@ -29,7 +29,11 @@ def fold(function, shape):
         found, wanted = traced(inputs), function(inputs)
         for name in wanted:
             np.testing.assert_allclose(found[name], wanted[name], atol=1e-5)
-    return [op.type for op in traced.graph.get_operations()]
+    return traced.graph.get_operations()
+
+
+def fold(function, shape):
+    return [op.type for op in operations(function, shape)]
 
 
 def weights(*shape):
@@ -79,6 +83,26 @@ def test_work_on_weights_and_shapes_is_done_ahead_and_once():
     kinds = fold(function, (None, 3, 4))
     assert kinds.count("MatMul") == 1
     assert not {"Exp", "ReadVariableOp", "Shape", "Prod"} & set(kinds)
+
+
+def test_a_dense_layers_bias_and_activation_act_on_its_rows():
+    kernel, bias = weights(4, 5), weights(5)
+
+    def function(inputs):
+        product = tf.tensordot(inputs["x"], kernel, 1)
+        pairs = tf.reshape(inputs["x"], (-1, 6, 2))
+        return {
+            "y": tf.nn.relu(tf.nn.bias_add(product, bias)),
+            "regrouped": tf.nn.bias_add(pairs, bias[:2]),
+        }
+
+    pairs = {
+        (op.inputs[0].op.type, op.type)
+        for op in operations(function, (None, 3, 4))
+        if op.type in ("BiasAdd", "Relu")
+    }
+    fused = {("MatMul", "BiasAdd"), ("BiasAdd", "Relu")}
+    assert pairs == {*fused, ("Reshape", "BiasAdd")}
 
 
 def test_a_broadcasting_product_is_left_alone(monkeypatch):
