@@ -12,22 +12,29 @@ MOST_NODES_BY_DISTANCE = 400
 
 
 def by_edges(num_nodes: int, edges: np.ndarray) -> np.ndarray:
-    """Returns points that put linked nodes together, or a few on a ring."""
-    graph = nx.empty_graph(num_nodes)
+    """Returns points that put linked nodes together, or a few on a ring.
+
+    A layout's time grows with the square of its nodes. So among many, those
+    without an edge get NaN.
+    """
+    few = num_nodes <= MOST_NODES_BY_DISTANCE
+    graph = nx.empty_graph(num_nodes if few else 0)
     graph.add_edges_from(edges.tolist())
     if num_nodes <= MOST_NODES_IN_A_RING or not len(edges):
-        points = nx.circular_layout(graph)
-    elif num_nodes <= MOST_NODES_BY_DISTANCE:
+        found = nx.circular_layout(graph)
+    elif few:
         hops = nx.floyd_warshall_numpy(graph)
         # Separate parts would otherwise be pushed infinitely far apart.
         hops = np.minimum(hops, max(4, 0.75 * hops[np.isfinite(hops)].max()))
         distances = {
             node: dict(enumerate(row)) for node, row in enumerate(hops)
         }
-        points = nx.kamada_kawai_layout(graph, distances)
+        found = nx.kamada_kawai_layout(graph, distances)
     else:
-        points = nx.spring_layout(graph, seed=0)
-    return np.reshape([points[node] for node in graph], (-1, 2))
+        found = nx.spring_layout(graph, seed=0)
+    points = np.full((num_nodes, 2), np.nan)
+    points[list(found)] = np.reshape(list(found.values()), (-1, 2))
+    return points
 
 
 def by_coordinates(

@@ -16,6 +16,8 @@ from keras_gnl.plots.snapshots import NO_EDGES, Snapshot, shown_nodes
 MOST_MAPS = 8
 LABELS_PER_INCH = 6
 LEAST_NODES_FOR_DOTS = 60
+MOST_NODES_FOR_CELLS = 1000
+"""Past this, the dots hide their cells, so that the dots alone are drawn."""
 
 
 def heat_map(
@@ -35,6 +37,14 @@ def heat_map(
         nodes: The nodes to draw, in order; by default, all that have a row.
         run: The run to draw, if there are several.
         ax: The axes to draw on; by default, those of a new figure.
+
+    Example:
+
+    >>> graph = pd.DataFrame(
+    ...     {"time": [0, 1], "source": "a", "target": "b", "weight": [1.0, 2.0]}
+    ... )
+    >>> heat_map(graph).get_title()
+    'mean of 2 times'
     """
     names = shown_nodes(table, nodes)
     snapshot = Snapshot.of(selection.of_run(table, run), names, time)
@@ -64,6 +74,14 @@ def heat_maps(
     Returns:
         The axes of the series, then those of each heat map. The maps share
         one colour scale.
+
+    Example:
+
+    >>> graph = pd.DataFrame(
+    ...     {"time": [0, 1], "source": "a", "target": "b", "weight": [1.0, 2.0]}
+    ... )
+    >>> table = pd.DataFrame({"a": [1, 2], "b": [2, 4]})
+    >>> series, below = heat_maps(table, graph, times=[1])
     """
     series = canvas.wide_run(table, run)
     selection.check_columns(graph, selection.GRAPH_COLUMNS)
@@ -137,8 +155,8 @@ def _draw(
     maps: Sequence[Axes], snapshots: Sequence[Snapshot], directed: bool
 ) -> None:
     """Draws heat maps on one scale, with a colour bar beside the last."""
-    sizes = np.concatenate([s.sizes[s.sizes > 0] for s in snapshots])
-    signs = np.concatenate([s.signs[s.sizes > 0] for s in snapshots])
+    sizes = np.concatenate([s.sizes for s in snapshots])
+    signs = np.concatenate([s.signs for s in snapshots])
     # Among many edges, a few strong ones would make all others pale.
     share = 1 if len(sizes) <= 300 else 0.95
     top = np.quantile(sizes, share) if len(sizes) else 1
@@ -169,15 +187,20 @@ def _draw(
 
 
 def _draw_cells(ax: Axes, snapshot: Snapshot, colours: np.ndarray) -> None:
-    count = len(snapshot.nodes)
+    count, (source, target) = len(snapshot.nodes), snapshot.ends.T
+    image = np.ones((1, 1, 4))
+    if count <= MOST_NODES_FOR_CELLS:
+        image = np.ones((count, count, 4))
+        image[source, target] = colours
     if count:
-        ax.imshow(colours, interpolation="nearest")
+        far = count - 0.5
+        ax.imshow(image, interpolation="nearest", extent=(-0.5, far, far, -0.5))
     if count >= LEAST_NODES_FOR_DOTS:
         # A lone cell would be a pixel or less.
-        source, target = np.nonzero(snapshot.sizes)
-        order = np.argsort(snapshot.sizes[source, target])
-        source, target = source[order], target[order]
-        ax.scatter(target, source, 6, colours[source, target], marker="s", lw=0)
+        order = np.argsort(snapshot.sizes)
+        ax.scatter(
+            target[order], source[order], 6, colours[order], marker="s", lw=0
+        )
     elif count:
         lines = np.arange(count - 1) + 0.5
         for draw in (ax.hlines, ax.vlines):

@@ -43,22 +43,34 @@ def network(
         coordinates: The columns `longitude, latitude` or `x, y`, with the
             nodes as the index or in a column `node`. Among up to 30 nodes,
             those that would overlap are moved apart. By default, a few nodes
-            lie on a ring, and more are placed by their edges.
+            lie on a ring, and more are placed by their edges. Past 400, only
+            those at a drawn edge get a place.
         nodes: The nodes to draw; by default, all that have a row.
         most_edges: How many of the strongest edges to draw.
         run: The run to draw, if there are several.
         ax: The axes to draw on; by default, those of a new figure.
+
+    Example:
+
+    >>> graph = pd.DataFrame(
+    ...     {"time": [0, 1], "source": "a", "target": "b", "weight": [1.0, 2.0]}
+    ... )
+    >>> [name.get_text() for name in network(graph, time=1).texts]
+    ['a', 'b']
     """
     check_count("most_edges", most_edges)
     names = shown_nodes(table, nodes)
     table = selection.of_run(table, run)
     snapshot = Snapshot.of(table, names, time)
     directed = not selection.is_undirected(table)
-    sizes = snapshot.sizes if directed else np.triu(snapshot.sizes)
-    edges = _strongest(sizes, most_edges)
+    if not directed:
+        snapshot = snapshot.take(np.less_equal(*snapshot.ends.T))
+    drawn = snapshot.take(
+        np.argsort(-snapshot.sizes, kind="stable")[:most_edges]
+    )
     few = len(names) <= MOST_NAMES
     if coordinates is None:
-        points, aspect = layouts.by_edges(len(names), edges), 1.0
+        points, aspect = layouts.by_edges(len(names), drawn.ends), 1.0
     else:
         points, aspect = layouts.by_coordinates(coordinates, names)
     if few:
@@ -77,9 +89,13 @@ def network(
     ax.set_aspect(aspect, adjustable="datalim")
     ax.set_axis_off()
 
-    for source, target in edges[::-1]:
-        share = sizes[source, target] / sizes.max()
-        both_ways = directed and sizes[target, source] > 0
+    answered = np.isin(
+        drawn.ends @ (1, len(names)), snapshot.ends @ (len(names), 1)
+    )
+    for edge in reversed(range(len(drawn.ends))):
+        source, target = drawn.ends[edge]
+        share = drawn.sizes[edge] / drawn.sizes[0]
+        both_ways = directed and answered[edge]
         arrow = mpl.patches.FancyArrowPatch(
             points[source],
             points[target],
@@ -89,43 +105,33 @@ def network(
             shrinkA=radius + few,
             shrinkB=radius + few,
             linewidth=0.4 + (3 if few else 1.6) * share,
-            color=SIGNS[snapshot.signs[source, target]][0],
+            color=SIGNS[drawn.signs[edge]][0],
             alpha=0.45 + 0.5 * share,
         )
         ax.add_artist(arrow)
     _name_nodes(ax, snapshot, points, radius)
-    _explain(ax, snapshot, edges, int(np.count_nonzero(sizes)))
+    _explain(ax, drawn, len(snapshot.ends))
     return ax
-
-
-def _strongest(sizes: np.ndarray, count: int) -> np.ndarray:
-    """Returns the `(source, target)` of the largest non-zero entries."""
-    order = np.argsort(-sizes[sizes > 0], kind="stable")
-    return np.argwhere(sizes > 0)[order[:count]]
 
 
 def _name_nodes(
     ax: Axes, snapshot: Snapshot, points: np.ndarray, radius: float
 ) -> None:
     """Names all of a few nodes; of many, hubs that lie apart."""
-    if not len(points):
+    placed = np.isfinite(points[:, 0])
+    if not placed.any():
         return
-    spans = np.ptp(points, axis=0)
-    scaled = (points - points.mean(axis=0)) / np.where(spans > 0, spans, 1)
+    spans = np.ptp(points[placed], axis=0)
+    scaled = points / np.where(spans > 0, spans, 1)
     named = list(range(len(points)))
     if len(points) > MOST_NAMES:
-        degrees, named = (snapshot.sizes + snapshot.sizes.T).sum(axis=0), []
-        for node in np.argsort(-degrees):
-            apart = np.abs(scaled[named] - scaled[node]) > (0.12, 0.06)
-            if degrees[node] and apart.any(axis=1).all():
-                named.append(node)
-        named = named[: MOST_NAMES // 2]
+        named = _hubs(snapshot, scaled)
     texts = [canvas.short(snapshot.nodes[node]) for node in named]
     style = canvas.literal(texts)
     halo = patheffects.withStroke(linewidth=2.5, foreground="white")
     for node, text in zip(named, texts, strict=True):
         # The name goes on the side that faces away from the nearest nodes.
-        away = scaled[node] - scaled
+        away = scaled[node] - scaled[placed]
         away = (away.T / (1e-9 + (away**2).sum(axis=1) ** 1.5)).sum(axis=1)
         angle = np.arctan2(away[1], away[0])
         x, y = np.round([np.cos(angle), np.sin(angle)]).astype(int)
@@ -142,21 +148,32 @@ def _name_nodes(
         )
 
 
-def _explain(
-    ax: Axes, snapshot: Snapshot, edges: np.ndarray, total: int
-) -> None:
+def _hubs(snapshot: Snapshot, scaled: np.ndarray) -> list[int]:
+    """Returns the most connected nodes that have room for a name."""
+    degrees = np.bincount(
+        snapshot.ends.ravel(), snapshot.sizes.repeat(2), len(scaled)
+    )
+    free, hubs = (degrees > 0) & np.isfinite(scaled[:, 0]), []
+    while free.any() and len(hubs) < MOST_NAMES // 2:
+        hub = int(np.argmax(degrees * free))
+        hubs.append(hub)
+        free &= (np.abs(scaled - scaled[hub]) > (0.12, 0.06)).any(axis=1)
+    return hubs
+
+
+def _explain(ax: Axes, drawn: Snapshot, total: int) -> None:
     """Says what the colours and widths mean, and how much is left out."""
-    parts = [snapshot.title]
+    parts = [drawn.title]
     if not total:
         parts.append(NO_EDGES)
-    elif len(edges) < total:
-        parts.append(f"the strongest {len(edges):,} of {total:,} edges")
+    elif len(drawn.ends) < total:
+        parts.append(f"the strongest {len(drawn.ends):,} of {total:,} edges")
     ax.set_title(", ".join(filter(None, parts)), fontsize="medium")
     if not total:
         return
-    signs = set(snapshot.signs[tuple(edges.T)])
+    signs = set(drawn.signs)
     keys = [SIGNS[sign] for sign in SIGNS if sign in signs and any(signs)]
-    keys.append(("none", f"widest line: {snapshot.sizes.max():.2g}"))
+    keys.append(("none", f"widest line: {drawn.sizes.max():.2g}"))
     canvas.legend(
         ax,
         [mpl.lines.Line2D([], [], color=colour, lw=2) for colour, _ in keys],

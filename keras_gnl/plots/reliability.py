@@ -20,6 +20,11 @@ def calibration(shares: pd.DataFrame, ax: Axes | None = None) -> Axes:
     Args:
         shares: A result of `Distribution.calibration`.
         ax: The axes to draw on; by default, those of a new figure.
+
+    Example:
+
+    >>> shares = {"step": 1, "level": [0.1, 0.9], "observed": [0.2, 0.8]}
+    >>> ax = calibration(pd.DataFrame(shares))
     """
     selection.check_columns(shares, ["step", "level", "observed"])
     curves = shares.pivot(index="level", columns="step", values="observed")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from keras_gnl.data.tables import list_names, name_text, natural_order
 from keras_gnl.graphs import selection
+from keras_gnl.graphs.edge_table import sign_of
 from keras_gnl.plots.canvas import time_text
 
 NO_EDGES = "no edges listed"
@@ -20,12 +21,14 @@ class Snapshot:
     """Edges among some nodes.
 
     Attributes:
-        sizes: Absolute weights `[source, target]`.
+        ends: The places of each edge's source and target, `(edges, 2)`.
+        sizes: Each edge's absolute weight, above 0.
         signs: +1 or -1 for each edge, or 0 if it has no sign.
         quantity: What the sizes measure.
     """
 
     nodes: list[str]
+    ends: np.ndarray
     sizes: np.ndarray
     signs: np.ndarray
     title: str
@@ -57,12 +60,25 @@ class Snapshot:
         if "sign" in rows:
             signs = rows["sign"].to_numpy(float, na_value=0)
         source, target = (places(rows[end], nodes) for end in ENDS)
-        # Edges of other nodes land in a last row and column, and are cut.
-        sizes, signed = np.zeros((2, len(nodes) + 1, len(nodes) + 1))
-        np.add.at(sizes, (source, target), np.abs(values) / count)
-        np.add.at(signed, (source, target), np.abs(values) * signs / count)
-        signs = np.sign(signed) * (np.abs(signed) > sizes / 2)
-        return cls(nodes, sizes[:-1, :-1], signs[:-1, :-1], title, quantity)
+        kept = (source >= 0) & (target >= 0) & (values != 0)
+        pairs, which = np.unique(
+            (source * len(nodes) + target)[kept], return_inverse=True
+        )
+        sizes, signed = (
+            np.bincount(which, (np.abs(values) * factor)[kept]) / count
+            for factor in (1, signs)
+        )
+        ends = np.column_stack(np.divmod(pairs, len(nodes)))
+        return cls(nodes, ends, sizes, sign_of(signed, sizes), title, quantity)
+
+    def take(self, which: np.ndarray) -> "Snapshot":
+        """Returns the same nodes with the edges `which`, in that order."""
+        return dataclasses.replace(
+            self,
+            ends=self.ends[which],
+            sizes=self.sizes[which],
+            signs=self.signs[which],
+        )
 
 
 def places(names: pd.Series, nodes: list[str]) -> np.ndarray:

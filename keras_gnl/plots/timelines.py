@@ -35,6 +35,14 @@ def edge_weights(
             of them.
         run: The run to draw, if there are several.
         ax: The axes to draw on; by default, those of a new figure.
+
+    Example:
+
+    >>> graph = pd.DataFrame(
+    ...     {"time": [0, 1], "source": "a", "target": "b", "weight": [1.0, 2.0]}
+    ... )
+    >>> edge_weights(graph).lines[0].get_ydata().tolist()
+    [1.0, 2.0]
     """
     selection.check_columns(graph, selection.GRAPH_COLUMNS)
     nodes = shown_nodes(graph, None)
@@ -86,6 +94,12 @@ def regimes(
             regime has a lane; with several runs, each run has.
         run: The one run to draw.
         ax: The axes to draw on; by default, those of a new figure.
+
+    Example:
+
+    >>> spells = {"start": [0, 5], "end": [4, 9], "regime": [0, 1]}
+    >>> len(regimes(pd.DataFrame(spells)).patches)
+    2
     """
     selection.check_columns(spells, REGIME_COLUMNS)
     numbers = sorted(spells["regime"].unique().tolist())

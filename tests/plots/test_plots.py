@@ -1,5 +1,7 @@
 """What the plots draw, read back from their artists."""
 
+import tracemalloc
+
 import hypothesis
 import hypothesis.strategies as st
 import matplotlib as mpl
@@ -168,6 +170,23 @@ def test_many_nodes_are_thinned_and_the_plot_says_so():
     assert ax.get_title() == "the strongest 50 of 70 edges"
     top, below = plots.heat_maps(np.ones((3, 70)), ring)
     assert len(below.get_xticks()) < 40 and "median of 70" in texts(top)
+
+
+def test_a_large_graph_costs_its_edges_and_not_its_pairs():
+    nodes = np.arange(30_000)  # One matrix of their pairs takes 7 GB.
+    graph = pd.DataFrame(
+        {"time": 0, "source": nodes[1:], "target": nodes[1:] // 8}
+    ).assign(weight=1 / nodes[1:])
+    tracemalloc.start()
+    try:
+        tree, dots = plots.network(graph, most_edges=20), plots.heat_map(graph)
+        assert tracemalloc.get_traced_memory()[1] < 1e8
+    finally:
+        tracemalloc.stop()
+    assert len(tree.patches) == 20 and tree.texts[0].get_text() == "0"
+    assert tree.collections[0].get_offsets()[:, 0].count() == 21
+    assert dots.collections[0].get_offsets()[-1].tolist() == [0, 1]
+    assert dots.get_ylim() == (len(nodes) - 0.5, -0.5)
 
 
 def test_spells_meet_and_share_their_regimes_colour():
