@@ -6,6 +6,8 @@ Each class in `keras_gnl.model_names` is an attribute, such as `GNL`.
 import importlib
 from typing import Any
 
+# A saved model may have been compiled with one, so they must be registered.
+import keras_gnl.metrics  # noqa: F401
 from keras_gnl.model_names import MODEL_CLASSES
 from keras_gnl.models.base import NetworkModel
 from keras_gnl.models.recipe import Recipe
