@@ -5,24 +5,25 @@ import math
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.forecasting.evaluation import score_frame
+from keras_gnl.forecasting.pooling import pool_steps
 from keras_gnl.forecasting.spans import scored_span
 from keras_gnl.models import MODELS
-from keras_gnl.report.skill import pool_steps
 
-NAIVE_LINES = {"last_value": "--", "seasonal": ":"}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NAIVE = ("last_value", "seasonal")
 MOST_SNAPSHOTS = 10
 CURVE_VALUES = 200_000
 """Bound on the values in the windows that score one point of a curve."""
@@ -46,38 +47,11 @@ class Comparison:
     curves: pd.DataFrame
     forecasters: dict[str, Forecaster]
 
-    def plot(self) -> Figure:
+    def plot(self) -> "Figure":
         """Draws the error against the time of fitting and the step ahead."""
-        figure = Figure(figsize=(10, 4), layout="constrained")
-        by_time, by_step = figure.subplots(1, 2, sharey=True)
-        for number, name in enumerate(self.scores["model"].unique()):
-            curve, steps = (
-                frame[frame["model"] == name]
-                for frame in (self.curves, self.scores)
-            )
-            style: dict[str, Any]
-            if name in NAIVE_LINES:
-                style = {"color": "black", "linestyle": NAIVE_LINES[name]}
-                by_time.axhline(curve["mae"].item(), **style)
-                style["marker"] = "_"
-            else:
-                # The colours repeat after ten.
-                style = {"color": f"C{number}", "marker": "os"[number > 9]}
-                by_time.plot(
-                    curve["seconds"], curve["mae"], markevery=[-1], **style
-                )
-            by_step.plot(
-                steps["step"], steps["mae"], label=name, markersize=4, **style
-            )
-        by_time.set(xlabel="Seconds of fitting", ylabel="Test MAE", xlim=0)
-        by_step.set(xlabel="Steps ahead")
-        by_step.xaxis.set_major_locator(
-            MaxNLocator(integer=True, min_n_ticks=1)
-        )
-        for axes in (by_time, by_step):
-            axes.grid(alpha=0.3)
-        figure.legend(loc="outside right upper", frameon=False)
-        return figure
+        from keras_gnl.plots.comparisons import draw  # Needs matplotlib.
+
+        return draw(self.scores, self.curves)
 
 
 def compare(
@@ -255,7 +229,7 @@ def _collect(
 ) -> Comparison:
     scores = _named({name: entry.scores for name, entry in entries.items()})
     curves = _named({name: entry.curve for name, entry in entries.items()})
-    curves.loc[curves["model"].isin(NAIVE_LINES), "seconds"] = 0.0
+    curves.loc[curves["model"].isin(NAIVE), "seconds"] = 0.0
     curves = curves[["model", "seconds", "mae"]].drop_duplicates(
         ["model", "seconds"], keep="last", ignore_index=True
     )
@@ -264,7 +238,7 @@ def _collect(
         seconds=pd.Series({name: e.seconds for name, e in entries.items()}),
         note=pd.Series(
             {name: entry.note for name, entry in entries.items()}
-            | dict.fromkeys(NAIVE_LINES, "")
+            | dict.fromkeys(NAIVE, "")
             | {name: f"refused: {error}" for name, error in refusals.items()}
         ),
     )

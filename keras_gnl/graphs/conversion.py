@@ -3,20 +3,22 @@
 import os
 import re
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import pandas as pd
 
 from keras_gnl.files import replacing
 from keras_gnl.graphs import selection
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def to_networkx(
     table: pd.DataFrame, time: Any = None, run: Hashable = None
-) -> nx.Graph:
+) -> "nx.Graph":
     """Returns a table of edges as a networkx graph.
 
     The graph has every node that the table names, and the table's further
@@ -39,6 +41,8 @@ def to_networkx(
     >>> list(to_networkx(graph, time=1).edges(data="weight"))
     [('a', 'c', -0.2)]
     """
+    import networkx as nx  # Every model loads this package; few need that.
+
     selection.check_columns(
         table, selection.GRAPH_COLUMNS, selection.EDGE_COLUMNS
     )
@@ -75,7 +79,14 @@ def write_graphml(
     """Writes `to_networkx(table, time, run)`; a failure leaves `path` whole.
 
     Names are written as text, and times as ISO 8601.
+
+    Example:
+
+    >>> edge = {"time": [0], "source": "a", "target": "b", "weight": 0.5}
+    >>> write_graphml(pd.DataFrame(edge), "graph.graphml")
     """
+    import networkx as nx
+
     graph = to_networkx(table, time, run)
     for node in graph:
         _as_xml(str(node))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,6 @@ from keras_gnl.forecasting.fitting import end_progress, progress_bar
 from keras_gnl.forecasting.training import Trainer
 from keras_gnl.optimizers import ProximalOptimizer
 from keras_gnl.tuning import trials
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 WARM_SHARE = 0.2
 """The steps at each further `beta`, as a share of a whole training."""
@@ -110,37 +107,3 @@ def _carried_over(
         trained if np.array_equal(before, after) else after
         for trained, before, after in zip(reached, old, new, strict=True)
     ]
-
-
-def plot_path(trials: pd.DataFrame) -> "Figure":
-    """Draws validation loss, edges and zeros against `beta`.
-
-    Args:
-        trials: From `beta_path`, or from a `search` that varied `beta`.
-    """
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import LogLocator
-
-    if "beta" not in trials:
-        raise ValueError("These trials did not vary `beta`.")
-    labels = {
-        "val_loss": "validation loss",
-        "edges": "edges",
-        "zero_share": "share of zeros",
-    }
-    shown = [name for name in labels if name in trials]
-    rows = trials.dropna(subset="val_loss").sort_values("beta")
-    best = rows["beta"].iloc[rows["val_loss"].argmin()]
-    figure = Figure((6, 0.6 + 1.5 * len(shown)), layout="constrained")
-    panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
-    for axes, name in zip(panels, shown, strict=True):
-        axes.semilogx(rows["beta"], rows[name].astype(float), marker="o")
-        axes.axvline(best, color="grey", linestyle="--")
-        axes.set_ylabel(labels[name])
-    panels[0].set_title(f"Least validation loss at β = {best:.3g}")
-    panels[-1].set_xlabel("β")
-    panels[-1].minorticks_off()
-    narrow = rows["beta"].max() < 100 * rows["beta"].min()
-    ticks = LogLocator(subs=(1, 2, 5) if narrow else (1,))
-    panels[-1].xaxis.set(major_locator=ticks, major_formatter="{x:g}")
-    return figure
