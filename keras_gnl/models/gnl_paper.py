@@ -8,13 +8,13 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
+from keras_gnl.layers import GDUCell, SoftmaxAttention
 from keras_gnl.layers.mean_attention import MeanAttention
 from keras_gnl.layers.no_attention import NoAttention
-from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.losses import MaskedMSE
-from keras_gnl.models.base import Inputs, NetworkModel
+from keras_gnl.models.base import Inputs
 from keras_gnl.models.recipe import Recipe
+from keras_gnl.models.row_rnn import RowRNN
 from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.tensors import (
     Shape,
@@ -31,7 +31,7 @@ GRADIENT_RATES = {"pg": 0.1, "apg": 1e-3}
 
 
 @register
-class GNLPaper(NetworkModel):
+class GNLPaper(RowRNN):
     """One GDU layer, a LeakyReLU and a dense output, on z-scores.
 
     The defaults are the paper's for METR-LA. The loss is the mean squared
@@ -52,10 +52,14 @@ class GNLPaper(NetworkModel):
         attention: `"softmax"`, or an ablation: `"mean"` for GNL-Fix, or
             `"none"` for GNL-NG, which has no use for an adjacency.
         **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> model = GNLPaper(horizon=2, method="pw")
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
-    batch_size = 32
-    recurrent = True
     hints = ("adjacency",)
     option_names = (
         "units",
@@ -107,9 +111,7 @@ class GNLPaper(NetworkModel):
             start_stddev=1.0,
             seed=derive_seed(self.seed, 1),
         )
-        self.rnn = NodeRNN(cell, name="rnn")
-        width = row_width(values_shape, num_future, self.horizon)
-        self.rnn.build((*values_shape[:3], width))
+        self.build_rnn(cell, values_shape, num_future)
         self.readout = dense(self.units, self.horizon, glorot(self.seed, 2))
 
     def fit_start(
@@ -123,33 +125,12 @@ class GNLPaper(NetworkModel):
         if adjacency is not None and self.attention != "none":
             self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))
 
-    def _hidden(self, inputs: Inputs) -> Tensor:
-        levels = self.levels(inputs["values"][..., :1])
-        return self.rnn(row_features(levels, inputs, self.horizon))
-
-    def _head(self, hidden: Tensor) -> Tensor:
-        hidden = ops.leaky_relu(hidden, self.negative_slope)
-        return ops.transpose(self.readout(hidden), (0, 2, 1))
-
-    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        return self._head(self._hidden(inputs))
-
-    def initial_state(self, batch_size: Any) -> list[Tensor]:
-        return [
-            *self.rnn.get_initial_state(batch_size),
-            *self.levels.get_initial_state(batch_size),
-        ]
-
-    def advance(
-        self, inputs: Inputs, state: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        levels, kept = self.levels.step(inputs["values"][..., :1], state[1:])
-        row = row_features(levels, inputs, self.horizon)
-        _, states = self.rnn.step(row, state[:1])
-        return self._head(states[0]), [*states, *kept]
+    def head(self, hidden: Tensor, last: Tensor) -> Tensor:
+        return self.readout(ops.leaky_relu(hidden, self.negative_slope))
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
-        return self.rnn.cell.graph([self._hidden(self.standardize(inputs))])
+        hidden, _ = self.read(self.standardize(inputs))
+        return self.rnn.cell.graph([hidden])
 
     def recipe(self, windows: Windows) -> Recipe:
         spread = self.scaling.spread.numpy()[:, 0]

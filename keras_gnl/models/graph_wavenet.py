@@ -1,6 +1,5 @@
 """Graph WaveNet (Wu et al., IJCAI 2019)."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -8,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_choice, check_count, check_number
+from keras_gnl.checks import check_choice, check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers.diffusion import (
     Diffusion,
@@ -16,24 +15,20 @@ from keras_gnl.layers.diffusion import (
 )
 from keras_gnl.layers.gated_convolution import GatedConvolution
 from keras_gnl.layers.graph_learners import MatrixGraph, SoftmaxGraph
-from keras_gnl.layers.node_series import NodeSeries, SkipHead, each_step
+from keras_gnl.layers.node_series import SkipHead, each_step
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import (
     seed_stream,
     uniform_dense,
 )
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.recipe import Recipe
-from keras_gnl.models.reference import ReferenceModel, as_graphs
-from keras_gnl.optimizers.coupled_adam import CoupledAdam
+from keras_gnl.models.convolutional import ConvolutionalModel
+from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
-
-MILES_PER_HOUR = 12.0
-"""About one standard unit of METR-LA, in whose units the recipe was tuned."""
 
 
 @register
-class GraphWaveNet(ReferenceModel):
+class GraphWaveNet(ConvolutionalModel):
     """Gated dilated convolutions in time, each followed by graph diffusion.
 
     The defaults are the authors' for METR-LA. Diffusion runs along a fixed
@@ -55,21 +50,19 @@ class GraphWaveNet(ReferenceModel):
         learning_rate: Adam's rate in the recipe.
         weight_decay: The recipe's weight decay.
         **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> model = GraphWaveNet(horizon=2, num_blocks=1)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
-    batch_size = 64
     hints: tuple[str, ...] = ("adjacency",)
     option_names = (
-        "units",
-        "skip_units",
-        "head_units",
+        *ConvolutionalModel.option_names,
         "num_blocks",
-        "num_hops",
-        "embedding_units",
         "fixed_graph",
-        "dropout",
-        "learning_rate",
-        "weight_decay",
     )
 
     def __init__(
@@ -87,21 +80,24 @@ class GraphWaveNet(ReferenceModel):
         weight_decay: float = 1e-4,
         **kwargs: Any,
     ) -> None:
-        super().__init__(horizon, **kwargs)
-        self.units = check_count("units", units)
-        self.skip_units = check_count("skip_units", skip_units)
-        self.head_units = check_count("head_units", head_units)
+        super().__init__(
+            horizon,
+            units,
+            skip_units,
+            head_units,
+            num_hops,
+            embedding_units,
+            dropout,
+            learning_rate,
+            weight_decay,
+            **kwargs,
+        )
         self.num_blocks = check_count("num_blocks", num_blocks)
-        self.num_hops = check_count("num_hops", num_hops)
-        self.embedding_units = check_count("embedding_units", embedding_units)
         self.fixed_graph = check_choice(
             "fixed_graph", fixed_graph, [True, False]
         )
         if not fixed_graph:
             self.hints = ()
-        self.dropout = check_number("dropout", dropout, below=1)
-        self.learning_rate = check_number("learning_rate", learning_rate)
-        self.weight_decay = check_number("weight_decay", weight_decay)
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         _, window, nodes, _ = values_shape
@@ -109,13 +105,7 @@ class GraphWaveNet(ReferenceModel):
         reach = math.ceil(((window or 1) - 1) / self.num_blocks)
         depth = max(2, reach.bit_length())
         dilations = [2**level for level in range(depth)] * self.num_blocks
-        self.series = NodeSeries(
-            values_shape,
-            num_future,
-            self.horizon,
-            seasonal=bool(self.season_terms.harmonics),
-            least_length=1 + sum(dilations),
-        )
+        self.build_series(values_shape, num_future, 1 + sum(dilations))
         self.learner = SoftmaxGraph(nodes, self.embedding_units, next(seeds))
         if self.fixed_graph:
             self.given = MatrixGraph(nodes, trainable=False)
@@ -160,8 +150,7 @@ class GraphWaveNet(ReferenceModel):
         return [*(with_loops(way, axis=1) for way in ways), self.learner(nodes)]
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        series = self.series(inputs, self.filled(inputs["values"]))
-        features = each_step(self.enter, series)
+        features = each_step(self.enter, self.node_series(inputs))
         graphs, skip = self._transitions(), 0.0
         for layer, convolution in enumerate(self.convolutions):
             gated = convolution(features)
@@ -179,20 +168,3 @@ class GraphWaveNet(ReferenceModel):
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         mean = ops.mean(ops.stack(self._transitions()), axis=0)
         return as_graphs(mean, self.standardize(inputs))
-
-    def recipe(self, windows: Windows) -> Recipe:
-        return as_published(super().recipe(windows), self.weight_decay)
-
-
-def as_published(recipe: Recipe, weight_decay: float) -> Recipe:
-    """Returns `recipe` with Graph WaveNet's optimizer, which MTGNN took over.
-
-    The loss is in standard units, so that no series counts for more by its
-    unit. The decay and the clipping shrink with it, and keep their strength.
-    """
-    optimizer = CoupledAdam(
-        float(recipe.optimizer.learning_rate),
-        l2=weight_decay / MILES_PER_HOUR,
-        global_clipnorm=5 / MILES_PER_HOUR,
-    )
-    return dataclasses.replace(recipe, optimizer=optimizer, anneal=False)

@@ -13,22 +13,21 @@ from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers.graph_learners import MatrixGraph, TopKGraph
 from keras_gnl.layers.mtgnn_block import MTGNNBlock
-from keras_gnl.layers.node_series import NodeSeries, SkipHead, collapse
+from keras_gnl.layers.node_series import SkipHead, collapse
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.graph_wavenet import as_published
+from keras_gnl.models.convolutional import ConvolutionalModel
+from keras_gnl.models.curriculum import steps_by, taught
 from keras_gnl.models.recipe import Recipe
-from keras_gnl.models.reference import ReferenceModel, as_graphs
+from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
 LEARNERS = (*TopKGraph.kinds, "dynamic", "global", "predefined", "none")
-STAGES, STAGES_WAITED = 15, 11
-"""The published run lasts 15 stages, and its last horizon joins after 11."""
 
 
 @register
-class MTGNN(ReferenceModel):
+class MTGNN(ConvolutionalModel):
     """Dilated inception in time and mix-hop propagation on a learned graph.
 
     The defaults are the authors' for METR-LA. Features pass along the graph
@@ -62,29 +61,27 @@ class MTGNN(ReferenceModel):
         weight_decay: The recipe's weight decay.
         num_static: Static features of each node; `prepare` sets it.
         **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> model = MTGNN(horizon=2, num_layers=1)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
-    batch_size = 64
     hints = ("adjacency", "static")
     option_names = (
-        "units",
-        "skip_units",
-        "head_units",
+        *ConvolutionalModel.option_names,
         "num_layers",
         "kernel_sizes",
         "dilation_growth",
         "graph_learner",
-        "embedding_units",
         "num_neighbors",
         "saturation",
-        "num_hops",
         "retention",
-        "dropout",
         "norm_affine",
         "num_subgraphs",
         "curriculum",
-        "learning_rate",
-        "weight_decay",
     )
 
     def __init__(
@@ -111,10 +108,18 @@ class MTGNN(ReferenceModel):
         num_static: int = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(horizon, **kwargs)
-        self.units = check_count("units", units)
-        self.skip_units = check_count("skip_units", skip_units)
-        self.head_units = check_count("head_units", head_units)
+        super().__init__(
+            horizon,
+            units,
+            skip_units,
+            head_units,
+            num_hops,
+            embedding_units,
+            dropout,
+            learning_rate,
+            weight_decay,
+            **kwargs,
+        )
         self.num_layers = check_count("num_layers", num_layers)
         self.kernel_sizes = tuple(
             check_count("kernel_sizes", size) for size in np.ravel(kernel_sizes)
@@ -128,19 +133,14 @@ class MTGNN(ReferenceModel):
         self.graph_learner = check_choice(
             "graph_learner", graph_learner, LEARNERS
         )
-        self.embedding_units = check_count("embedding_units", embedding_units)
         self.num_neighbors = check_count("num_neighbors", num_neighbors)
         self.saturation = check_number("saturation", saturation)
-        self.num_hops = check_count("num_hops", num_hops)
         self.retention = check_number("retention", retention, below=1)
-        self.dropout = check_number("dropout", dropout, below=1)
         self.norm_affine = check_choice(
             "norm_affine", norm_affine, [True, False]
         )
         self.num_subgraphs = check_count("num_subgraphs", num_subgraphs)
         self.curriculum = check_choice("curriculum", curriculum, [True, False])
-        self.learning_rate = check_number("learning_rate", learning_rate)
-        self.weight_decay = check_number("weight_decay", weight_decay)
         self.num_static = num_static
         self.steps_taught = self.add_weight(
             initializer=keras.initializers.Constant(horizon),
@@ -156,13 +156,8 @@ class MTGNN(ReferenceModel):
                 f"Received: num_subgraphs={self.num_subgraphs}"
             )
         dilations = [self.dilation_growth**n for n in range(self.num_layers)]
-        self.series = NodeSeries(
-            values_shape,
-            num_future,
-            self.horizon,
-            seasonal=bool(self.season_terms.harmonics),
-            least_length=1 + (max(self.kernel_sizes) - 1) * sum(dilations),
-        )
+        reach = (max(self.kernel_sizes) - 1) * sum(dilations)
+        self.build_series(values_shape, num_future, 1 + reach)
         length, width = self.series.length, self.series.width
         self.learner = self._make_learner(nodes, next(seeds))
         self.random = keras.random.SeedGenerator(next(seeds))
@@ -244,22 +239,20 @@ class MTGNN(ReferenceModel):
             )
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        series, count = self._series(inputs), self.series.num_nodes
+        series, count = self.node_series(inputs), self.series.num_nodes
         nodes = ops.arange(count)
         if not training:
             return self._run(series, nodes, training)[0]
         if self.num_subgraphs == 1:
-            return self._taught(self._run(series, nodes, training)[0], 1.0)
+            forecast, _ = self._run(series, nodes, training)
+            return taught(forecast, self.steps_taught, 1.0)
         group = keras.random.shuffle(nodes, seed=self.random)
         group = group[: count // self.num_subgraphs]
         part, _ = self._run(ops.take(series, group, axis=0), group, training)
         last = ops.transpose(series[:, :, -1:, 0], (1, 2, 0))
         changes = part - ops.take(last, group, axis=2)
         forecast = last + ops.matmul(changes, ops.one_hot(group, count))
-        return self._taught(forecast, group.shape[0] / count)
-
-    def _series(self, inputs: Inputs) -> Tensor:
-        return self.series(inputs, self.filled(inputs["values"]))
+        return taught(forecast, self.steps_taught, group.shape[0] / count)
 
     def _run(
         self, series: Tensor, nodes: Tensor, training: bool
@@ -282,23 +275,9 @@ class MTGNN(ReferenceModel):
         by_node = (nodes.shape[0], -1, self.skip_units)
         return self.head(ops.reshape(skip, by_node)), graphs
 
-    def _taught(self, forecast: Tensor, share_of_nodes: float) -> Tensor:
-        """Returns `forecast`, with gradients for the steps taught so far.
-
-        They are those of a loss that is a mean over just those steps and the
-        nodes that were drawn. So the curriculum works with any such loss.
-        """
-        taught = ops.arange(self.horizon, dtype="float32") < self.steps_taught
-        weights = ops.cast(taught, forecast.dtype)[:, None]
-        weights /= ops.mean(weights) * share_of_nodes
-        constant = ops.stop_gradient(forecast)
-        return constant + weights * (forecast - constant)
-
     def on_progress(self, done: float) -> None:
         if self.curriculum:
-            pace = max(1, (self.horizon - 1) / STAGES_WAITED)
-            steps = 1 + int(done * STAGES * pace)
-            self.steps_taught.assign(min(steps, self.horizon))
+            self.steps_taught.assign(steps_by(done, self.horizon))
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         """As `NetworkModel.fit`; it first ends an unfinished curriculum."""
@@ -317,12 +296,14 @@ class MTGNN(ReferenceModel):
         if self.learner:
             graph = self.learner(nodes)
         else:
-            _, graphs = self._run(self._series(inputs), nodes, training=False)
+            _, graphs = self._run(
+                self.node_series(inputs), nodes, training=False
+            )
             graph = sum(steps[:, -1] for steps in graphs) / len(graphs)
         return as_graphs(graph, inputs)
 
     def recipe(self, windows: Windows) -> Recipe:
-        recipe = as_published(super().recipe(windows), self.weight_decay)
+        recipe = super().recipe(windows)
         num_steps = self.num_subgraphs * recipe.num_steps
         return dataclasses.replace(recipe, num_steps=num_steps)
 

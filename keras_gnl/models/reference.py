@@ -5,7 +5,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.data.windows import Windows
-from keras_gnl.graphs import glasso
+from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
 from keras_gnl.layers.diffusion import without_loops
 from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.losses import MaskedMAE
@@ -45,9 +45,16 @@ class ReferenceModel(NetworkModel):
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> np.ndarray:
         """Returns the hint, or without one the graphical lasso's graph."""
-        if adjacency is None:
-            return glasso.estimate_adjacency(self.training_values(windows))
-        return adjacency
+        if adjacency is not None:
+            return adjacency
+        values, most = self.training_values(windows), GraphicalLasso.most_nodes
+        if values.shape[1] > most:
+            raise ValueError(
+                f"{type(self).__name__} estimates its graph for at most "
+                f"{most:,} series. Pass an `adjacency`. "
+                f"Received: {values.shape[1]:,} series"
+            )
+        return estimate_adjacency(values)
 
     def fit_links(
         self, windows: Windows, adjacency: np.ndarray | None

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.graphs.glasso import estimate_adjacency
+from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
 from keras_gnl.graphs.tvgl import estimate_last_adjacency
 from keras_gnl.models import MODELS, ridge
 from tests.models import baseline_reference as ref
@@ -183,3 +183,11 @@ def test_without_a_hint_the_graph_is_the_graphical_lasso_s():
 def test_heads_must_divide_the_units():
     with pytest.raises(ValueError, match="units=20, num_heads=8"):
         gnl.Forecaster(model="gat", units=20)
+
+
+def test_too_many_series_for_an_estimate_ask_for_an_adjacency(monkeypatch):
+    monkeypatch.setattr(GraphicalLasso, "most_nodes", 3)
+    windows = gnl.Windows(switching(), 3)
+    with pytest.raises(ValueError, match="at most 3 series. Pass an `adjac"):
+        MODELS["gcn"]().prepare(windows)
+    MODELS["gcn"]().prepare(windows, np.ones((4, 4)))
