@@ -98,7 +98,14 @@ class MaskedMAE(MaskedLoss):
 
 @register
 class MaskedMSE(MaskedLoss):
-    """Mean squared error over the observed targets; 0 if there are none."""
+    """Mean squared error over the observed targets; 0 if there are none.
+
+    Example:
+
+    >>> targets = np.array([[53, 0, np.nan, 49]])
+    >>> float(MaskedMSE(missing_value=0)(targets, np.full((1, 4), 50.0)))
+    5.0
+    """
 
     def cost(self, errors: Tensor) -> Tensor:
         return ops.square(errors)
@@ -112,6 +119,13 @@ class NegativeLogLikelihood(MaskedLoss):
         likelihood: The one that the model was made with.
         missing_value: A target that stands for "not observed", like NaN.
         node_weights: Optional factor on the costs of each node.
+
+    Example:
+
+    >>> targets, parameters = ops.zeros((1, 1, 1, 1)), ops.ones((1, 1, 1, 2))
+    >>> score = NegativeLogLikelihood("normal")
+    >>> round(float(score(targets, parameters)), 3)
+    1.419
     """
 
     def __init__(self, likelihood: str, *args: Any, **kwargs: Any) -> None:

@@ -36,6 +36,12 @@ class GCNLayer(keras.layers.Layer):
     Call arguments:
         inputs: Tensor `(batch, nodes, ..., channels)`.
         graph: Weights `[source, target]`, as from `normalize_adjacency`.
+
+    Example:
+
+    >>> graph = normalize_adjacency(np.ones((3, 3)) - np.eye(3))
+    >>> tuple(GCNLayer(4)(ops.zeros((2, 3, 5)), graph).shape)
+    (2, 3, 4)
     """
 
     def __init__(

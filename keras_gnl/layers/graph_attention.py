@@ -25,6 +25,12 @@ class GraphAttention(keras.layers.Layer):
         inputs: Tensor `(batch, nodes, channels)`.
         graph: Non-zero at `[source, target]` where there is a link. Every
             node must be linked to itself.
+
+    Example:
+
+    >>> layer = GraphAttention(4, num_heads=2)
+    >>> tuple(layer(ops.zeros((2, 3, 5)), ops.eye(3)).shape)
+    (2, 3, 8)
     """
 
     def __init__(

@@ -12,6 +12,13 @@ class MeanAttention(LinkedAttention):
 
     A kind of attention for `GDUCell`, with the arguments of
     `LinkedAttention`. The projection and the sigmoid of equation 7 stay.
+
+    Example:
+
+    >>> from keras_gnl.layers import GDUCell, NodeRNN
+    >>> layer = NodeRNN(GDUCell(8, MeanAttention(units=4)))
+    >>> tuple(layer(ops.zeros((2, 3, 5, 1))).shape)
+    (2, 5, 8)
     """
 
     def influence(self, sent: Tensor) -> Tensor:

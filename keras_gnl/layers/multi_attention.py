@@ -89,6 +89,12 @@ class MultiAttentionBlock(keras.layers.Layer):
     Call arguments:
         hidden: The state, to which the result is added.
         embedding: Says which node and time it is; shaped like `hidden`.
+
+    Example:
+
+    >>> hidden = embedding = ops.zeros((2, 6, 3, 4))
+    >>> tuple(MultiAttentionBlock(num_heads=2)(hidden, embedding).shape)
+    (2, 6, 3, 4)
     """
 
     def __init__(

@@ -11,6 +11,13 @@ class NoAttention(keras.layers.Layer):
     """Each node's message is its own hidden state, so it hears no other.
 
     A kind of attention for `GDUCell`, without weights or edges.
+
+    Example:
+
+    >>> from keras_gnl.layers import GDUCell, NodeRNN
+    >>> layer = NodeRNN(GDUCell(8, NoAttention()))
+    >>> tuple(layer(ops.zeros((2, 3, 5, 1))).shape)
+    (2, 5, 8)
     """
 
     state_size: tuple[int, ...] = ()

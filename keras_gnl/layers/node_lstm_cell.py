@@ -19,6 +19,12 @@ class NodeLSTMCell(keras.layers.Layer):
     Args:
         units: Width of each node's state.
         seed: Seed of the weights.
+
+    Example:
+
+    >>> from keras_gnl.layers import NodeRNN
+    >>> tuple(NodeRNN(NodeLSTMCell(8))(ops.zeros((2, 3, 5, 1))).shape)
+    (2, 5, 8)
     """
 
     def __init__(

@@ -36,6 +36,14 @@ class PolynomialGraph(keras.layers.Layer):
     Call arguments:
         inputs: Tensor `(batch, nodes, time, channels)`.
         slots: Integers `(batch, time)`.
+
+    Example:
+
+    >>> layer, slots = PolynomialGraph(num_slots=24), ops.zeros((2, 6), "int32")
+    >>> tuple(layer(ops.zeros((2, 3, 6, 4)), slots).shape)
+    (2, 3, 6, 4)
+    >>> tuple(layer.graph(slots).shape)
+    (2, 3, 3)
     """
 
     def __init__(

@@ -19,6 +19,12 @@ class SeasonTerms(keras.layers.Layer):
         weekend: Whether the first two seasons are the day and the week, which
             starts on a Thursday as 1970 did. Then Saturday and Sunday get a
             flag and a daily shape of their own.
+
+    Example:
+
+    >>> sine, cosine = SeasonTerms([1])(ops.array([0.25]))
+    >>> round(float(sine)), round(float(cosine))
+    (1, 0)
     """
 
     def __init__(

@@ -22,6 +22,13 @@ class SoftmaxAttention(LinkedAttention):
             entries are links. By default, each node links to all others. A
             node without receivers sends nothing.
         seed: Seed of the starting weights.
+
+    Example:
+
+    >>> from keras_gnl.layers import GDUCell, NodeRNN
+    >>> layer = NodeRNN(GDUCell(8, SoftmaxAttention(units=4)))
+    >>> tuple(layer(ops.zeros((2, 3, 5, 1))).shape)
+    (2, 5, 8)
     """
 
     def __init__(

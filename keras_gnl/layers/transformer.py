@@ -57,6 +57,11 @@ class FeedForward(_Residual):
         units: Width between the two dense layers.
         dropout: Share that is dropped in training.
         seed: Seed of the weights and the dropout.
+
+    Example:
+
+    >>> tuple(FeedForward(16)(ops.zeros((2, 3, 6, 4))).shape)
+    (2, 3, 6, 4)
     """
 
     def __init__(
@@ -97,6 +102,12 @@ class TimeAttention(_Residual):
         inputs: The queries.
         memory: What `remember` made of the steps to attend to. By default
             they are the inputs themselves.
+
+    Example:
+
+    >>> layer = TimeAttention(2, num_heads=2, causal=True)
+    >>> tuple(layer(ops.zeros((2, 3, 6, 4))).shape)
+    (2, 3, 6, 4)
     """
 
     def __init__(

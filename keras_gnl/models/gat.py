@@ -23,6 +23,12 @@ class GAT(TwoGraphLayers):
         num_heads: Heads that share the first layer's `units`. The second
             layer has one.
         **kwargs: As for `TwoGraphLayers`.
+
+    Example:
+
+    >>> model = GAT(horizon=2, num_heads=2)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     option_names = (*TwoGraphLayers.option_names, "num_heads")

@@ -15,6 +15,12 @@ class GCN(TwoGraphLayers):
 
     Its graph is the normalised adjacency, which training does not change. The
     arguments are those of `TwoGraphLayers`.
+
+    Example:
+
+    >>> model = GCN(horizon=2, units=8)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     def build_layers(self) -> None:

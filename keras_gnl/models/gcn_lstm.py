@@ -12,6 +12,12 @@ class GCNLSTM(GraphAutoencoder):
     """`num_layers` LSTMs along each node's smoothed embeddings.
 
     The arguments are those of `GraphAutoencoder`.
+
+    Example:
+
+    >>> model = GCNLSTM(horizon=2, units=8)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     def build_time(self, shape: Shape, seed: int | None) -> None:

@@ -28,6 +28,15 @@ class GLasso(Linear):
         num_neighbors: A node keeps at most this many, the strongest.
         num_lags: Rows that it reads of each.
         **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> windows = gnl.Windows(gnl.simulate.figure_one(99).table, window=4)
+    >>> model = GLasso(num_lags=2)
+    >>> model.prepare(windows)
+    >>> tuple(model.graph(windows[0][0]).shape)
+    (32, 4, 4)
     """
 
     option_names = ("num_neighbors", "num_lags")

@@ -60,6 +60,12 @@ class GMAN(ClockedModel):
         batch_size: Windows in one of `Forecaster`'s training steps.
         learning_rate: Adam's peak rate in the recipe.
         **kwargs: As for `ClockedModel`.
+
+    Example:
+
+    >>> model = GMAN(horizon=2, num_blocks=1)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     hints = ("adjacency",)

@@ -22,6 +22,13 @@ class GTrans(GraphAutoencoder):
         dropout: In the attention and the feed-forward blocks.
         **kwargs: As for `GraphAutoencoder`. The Transformer's encoder has
             `num_layers`, and so has its decoder.
+
+    Example:
+
+    >>> from keras import ops
+    >>> model = GTrans(horizon=2, units=8)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     option_names = (

@@ -29,6 +29,13 @@ class Linear(ReferenceModel):
     Args:
         horizon: Steps to forecast.
         **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> windows, model = Windows(np.arange(40.0), window=2), Linear()
+    >>> model.prepare(windows)
+    >>> round(float(model(np.array([[[[50.0]], [[51.0]]]]))[0, 0, 0, 0]))
+    52
     """
 
     learning_rate = 0.0

@@ -23,6 +23,12 @@ class LSTMAE(FlatAutoencoder):
         horizon: Steps to forecast.
         num_layers: LSTMs in the encoder, and again in the decoder.
         **kwargs: As for `Autoencoder`.
+
+    Example:
+
+    >>> model = LSTMAE(horizon=2, num_layers=1)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     option_names = (*FlatAutoencoder.option_names, "num_layers")

@@ -13,6 +13,12 @@ class MLPAE(FlatAutoencoder):
     """Dense layers on each row, around a linear map of the rows up to it.
 
     The arguments are those of `Autoencoder`.
+
+    Example:
+
+    >>> model = MLPAE(horizon=2, units=8)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     def build_middle(self, window: int, width: int, seeds: Seeds) -> None:

@@ -57,6 +57,12 @@ class TPGNN(ClockedModel):
         batch_size: Windows in one of `Forecaster`'s training steps.
         learning_rate: Adam's peak rate in the recipe.
         **kwargs: As for `ClockedModel`.
+
+    Example:
+
+    >>> model = TPGNN(horizon=2, units=8)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
     """
 
     hints = ("adjacency",)

@@ -7,6 +7,16 @@ from keras_gnl.tensors import register
 
 @register
 class TVGL(GLasso):
-    """`GLasso`, with the graph of the last slice of the training rows."""
+    """`GLasso`, with the graph of the last slice of the training rows.
+
+    Example:
+
+    >>> import keras_gnl as gnl
+    >>> windows = gnl.Windows(gnl.simulate.figure_one(99).table, window=4)
+    >>> model = TVGL(num_lags=2)
+    >>> model.prepare(windows)
+    >>> tuple(model.graph(windows[0][0]).shape)
+    (32, 4, 4)
+    """
 
     estimate = staticmethod(estimate_last_adjacency)

@@ -39,7 +39,8 @@ class GNLHyperModel(keras_tuner.HyperModel):
 
     Example:
 
-    >>> table = keras_gnl.simulate.figure_one().table
+    >>> import keras_gnl as gnl
+    >>> table = gnl.simulate.figure_one().table
     >>> hypermodel = GNLHyperModel(table, ["beta", "slope"], model="gnl_paper")
     >>> tuner = keras_tuner.RandomSearch(hypermodel, "val_loss", max_trials=5)
     >>> [option.name for option in tuner.oracle.get_space().space]
