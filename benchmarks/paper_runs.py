@@ -16,6 +16,7 @@ import keras_gnl as gnl
 from keras_gnl.forecasting.descent import Schedule, descend
 from keras_gnl.forecasting.evaluation import score_frame
 from keras_gnl.forecasting.problem import Problem
+from keras_gnl.graphs.correlations import partial_correlations
 
 NUM_CHECKS = 10
 NASDAQ_EDGES = 182
@@ -76,8 +77,7 @@ def nasdaq100(folder: Path) -> DataSet:
     returns = training.pct_change().dropna()
     lasso = sklearn.covariance.GraphicalLasso(0.2, max_iter=500)
     precision = lasso.fit(returns / returns.std()).precision_
-    scale = np.sqrt(np.diag(precision))
-    partial = np.triu(np.abs(precision) / np.outer(scale, scale), 1)
+    partial = np.triu(np.abs(partial_correlations(precision)))
     links = partial >= np.sort(partial, axis=None)[-NASDAQ_EDGES // 2]
     return DataSet(
         (prices - training.mean()) / training.std(),

@@ -183,7 +183,7 @@ def main() -> None:
     parser.add_argument("--set", choices=TASKS, required=True)
     parser.add_argument("--out", metavar="DIR", type=Path, required=True)
     parser.add_argument("--models", nargs="*", choices=MODELS, default=MODELS)
-    parser.add_argument("--minutes", type=float, help="default: 5, or 1")
+    parser.add_argument("--minutes", type=float, help="default: 3, or 1")
     parser.add_argument("--stride", type=int, default=1)
     flags = parser.parse_args()
     task = TASKS[flags.set](flags.data)
