@@ -9,7 +9,14 @@ import pandas as pd
 
 import keras_gnl as gnl
 from keras_gnl.cli.events import DETECTOR, GRID, LISTS, TABULATING, WARNER
-from keras_gnl.cli.flags import COVARIATES, FORECASTER, READING, given
+from keras_gnl.cli.flags import (
+    COVARIATES,
+    FORECASTER,
+    HINTS,
+    READING,
+    TRAINING,
+    given,
+)
 from keras_gnl.cli.inputs import as_labels, read_data, read_hints
 from keras_gnl.cli.job import check_folder
 from keras_gnl.cli.output import write_csv
@@ -29,6 +36,7 @@ FILES = (
     "latent.png",
 )
 LIST_FILES = ("table.parquet", "adjacency.csv")
+FITTING = {"max_minutes": TRAINING["max_minutes"], "static": HINTS["static"]}
 
 
 def events(flags: argparse.Namespace) -> None:
@@ -38,7 +46,7 @@ def events(flags: argparse.Namespace) -> None:
     if flags.above is flags.below is flags.quantile is None:
         raise ValueError("Say what is extreme: --above, --below or --quantile.")
     hints = read_hints(flags)
-    table, covariates = _read(flags, linked=hints.get("adjacency", ()))
+    table, covariates = _read(flags, linked=_linked(hints))
     if place is not None:
         with replacing(out / "table.parquet") as draft:
             table.to_parquet(draft)
@@ -116,6 +124,14 @@ def _place(flags: argparse.Namespace) -> str | Grid | None:
     return Grid(**grid) if grid else flags.place
 
 
+def _linked(hints: dict[str, pd.DataFrame]) -> set[str]:
+    """Returns the nodes that an `adjacency` names, as a list or a matrix."""
+    links = hints.get("adjacency", pd.DataFrame())
+    if {"source", "target"} <= set(links):
+        return {*links["source"], *links["target"]}
+    return set(links)
+
+
 def _read(
     flags: argparse.Namespace,
     nodes: list[Hashable] | None = None,
@@ -129,8 +145,8 @@ def _read(
     if (place := _place(flags)) is None:
         return read_data(flags)
     options = given(flags, READING)
-    options.pop("header", None)
-    listed = read_events(flags.data, place, flags.value, **options)
+    spelling = {k: v for k, v in options.items() if k not in ("header", "axes")}
+    listed = read_events(flags.data, place, flags.value, **spelling)
     if nodes is None and isinstance(place, str):
         nodes = sorted({*listed[place], *linked} - {""}, key=natural_order)
     table = tabulate(
@@ -155,17 +171,20 @@ def _forecaster(
 ) -> "gnl.Forecaster":
     """Reads or fits it, after the checks that need no training."""
     from keras_gnl.events.levels import check_levels
+    from keras_gnl.events.watcher import refuse_many_pairs
     from keras_gnl.models import MODELS
 
     settings = given(flags, FORECASTER)
-    if flags.forecaster and settings:
+    fitting = [*settings, *given(flags, FITTING)]
+    if flags.forecaster and fitting:
         raise ValueError(
-            f"--{next(iter(settings)).replace('_', '-')} is for a new model, "
+            f"--{fitting[0].replace('_', '-')} is for a new model, "
             "not for a --forecaster."
         )
     if flags.forecaster:
         return gnl.load(flags.forecaster)
     nodes = list(next(iter(as_runs(table).values())))
+    refuse_many_pairs(len(nodes))
     check_levels(nodes, flags.above, flags.below, flags.quantile)
     if "adjacency" not in MODELS[flags.model or "gnl"].hints:
         # The warner uses the graph even if the model has no use for it.

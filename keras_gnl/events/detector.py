@@ -46,7 +46,7 @@ class Detector(Watcher[Norms]):
     """Detects a surprising step *after* it is seen, and names the nodes.
 
     Args:
-        forecaster: A fitted forecaster of any model.
+        forecaster: A fitted forecaster of any model, for up to 3,000 series.
         rate: The share of validation steps that raise an alarm of the
             network, and also the share with an alarm at some node.
         side: `"high"` or `"low"` counts only values above or below their

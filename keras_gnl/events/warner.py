@@ -48,7 +48,7 @@ class Warner(Watcher[Outlook]):
     missing value is not extreme.
 
     Args:
-        forecaster: A fitted forecaster of any model.
+        forecaster: A fitted forecaster of any model, for up to 3,000 series.
         above: A greater value is extreme. One number, or one for each node as
             a dict or Series; nodes that it leaves out have no such level.
         below: Likewise, a smaller value is extreme.

@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar, get_type_hints
@@ -13,10 +12,11 @@ import pandas as pd
 
 from keras_gnl import forecaster as forecasters
 from keras_gnl.data.panel import Panel
-from keras_gnl.files import replacing
+from keras_gnl.files import reading, replacing
 from keras_gnl.graphs.edge_table import with_runs
 
 FORMAT_VERSION = 1
+MOST_NODES = 3_000
 Fitted = TypeVar("Fitted")
 
 
@@ -40,6 +40,7 @@ class Watcher(Generic[Fitted]):
                 "`forecaster` must be a fitted `Forecaster`. "
                 f"Received: {type(forecaster).__name__}"
             )
+        refuse_many_pairs(len(forecaster.nodes))
         self._predictor = forecaster._predictor
         self._settings = settings
         self._found: Fitted | None = None
@@ -67,14 +68,10 @@ class Watcher(Generic[Fitted]):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Reads what `save` wrote."""
-        try:
-            with Path(path).open("rb") as handle:
-                file = dict(np.lib.npyio.NpzFile(handle, allow_pickle=False))
+        writer = f"{cls.__name__}.save"
+        with reading(path, writer), Path(path).open("rb") as handle:
+            file = dict(np.lib.npyio.NpzFile(handle, allow_pickle=False))
             kind, version, settings = json.loads(str(file["config"]))
-        except (zipfile.BadZipFile, KeyError, ValueError) as error:
-            raise ValueError(
-                f"{path} is not a whole file from `{cls.__name__}.save`."
-            ) from error
         if (kind, version) != (cls.__name__, FORMAT_VERSION):
             raise ValueError(
                 f"{path} holds a {kind} of format version {version}, not a "
@@ -115,6 +112,16 @@ class Watcher(Generic[Fitted]):
             rows = np.repeat(rows, len(nodes))
         frame = pd.DataFrame({label: panel.labels[rows], **columns}, copy=False)
         return with_runs(frame, panel, rows)
+
+
+def refuse_many_pairs(num_nodes: int) -> None:
+    """Leaders and the residuals' covariance both come from all pairs."""
+    if num_nodes > MOST_NODES:
+        raise ValueError(
+            f"Events are sought among at most {MOST_NODES:,} series, as each "
+            "is compared with all others. Fit a forecaster to each part of the "
+            f"network. Received: {num_nodes:,} series"
+        )
 
 
 def split(panel: Panel, window: int, ahead: int) -> list[np.ndarray]:

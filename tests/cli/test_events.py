@@ -92,6 +92,8 @@ def test_events_of_a_list_on_a_grid(tmp_path, capsys):
         ("--above=1 --freq=D --place=a --bounds 0 1 0 1", "not both"),
         ("--above=1 --freq=1 --place=zip", "lack the columns 'zip'"),
         ("--above=1 --forecaster=m.keras --units=4", "--units is for a new"),
+        ("--above=1 --forecaster=m.keras --max-minutes=1", "is for a new"),
+        ("--above=1 --freq=1 --place=zip --axes=time,node", "lack the col"),
     ],
 )
 def test_mistakes_get_one_line_before_any_training(words, message, capsys):

@@ -1,8 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from keras_gnl.events import Detector
+from keras_gnl.events import Detector, Warner, watcher
 from keras_gnl.events.residuals import Residuals
 from tests.events.planted import by_method, linear
 from tests.tables import hours, noise
@@ -73,6 +75,13 @@ def test_a_file_gives_the_same_detections(detector, shocked, tmp_path):
     detector.save(tmp_path / "detector.npz")
     loaded = Detector.load(tmp_path / "detector.npz")
     assert loaded.detect(shocked).nodes.equals(detector.detect(shocked).nodes)
+
+
+def test_too_many_nodes_are_refused_before_any_work(forecaster, monkeypatch):
+    monkeypatch.setattr(watcher, "MOST_NODES", 3)
+    for kind in (Detector, partial(Warner, above=1)):
+        with pytest.raises(ValueError, match="at most 3 series.*Received: 4"):
+            kind(forecaster)
 
 
 def test_missing_nodes_are_left_out_of_the_distance():
