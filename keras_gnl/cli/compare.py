@@ -1,20 +1,17 @@
 """The command `compare`. Nothing heavy is imported before it runs."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
+from keras_gnl.cli.arguments import add_results, add_table
 from keras_gnl.cli.flags import (
-    COVARIATES,
     FORECASTER,
     HINTS,
-    READING,
     TRAINING,
     Flags,
     add_flags,
     count,
     given,
-    share,
 )
 from keras_gnl.model_names import MODEL_CLASSES
 
@@ -22,7 +19,6 @@ FILES = ("comparison.csv", "scores.csv", "curves.csv", "comparison.png")
 SHARED = ("horizon", "window", "missing_value", "freq", "coverage", "seed")
 SETTINGS: Flags = {
     "max_minutes": (float, "time for each model's fit (default: 1)"),
-    "test": (share, "last share of the rows, kept for scoring (default: 0.2)"),
     "stride": (count, "rows from one scored origin to the next (default: 1)"),
     "verbose": TRAINING["verbose"],
     **{name: FORECASTER[name] for name in SHARED},
@@ -34,7 +30,6 @@ def add_commands(commands: Any) -> None:
     text = "Fit several models at an equal time budget, and score them."
     command = commands.add_parser("compare", help=text, description=text)
     command.set_defaults(run=compare)
-    command.add_argument("data", metavar="DATA", type=Path, help="the table")
     command.add_argument(
         "--models",
         metavar="NAME",
@@ -43,16 +38,9 @@ def add_commands(commands: Any) -> None:
         required=True,
         help=f"any of {', '.join(MODEL_CLASSES)}",
     )
-    command.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        required=True,
-        help="folder for the results",
-    )
+    add_results(command)
     add_flags(command, SETTINGS | HINTS | {"overwrite": TRAINING["overwrite"]})
-    add_flags(command.add_argument_group("covariates"), COVARIATES)
-    add_flags(command.add_argument_group("reading files"), READING)
+    add_table(command)
 
 
 def compare(flags: argparse.Namespace) -> None:
@@ -66,7 +54,7 @@ def compare(flags: argparse.Namespace) -> None:
     check_folder(flags.out, flags.overwrite, FILES)
     table, covariates = read_data(flags)
     arguments = read_hints(flags) | covariates | given(flags, SETTINGS)
-    result = gnl.compare(table, flags.models, **arguments)
+    result = gnl.compare(table, flags.models, test=flags.test, **arguments)
     frames = (result.table, result.scores, result.curves)
     for file, frame in zip(FILES[:-1], frames, strict=True):
         with replacing(flags.out / file) as draft:

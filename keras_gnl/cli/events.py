@@ -4,11 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from keras_gnl.cli.arguments import add_results, add_table
 from keras_gnl.cli.flags import (
-    COVARIATES,
     FORECASTER,
     HINTS,
-    READING,
     TRAINING,
     Flags,
     add_flags,
@@ -76,19 +75,7 @@ def add_commands(commands: Any) -> None:
         command.add_argument("saved", metavar="FILE", type=Path, help=file)
         command.add_argument("--start", help=start)
         command.add_argument("--freq", help="the step of a list of events")
-    events.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        required=True,
-        help="folder for the results",
-    )
-    events.add_argument(
-        "--test",
-        type=share,
-        default=0.2,
-        help="last share of the rows, kept for scoring (default: 0.2)",
-    )
+    add_results(events)
     events.add_argument(
         "--forecaster",
         metavar="MODEL",
@@ -101,9 +88,6 @@ def add_commands(commands: Any) -> None:
     add_flags(events.add_argument_group("model"), FORECASTER)
     for command in (events, warn, detect):
         command.set_defaults(run=_run)
-        command.add_argument(
-            "data", metavar="DATA", type=Path, help="a table or list of events"
-        )
         group = command.add_argument_group(
             "lists of events", "These need --freq, and --place or --bounds."
         )
@@ -117,8 +101,7 @@ def add_commands(commands: Any) -> None:
                 metavar=parts,
                 help=text,
             )
-        add_flags(command.add_argument_group("covariates"), COVARIATES)
-        add_flags(command.add_argument_group("reading files"), READING)
+        add_table(command, "a table or list of events")
 
 
 def _run(flags: argparse.Namespace) -> None:

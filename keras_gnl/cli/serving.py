@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import keras_gnl as gnl
+from keras_gnl.cli.arguments import add_table
 from keras_gnl.cli.flags import (
-    COVARIATES,
     QUESTIONS,
-    READING,
     SPAN,
     Flags,
     add_flags,
@@ -53,7 +52,6 @@ def add_commands(commands: Any) -> None:
     server.add_argument(
         "--port", type=int, default=8500, help="0 is any (default: 8500)"
     )
-    client.add_argument("data", metavar="DATA", type=Path, help="the table")
     client.add_argument("--times", nargs="+", help="times of the steps ahead")
     add_flags(client, CLIENT | QUESTIONS)
     add_flags(
@@ -64,8 +62,7 @@ def add_commands(commands: Any) -> None:
         client.add_argument_group("TLS"),
         {"tls": (bool, "encrypt the connection"), **CERTIFICATES},
     )
-    add_flags(client.add_argument_group("covariates"), COVARIATES)
-    add_flags(client.add_argument_group("reading files"), READING)
+    add_table(client)
 
 
 def export(flags: argparse.Namespace) -> None:

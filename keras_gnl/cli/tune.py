@@ -2,21 +2,18 @@
 
 import argparse
 import sys
-from pathlib import Path
 from typing import Any
 
 import keras_gnl as gnl
+from keras_gnl.cli.arguments import add_results, add_table
 from keras_gnl.cli.flags import (
-    COVARIATES,
     FORECASTER,
     HINTS,
-    READING,
     TRAINING,
     Flags,
     add_flags,
     count,
     given,
-    share,
 )
 from keras_gnl.files import replacing
 
@@ -31,19 +28,9 @@ def add_commands(commands: Any) -> None:
     text = "Choose beta and other options; write what fit does, and the trials."
     parser = commands.add_parser("tune", help=text, description=text)
     parser.set_defaults(run=tune)
-    parser.add_argument("data", metavar="DATA", type=Path, help="the table")
-    parser.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        required=True,
-        help="folder for the results; a search that was stopped resumes in it",
-    )
-    parser.add_argument(
-        "--test",
-        type=share,
-        default=0.2,
-        help="last share of the rows, kept for scoring (default: 0.2)",
+    add_results(
+        parser,
+        "folder for the results; a search that was stopped resumes in it",
     )
     parser.add_argument("--times", nargs="+", help="times of the steps ahead")
     add_flags(parser, TRAINING | HINTS)
@@ -69,8 +56,7 @@ def add_commands(commands: Any) -> None:
         help="follow a warm-started path of beta, which is faster",
     )
     add_flags(parser.add_argument_group("model"), FORECASTER)
-    add_flags(parser.add_argument_group("covariates"), COVARIATES)
-    add_flags(parser.add_argument_group("reading files"), READING)
+    add_table(parser)
 
 
 def tune(flags: argparse.Namespace) -> None:

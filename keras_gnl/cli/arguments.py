@@ -1,0 +1,30 @@
+"""The arguments that several commands take. Nothing heavy is imported."""
+
+import argparse
+from pathlib import Path
+
+from keras_gnl.cli.flags import COVARIATES, READING, add_flags, share
+
+
+def add_table(
+    command: argparse.ArgumentParser, text: str = "the table"
+) -> None:
+    """Adds `DATA`, with the flags for its covariates and for reading it."""
+    command.add_argument("data", metavar="DATA", type=Path, help=text)
+    add_flags(command.add_argument_group("covariates"), COVARIATES)
+    add_flags(command.add_argument_group("reading files"), READING)
+
+
+def add_results(
+    command: argparse.ArgumentParser, text: str = "folder for the results"
+) -> None:
+    """Adds `--out` and `--test`, for a command that fits and then scores."""
+    command.add_argument(
+        "--out", metavar="DIR", type=Path, required=True, help=text
+    )
+    command.add_argument(
+        "--test",
+        type=share,
+        default=0.2,
+        help="last share of the rows, kept for scoring (default: 0.2)",
+    )
