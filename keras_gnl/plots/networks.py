@@ -153,7 +153,8 @@ def _hubs(snapshot: Snapshot, scaled: np.ndarray) -> list[int]:
     degrees = np.bincount(
         snapshot.ends.ravel(), snapshot.sizes.repeat(2), len(scaled)
     )
-    free, hubs = (degrees > 0) & np.isfinite(scaled[:, 0]), []
+    free = (degrees > 0) & np.isfinite(scaled[:, 0])
+    hubs: list[int] = []
     while free.any() and len(hubs) < MOST_NAMES // 2:
         hub = int(np.argmax(degrees * free))
         hubs.append(hub)

@@ -1,0 +1,115 @@
+"""Imports point one way, and heavy ones wait. This reads only the source."""
+
+import ast
+import functools
+from pathlib import Path
+
+import pytest
+
+from keras_gnl.model_names import MODEL_CLASSES
+
+ROOT = Path(__file__).parents[1]
+FILES = {
+    ".".join(path.relative_to(ROOT).parts)
+    .removesuffix(".py")
+    .removesuffix(".__init__"): path
+    for path in ROOT.glob("keras_gnl/**/*.py")
+}
+# A part may import those on its own line and above. One that is not listed,
+# such as `checks`, stands above them all.
+ORDER = [
+    "data",
+    "graphs",
+    "layers plots",
+    "likelihoods",
+    "losses optimizers regularizers",
+    "callbacks metrics",
+    "models",
+    "distributed forecasting",
+    "exporting",
+    "forecaster",
+    "comparison events report serving tuning",
+    "cli",
+    "__main__",
+]
+RANKS = {part: n for n, line in enumerate(ORDER) for part in line.split()}
+ON_FIRST_USE = {
+    "grpc",
+    "keras_tuner",
+    "matplotlib",
+    "networkx",
+    "plotly",
+    "tensorflow",
+    "tensorflow_probability",
+    "tensorflow_serving",
+}
+
+
+def named_in(node, in_functions):
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        assert not node.level, "Imports are absolute."
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        return
+    elif in_functions or not isinstance(node, ast.FunctionDef):
+        for child in ast.iter_child_nodes(node):
+            yield from named_in(child, in_functions)
+
+
+@functools.cache
+def tree(module):
+    return ast.parse(FILES[module].read_text("utf-8"))
+
+
+def loaded_by(*names):
+    """Returns the names that are imported with these, and their parents."""
+    found, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting.append(name.rpartition(".")[0])
+            if name in FILES:
+                waiting += named_in(tree(name), in_functions=False)
+            if name == "keras_gnl.models":
+                waiting += [f"{name}.{model}" for model in MODEL_CLASSES]
+    return found
+
+
+def rank(name):
+    return RANKS.get(f"{name}.".split(".")[1], -1)
+
+
+def test_imports_point_one_way():
+    backwards = [
+        f"{module} imports {name}"
+        for module in FILES
+        for name in named_in(tree(module), in_functions=True)
+        if name.startswith("keras_gnl.") and rank(name) > rank(module)
+    ]
+    assert not backwards
+
+
+@pytest.mark.parametrize(
+    "part, barred",
+    [
+        ("forecaster", ON_FIRST_USE),
+        ("events", ON_FIRST_USE),
+        ("tuning", ON_FIRST_USE - {"keras_tuner"}),
+        ("data.reading", ON_FIRST_USE | {"keras"}),
+        ("cli.main", ON_FIRST_USE | {"keras", "numpy", "pandas"}),
+    ],
+)
+def test_heavy_libraries_load_on_first_use(part, barred):
+    assert not loaded_by(f"keras_gnl.{part}") & barred
+
+
+def test_all_that_a_file_can_name_is_registered_with_the_forecaster():
+    registering = {
+        module
+        for module, path in FILES.items()
+        if "\n@register\n" in path.read_text("utf-8")
+    }
+    assert "keras_gnl.metrics.errors" in registering
+    assert not registering - loaded_by("keras_gnl.forecaster")
