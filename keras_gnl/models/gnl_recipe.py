@@ -47,8 +47,13 @@ def affordable_heads(windows: Windows, seconds: float) -> int:
 
 
 def _num_steps(windows: Windows) -> int:
-    """Validation error stops falling after a few passes over a long table."""
-    return int(np.clip(4500, 3 * len(windows), 10 * len(windows)))
+    """Validation error stops falling after a few passes over a long table.
+
+    Over thousands of nodes, fewer passes teach the shared weights as much.
+    """
+    usual = np.clip(4500, 3 * len(windows), 10 * len(windows))
+    share = min(1, 1000 / windows.panel.values.shape[1])
+    return int(max(len(windows), share * usual))
 
 
 def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:
