@@ -44,6 +44,7 @@ def read_cells(
 ) -> Cells:
     """Reads the cells of a file. See `read_table` for the arguments."""
     path, suffix = path.expanduser(), path.suffix.lower()
+    path.stat()  # For one message on an absent file, whatever its format.
     if suffix in _FOREIGN.split():
         raise ValueError(f"{suffix} is not read; save it as CSV or Parquet.")
     if suffix in (".parquet", ".pq"):
@@ -114,7 +115,7 @@ def _text_cells(data: bytes, header: bool | None) -> Cells:
     elif has_quotes:
         # pyarrow sees no opening quote behind spaces.
         data = re.sub(
-            rb' (?<=[%b] ) *"(?!"\w)' % separator.encode(), b'"', data
+            rb' (?<=[%b\n] ) *"(?!"\w)' % separator.encode(), b'"', data
         )
     lengths = np.fromiter(map(len, io.BytesIO(data)), int)
     lengths[-1:] += not data.endswith(b"\n")
@@ -189,14 +190,11 @@ def _records(
 def _sheet_cells(
     path: Path, header: bool | None, decimal: str | None, sheet: str | None
 ) -> Cells:
-    book = pd.read_excel(
-        path,
-        None,
-        header=None,
-        dtype=object,
-        na_filter=False,
-        engine="openpyxl",
-    )
+    as_typed = {"header": None, "dtype": object, "na_filter": False}
+    try:
+        book = pd.read_excel(path, None, engine="openpyxl", **as_typed)
+    except (KeyError, SyntaxError) as error:
+        raise ValueError(f"not a whole workbook: {error}") from error
     filled = [name for name in book if not book[name].empty]
     values = book[_choose(filled, sheet)].to_numpy()
     is_float = np.vectorize(lambda cell: isinstance(cell, float))(values)

@@ -266,10 +266,10 @@ def read_static(
 @contextlib.contextmanager
 def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turns what libraries raise for a damaged file into a `ValueError`."""
-    damaged = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+    packed = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
     try:
         yield
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
-    except (ValueError, OSError, pa.ArrowException, *damaged) as error:
+    except (ValueError, OSError, pa.ArrowException, *packed) as error:
         raise ValueError(f"{path}: {error}") from error

@@ -57,6 +57,12 @@ def test_an_archive_of_several_files_needs_a_choice():
     check(read_table("a.zip", sheet="data/a.csv"))
 
 
+def test_another_archive_is_no_workbook():
+    FRAME.to_csv("a.xlsx", compression="zip")
+    with pytest.raises(ValueError, match="a.xlsx: not a whole workbook"):
+        read_table("a.xlsx")
+
+
 def test_several_sheets_need_a_choice():
     with pd.ExcelWriter("a.xlsx") as book:
         pd.DataFrame({"x": [1]}).to_excel(book, sheet_name="notes")

@@ -56,6 +56,7 @@ def check(table, index=DAYS, names=NAMES, values=VALUES):
         f",{HEAD}0,{FIRST}1,{SECOND}",
         "sep=;\n" + GERMAN,
         CLEAN.rstrip(),
+        CLEAN.replace("2024-01-31", ' "2024-01-31"'),
         CLEAN.replace(",3,", ",+3,"),
         CLEAN.replace("Zürich", '"Zürich"  ').replace("0.25", '  "0.25"'),
         '"A title\non two lines"\n' + CLEAN,
