@@ -6,12 +6,7 @@ from typing import Any
 import pandas as pd
 
 from keras_gnl.cli.flags import COVARIATES, HINTS, READING, given
-from keras_gnl.data.reading import (
-    read_adjacency,
-    read_links,
-    read_static,
-    read_table,
-)
+from keras_gnl.data.reading import read_links, read_static, read_table
 
 
 def read_data(
@@ -40,10 +35,6 @@ def as_labels(text: str | list[str] | None, table: pd.DataFrame) -> Any:
 def read_hints(flags: argparse.Namespace) -> dict[str, pd.DataFrame]:
     """Returns `adjacency` and `static`, where given."""
     spelling = given(flags, {k: READING[k] for k in ("decimal", "encoding")})
-    readers = {
-        # A list of events takes its places from the columns of a matrix.
-        "adjacency": read_adjacency if "place" in flags else read_links,
-        "static": read_static,
-    }
+    readers = {"adjacency": read_links, "static": read_static}
     paths = given(flags, HINTS)
     return {k: readers[k](path, **spelling) for k, path in paths.items()}
