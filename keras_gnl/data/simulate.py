@@ -56,7 +56,7 @@ def network(
     down where the series would otherwise explode.
 
     Args:
-        num_nodes: At least 3.
+        num_nodes: From 3 to 5,000, since `graphs` holds every pair.
         num_steps: Rows of the table.
         change: `"switch"`: all nodes move to the next graph together.
             `"drift"`: each graph fades into the next. `"rewire"`: each node
@@ -75,7 +75,7 @@ def network(
     >>> simulation.table.shape, simulation.weights(slice(10)).shape
     ((300, 5), (10, 5, 5))
     """
-    check_count("num_nodes", num_nodes, 3)
+    check_number("num_nodes", check_count("num_nodes", num_nodes, 3), 3, 5001)
     check_count("num_steps", num_steps)
     check_count("lag", lag)
     check_count("num_graphs", num_graphs)

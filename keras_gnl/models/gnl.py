@@ -184,6 +184,8 @@ class GNL(NetworkModel):
         self.num_graphs = self.num_graphs or USUAL_NUM_GRAPHS
         self.num_lags = self.num_lags or USUAL_LAGS
         self.num_heads = self.num_heads or 1
+        slots = self.num_slots(nodes)
+        self.num_candidates = slots - 1 if slots else nodes
         units, hops = (32, 3) if nodes < MANY_NODES else (48, 5)
         self.head_units = self.head_units or units
         if self.num_hops is None:
@@ -200,7 +202,7 @@ class GNL(NetworkModel):
             self.num_lags,
             masked=True,
             seed=seed(0),
-            num_slots=self.num_slots(nodes),
+            num_slots=slots,
             name="attention",
             **(self.found or {}),
         )
@@ -211,7 +213,7 @@ class GNL(NetworkModel):
 
         if self.num_same_step:
             self.same_step = SameStepCell(
-                self.num_same_step, attention.num_slots, name="same_step"
+                self.num_same_step, slots, name="same_step"
             )
             self.same_step.build((None, nodes, 2))
 
