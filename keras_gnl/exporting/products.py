@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse
 import tensorflow as tf
 
 from keras_gnl.exporting.constants import Constants
@@ -101,14 +100,13 @@ class Products:
         return product
 
     def _block_diagonal(self, blocks: np.ndarray) -> tf.SparseTensor:
-        matrix = scipy.sparse.block_diag(
-            [scipy.sparse.coo_array(block) for block in blocks]
-        )
-        places = np.column_stack([matrix.row, matrix.col]).astype("int64")
+        count, rows, columns = blocks.shape
+        block, row, column = filled = np.nonzero(blocks)
+        places = np.column_stack([block * rows + row, block * columns + column])
         return tf.SparseTensor(
             self._constants.tensor(places),
-            self._constants.tensor(matrix.data),
-            matrix.shape,
+            self._constants.tensor(blocks[filled]),
+            (count * rows, count * columns),
         )
 
 
