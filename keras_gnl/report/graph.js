@@ -92,7 +92,10 @@ function drawRing() {
     ...strongestNow(among.filter(ofPicked), MOST_ARROWS),
   ];
   const nodes = [...points.keys()];
+  // Many arrows would run through the centre's name.
+  const named = (node) => angles.has(node) || angles.size <= 6;
   const side = ([x, y]) => {
+    if (!x && !y) return "top center";
     const end = y > 0 ? "top" : "bottom";
     const row = Math.abs(y) > 0.3 * height ? end : "middle";
     return `${row} ${x > 0 ? "right" : "left"}`;
@@ -104,7 +107,7 @@ function drawRing() {
       x: nodes.map((node) => points.get(node)[0]),
       y: nodes.map((node) => points.get(node)[1]),
       mode: "markers+text", customdata: nodes, cliponaxis: false,
-      text: nodes.map((node) => (angles.has(node) ? label(node, limit) : "")),
+      text: nodes.map((node) => (named(node) ? label(node, limit) : "")),
       textposition: nodes.map((node) => side(points.get(node))),
       textfont: { color: INK, size: 13, shadow: "auto" },
       hovertext: nodes.map((node) => label(node)), hoverinfo: "text",

@@ -41,10 +41,8 @@ def trust_section(found: Findings, shown: np.ndarray) -> Section:
     if steps.empty:
         return Section("Unknown", "Unknown: no value was scored.", warns=True)
     held = np.average(steps["coverage"], weights=steps["count"])
-    gap, promise = held - found.coverage, percent(found.coverage)
-    judged = "as promised"
-    if abs(gap) > COVERAGE_MARGIN:
-        judged = f"so they are too {'wide' if gap > 0 else 'narrow'}"
+    promise = percent(found.coverage)
+    judged = _judge(held, found.coverage, steps["count"].max())
     ratios = error_ratios(found)
     wins = (ratios < 1 - SKILL_MARGIN).sum()
     losses = ratios[ratios > 1 + SKILL_MARGIN]
@@ -86,8 +84,18 @@ def trust_section(found: Findings, shown: np.ndarray) -> Section:
             f"on {len(found.by_origin):,} of {len(found.scored):,} forecasts."
         )
     verdict = f"{promise} intervals held {percent(held)}"
-    warns = gap < -COVERAGE_MARGIN or len(losses) > wins
+    warns = judged.endswith("narrow") or len(losses) > wins
     return Section(verdict, answer, note, chart, bool(warns))
+
+
+def _judge(held: float, promise: float, count: int) -> str:
+    """Words a share of `count` values that was `held`, against its promise."""
+    gap = held - promise
+    if abs(gap) <= COVERAGE_MARGIN:
+        return "as promised"
+    if abs(gap) <= 2 * np.sqrt(promise * (1 - promise) / count):
+        return "but these are too few to judge by"
+    return f"so they are too {'wide' if gap > 0 else 'narrow'}"
 
 
 def _spells(by_origin: pd.DataFrame) -> dict:

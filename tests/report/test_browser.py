@@ -107,7 +107,7 @@ def test_picker_and_slider_change_the_charts_and_names_stay_text(show):
     box = area.bounding_box()
     area.click(position={"x": box["width"] - 9, "y": box["height"] - 9})
     expect(page.locator("#change-plot .hovertext")).to_have_text(
-        f"{bond} → {bold}row 5: −0.8"
+        f"{bond} → {bold}row 5: -0.8"
     )
     expect(page.locator("#time-label")).to_have_text("row 5")
     assert not page.locator("b, i, img, a").count()

@@ -168,13 +168,17 @@ def test_graphs_that_are_absent_empty_or_read_once():
 
 @pytest.mark.parametrize(
     ("held", "words"),
-    [(0.88, "as promised"), (0.8, "too narrow"), (0.99, "too wide")],
+    [(0.88, "as promised"), (0.8, "too few"), (0.7, "too narrow")],
 )
 def test_intervals_are_held_to_their_promise(held, words):
     page = Page(scores=make_scores(held=held))
     assert re.match(f"The 90% intervals held {held:.0%} .*{words}", page.trust)
-    assert ('"trust" class="warns"' in page.markup) == (held == 0.8)
+    assert ('"trust" class="warns"' in page.markup) == (held == 0.7)
     assert page.array("trust", "coverage").tolist() == [1, 0.75]
+
+
+def test_intervals_can_be_too_wide():
+    assert "too wide" in Page(scores=make_scores(), coverage=0.5).trust
 
 
 def test_trust_says_where_the_model_loses_and_what_the_graph_is_worth():
