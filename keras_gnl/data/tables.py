@@ -44,7 +44,7 @@ def as_runs(tables: Tables, missing_value: float | None = None) -> Runs:
     if isinstance(tables, list | tuple):
         runs = dict(enumerate(tables))
     elif _is_long(tables) and "run" in tables:
-        _refuse_blanks(tables, ["run"])
+        refuse_blanks(tables, ["run"])
         runs = {
             run: rows.drop(columns="run")
             for run, rows in pd.DataFrame(tables).groupby("run", observed=True)
@@ -183,7 +183,7 @@ def _pivot(frame: pd.DataFrame) -> pd.DataFrame:
             "unless it is in a list; pass covariates as `past` or `future`. "
             f"Received also: {list_names(extra)}"
         )
-    _refuse_blanks(frame, ["time", "node"])
+    refuse_blanks(frame, ["time", "node"])
     refuse_many_values(*frame[["time", "node"]].nunique())
     repeated = frame[frame.duplicated(["time", "node"])]
     for row in repeated.head(1).itertuples():
@@ -198,7 +198,8 @@ def natural_order(name: Hashable) -> list[str | int]:
     return [int(part) if part.isdecimal() else part for part in parts]
 
 
-def _refuse_blanks(frame: pd.DataFrame, columns: list[str]) -> None:
+def refuse_blanks(frame: pd.DataFrame, columns: list[str]) -> None:
+    """Refuses a row that has nothing in one of `columns`."""
     for row, column in np.argwhere(frame[columns].isna())[:1]:
         raise ValueError(f"Row {frame.index[row]} has no {columns[column]}.")
 

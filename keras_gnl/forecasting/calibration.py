@@ -5,7 +5,7 @@ import numpy as np
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.layers.spread_fitting import Examples
-from keras_gnl.likelihoods.fitting import calibrate_head, fit_head
+from keras_gnl.models.likelihood_fitting import calibrate_head, fit_head
 
 
 def fit_intervals(

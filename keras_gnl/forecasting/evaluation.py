@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
+from keras_gnl.forecasting.naive import Naive
 from keras_gnl.forecasting.predictor import FORECASTS, Predictor
 from keras_gnl.likelihoods.arrays import compute
 
@@ -72,35 +73,24 @@ def score_frame(
 ) -> pd.DataFrame:
     """Returns the scores of the model and the naive forecasts, by step.
 
-    The last value is the last one observed in the run. The seasonal forecast
-    is the value whole periods of the shortest season earlier; where that is
-    missing, or there is no season, it is the last value too. With a
-    likelihood there is also `crps`, which for a point forecast is its MAE.
+    With a likelihood there is also `crps`, which for a point forecast is its
+    MAE.
     """
-    horizon, seasons = predictor.model.horizon, predictor.schema.seasons
-    steps = np.arange(1, horizon + 1)
-    period = seasons[0].rows if seasons else 1
-    back = steps - period * np.ceil(steps / period).astype(int)
-    runs = panel.run_numbers(np.arange(len(panel.values)))
-    latest = pd.DataFrame(panel.values).groupby(runs).ffill().to_numpy()
-    reference = float(np.nan_to_num(latest[origins[0]]).mean())
+    horizon, naive = predictor.horizon, Naive(predictor, panel)
+    reference = float(np.nan_to_num(naive.latest[origins[0]]).mean())
     scores = {
         method: PooledScores(horizon, reference)
         for method in ("model", "last_value", "seasonal")
     }
     likelihood, crps = predictor.likelihood, np.zeros(horizon)
     for batch, outputs in predictor.forecasts(panel, origins):
-        actual, last = outputs["actual"], latest[batch, None]
-        earlier = batch[:, None] + back
-        in_run = panel.run_numbers(earlier) == runs[batch, None]
-        seasonal = panel.values[earlier.clip(0)]
-        known = in_run[..., None] & np.isfinite(seasonal)
+        actual = outputs["actual"]
         scores["model"].add(actual, *(outputs[name] for name in FORECASTS))
         if likelihood:
             found = compute(likelihood, "crps", outputs["parameters"], actual)
             crps += np.nansum(found, axis=(0, 2))
-        scores["last_value"].add(actual, last)
-        scores["seasonal"].add(actual, np.where(known, seasonal, last))
+        for method, forecast in naive(batch).items():
+            scores[method].add(actual, forecast)
     frames = {method: pooled.frame() for method, pooled in scores.items()}
     if likelihood:
         frames = {name: f.assign(crps=f["mae"]) for name, f in frames.items()}

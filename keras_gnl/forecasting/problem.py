@@ -105,7 +105,7 @@ class Problem:
             arrays += [features.shared, features.per_node]
         for array in arrays:
             if array is not None:
-                digest.update(np.ascontiguousarray(array).ravel().view("u1"))
+                digest.update(array.ravel().view("u1").data)
         return digest.hexdigest()[:16]
 
     def _new_model(self, **options: Any) -> NetworkModel:

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from keras_gnl.graphs.mixture import Mixture
 from keras_gnl.graphs.screening import changing_columns
+from keras_gnl.significance import sure_gain
 
 CANDIDATES = 6
 """Columns of each target whose weights are watched for change."""
@@ -19,9 +20,6 @@ CANDIDATES = 6
 MOST_GRAPHS = 6
 LEAST_ROWS = 60
 """Rows that a graph needs."""
-
-CLEAR = 2.0
-"""Standard errors by which a further graph must lower the cost."""
 
 SMOOTHING = 20
 THINNING = 10
@@ -155,7 +153,7 @@ def _merged(old: Mixture, new: Mixture, targets: np.ndarray) -> Mixture:
 
 def _clear(gains: np.ndarray) -> np.ndarray:
     """Tells whether gains over the rows come from more than a few wild ones."""
-    return gains.mean(-1) > CLEAR * gains.std(-1) / np.sqrt(gains.shape[-1])
+    return sure_gain(gains.T) > 0
 
 
 def _clearly_better(new: Mixture, old: Mixture) -> bool:

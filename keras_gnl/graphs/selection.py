@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_gnl.data.tables import list_names
+from keras_gnl.data.tables import list_names, refuse_blanks
 
 GRAPH_COLUMNS = ["time", "source", "target", "weight"]
 EDGE_COLUMNS = ["source", "target", "strength", "selected"]
@@ -20,10 +20,7 @@ def check_columns(table: object, *layouts: list[str]) -> None:
         received = f"the columns {list_names(table)}"
         for columns in layouts:
             if set(columns) <= set(table):
-                for row, column in np.argwhere(table[columns].isna())[:1]:
-                    raise ValueError(
-                        f"Row {table.index[row]} has no {columns[column]}."
-                    )
+                refuse_blanks(table, columns)
                 return
     allowed = " or ".join(f"`{', '.join(columns)}`" for columns in layouts)
     raise ValueError(

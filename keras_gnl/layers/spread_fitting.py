@@ -11,6 +11,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.layers.spread import LARGEST_LOG, UNITS, Spread
+from keras_gnl.significance import sure_gain
 from keras_gnl.tensors import Tensor
 
 BATCH_SIZE = 256
@@ -144,8 +145,7 @@ def fit_network(
             costs = held_out()
             if costs.mean() < least.mean():
                 least, best = costs, [weight.copy() for weight in weights]
-    gains = start - least
-    if gains.mean() - 2 * gains.std(ddof=1) / len(gains) ** 0.5 > LEAST_GAIN:
+    if sure_gain(start - least) > LEAST_GAIN:
         spread.enter.assign(best[0].T)
         spread.node_bias.assign(best[1].T)
         spread.leave.assign(best[2].T)

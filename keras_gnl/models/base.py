@@ -16,8 +16,8 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
 from keras_gnl.likelihoods import law
-from keras_gnl.likelihoods.fitting import make_head, start_head
 from keras_gnl.losses import NegativeLogLikelihood
+from keras_gnl.models.likelihood_fitting import make_head, start_head
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.resumable import ResumableModel
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer

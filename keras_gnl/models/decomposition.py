@@ -8,6 +8,7 @@ import pandas as pd
 from keras import ops
 
 from keras_gnl.data.panel import Panel
+from keras_gnl.graphs.design import USUAL_LAGS
 from keras_gnl.models.base import NetworkModel
 from keras_gnl.models.least_squares import guarded_least_squares
 
@@ -95,14 +96,16 @@ def decompose(
     return plain
 
 
-def _one_step_error(parts: Decomposition, num_lags: int = 4) -> np.ndarray:
+def _one_step_error(parts: Decomposition) -> np.ndarray:
     """Returns each node's mean squared error by its own last deviations."""
     errors = []
     for deviations, rest in zip(parts.deviations.T, parts.rest.T, strict=True):
         rows = np.lib.stride_tricks.sliding_window_view(
-            deviations, num_lags + 1
+            deviations, USUAL_LAGS + 1
         )
-        lags, target = np.hsplit(rows[np.isfinite(rest[num_lags:])], [num_lags])
+        lags, target = np.hsplit(
+            rows[np.isfinite(rest[USUAL_LAGS:])], [USUAL_LAGS]
+        )
         left = target - lags @ guarded_least_squares(lags, target)
         errors.append((np.square(left).sum() + 1) / (len(left) + 1))
     return errors * parts.settings["unit"] ** 2

@@ -7,6 +7,8 @@ missing. Targets should have a mean size of about 1.
 
 import numpy as np
 
+from keras_gnl.significance import sure_gain
+
 PENALTIES = 10.0 ** np.arange(0, 5.5, 0.75)
 """The candidates for the weight of a ridge penalty."""
 
@@ -87,11 +89,8 @@ def surest(gains: np.ndarray, doubt: float = 1.0) -> np.ndarray:
         gains: Array `(stretches, ..., candidates)`.
         doubt: Standard errors from which a gain is clear.
     """
-    mean, error = (
-        gains.mean(axis=0),
-        gains.std(axis=0) / (len(gains) - 1) ** 0.5,
-    )
-    return np.argmax(mean * (mean > doubt * error), axis=-1)
+    mean = gains.mean(axis=0)
+    return np.argmax(mean * (sure_gain(gains, doubt) > 0), axis=-1)
 
 
 def choose_for_groups(gains: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from keras_gnl.reader import split_origins
 
 if TYPE_CHECKING:
     from keras_gnl.likelihoods.head import LikelihoodHead
-    from keras_gnl.models import NetworkModel
+    from keras_gnl.models.base import NetworkModel
 
 START_VALUES = 1_000_000
 """Bound on the values in the windows that the start is fitted to."""
