@@ -30,10 +30,8 @@ class Naive:
         Where the value whole periods earlier is missing, or there is no
         season, the seasonal forecast is the last value too.
         """
-        last, earlier = (
-            self.latest[origins, None],
-            origins[:, None] + self._back,
-        )
+        last = self.latest[origins, None]
+        earlier = origins[:, None] + self._back
         in_run = self._panel.run_numbers(earlier) == self._runs[origins, None]
         seasonal = self._panel.values[earlier.clip(0)]
         known = in_run[..., None] & np.isfinite(seasonal)
