@@ -44,8 +44,13 @@ def export_predictor(
     )
     with draft_version(base_path) as draft:
         root, traced = _trace(predictor, description)
-        tf.saved_model.save(root, str(draft), traced)
-        _write_warm_up(draft, {k: description.specs(k) for k in traced})
+        try:
+            tf.saved_model.save(root, str(draft), traced)
+            _write_warm_up(draft, {k: description.specs(k) for k in traced})
+        except tf.errors.OpError as error:
+            # The system's words stand between a draft's path and an op's name.
+            cause = error.message.rpartition("; ")[2].partition("[")[0].strip()
+            raise OSError(f"{os.fspath(base_path)}: {cause}.") from error
         return publish(draft)
 
 

@@ -11,6 +11,7 @@ import pytest
 from keras_gnl.exporting import saved_model, versions
 from keras_gnl.exporting.versions import draft_version, find_versions, publish
 from keras_gnl.serving import Runtime
+from tests.disks import room_for
 from tests.exporting import cases
 
 
@@ -116,13 +117,11 @@ def test_an_export_killed_at_any_point_leaves_only_whole_versions(
     assert outcomes[0] == [] and outcomes[-2] == outcomes[-1] == [1]
 
 
-def test_a_failed_export_leaves_nothing(tmp_path, monkeypatch):
-    def full(*_):
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(saved_model, "_trace", full)
-    with pytest.raises(OSError, match="No space"):
-        cases.paper().forecaster.export(tmp_path)
+def test_an_export_to_a_full_disk_names_it_and_leaves_nothing(tmp_path):
+    forecaster = cases.paper().forecaster
+    with room_for(10), pytest.raises(OSError) as caught:
+        forecaster.export(tmp_path)
+    assert str(caught.value) == f"{tmp_path}: File too large."
     assert not names(tmp_path)
 
 
