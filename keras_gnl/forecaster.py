@@ -1,5 +1,6 @@
 """From a table to a forecast and a changing graph."""
 
+import contextlib
 import math
 import os
 import time
@@ -14,12 +15,14 @@ from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.calibration import recalibrate
+from keras_gnl.forecasting.checkpoints import Checkpoint
 from keras_gnl.forecasting.distribution import Distribution, likelihood_of
 from keras_gnl.forecasting.evaluation import score_frame
 from keras_gnl.forecasting.fitting import fit_predictor
 from keras_gnl.forecasting.frames import backtest_frame, next_frame
 from keras_gnl.forecasting.graph_methods import GraphMethods
 from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.forecasting.problem import Problem
 from keras_gnl.forecasting.spans import scored_span
 from keras_gnl.forecasting.storage import load_predictor, save_predictor
 from keras_gnl.forecasting.stream import Stream
@@ -98,7 +101,7 @@ class Forecaster(GraphMethods):
             "seed": check_count("seed", seed, 0),
             "options": {name: getattr(checked, name) for name in options},
         }
-        self._fitted = None
+        self._fitted, self._is_chief = None, True
 
     @property
     def horizon(self) -> int:
@@ -130,6 +133,11 @@ class Forecaster(GraphMethods):
         """The underlying Keras model."""
         return self._predictor.model
 
+    @property
+    def is_chief(self) -> bool:
+        """False after `fit` on the other workers of a cluster."""
+        return self._is_chief
+
     def fit(
         self,
         table: Tables,
@@ -141,12 +149,16 @@ class Forecaster(GraphMethods):
         *,
         past: Tables | None = None,
         future: Tables | None = None,
+        checkpoint: str | os.PathLike[str] | Checkpoint | None = None,
     ) -> "Forecaster":
         """Trains a new model, and returns this forecaster.
 
         The last eighth of each run validates; with eight runs or more, the
         last eighth of the runs. Ctrl-C during training ends it early, with
         the best weights so far.
+
+        Training spreads over all GPUs, over the cluster of `TF_CONFIG`, or
+        over the `tf.distribute` strategy in whose scope this is called.
 
         Args:
             table: The series.
@@ -159,23 +171,23 @@ class Forecaster(GraphMethods):
             verbose: 0 prints nothing; otherwise progress goes to stderr.
             past: Covariates known up to the origin.
             future: Covariates known ahead.
+            checkpoint: A folder in which the state is kept until the fit ends.
+                If it is killed, the same call goes on from there.
         """
         deadline = math.inf
         if max_minutes is not None:
             deadline = time.monotonic() + 60 * check_number(
                 "max_minutes", max_minutes
             )
-        self._fitted = fit_predictor(
-            self._settings,
-            table,
-            past,
-            future,
-            adjacency,
-            static,
-            deadline,
-            callbacks or [],
-            bool(verbose),
+        problem = Problem(
+            self._settings, table, past, future, adjacency, static
         )
+        with contextlib.ExitStack() as stack:
+            if isinstance(checkpoint, str | os.PathLike):
+                checkpoint = stack.enter_context(Checkpoint(checkpoint))
+            self._fitted, self._is_chief = fit_predictor(
+                problem, deadline, callbacks or [], bool(verbose), checkpoint
+            )
         return self
 
     def predict(
@@ -294,14 +306,21 @@ class Forecaster(GraphMethods):
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one `.keras` file; a failure leaves an old one whole."""
-        save_predictor(self._predictor, path)
+        """Writes one `.keras` file; a failure leaves an old one whole.
+
+        A worker that is not the chief writes nothing.
+        """
+        if self.is_chief:
+            save_predictor(self._predictor, path)
 
     def export(self, base_path: str | os.PathLike[str]) -> Path:
         """Writes the next numbered SavedModel version, and returns its folder.
 
-        TensorFlow Serving can load it without this package.
+        TensorFlow Serving can load it without this package. A worker that is
+        not the chief writes nothing, and returns `base_path`.
         """
+        if not self.is_chief:
+            return Path(base_path)
         from keras_gnl.exporting import export_predictor  # Needs TensorFlow.
 
         return export_predictor(self._predictor, base_path)

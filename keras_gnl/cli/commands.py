@@ -20,6 +20,8 @@ def demo(flags: argparse.Namespace) -> None:
     flags.horizon = flags.horizon or 3
     job = Job(flags, table, {})
     job.fit()
+    if not job.forecaster.is_chief:
+        return
     unseen = job.forecaster.graph(table, start=job.holdout.start)
     precision = gnl.graphs.average_precision(
         unseen, simulation, table.index[job.holdout.start : -1]
@@ -32,7 +34,8 @@ def fit(flags: argparse.Namespace) -> None:
     hints = read_hints(flags)
     job = Job(flags, table, covariates)
     job.fit(**hints)
-    write_results(job, flags.data.name, as_labels(flags.times, table))
+    if job.forecaster.is_chief:
+        write_results(job, flags.data.name, as_labels(flags.times, table))
 
 
 def predict(flags: argparse.Namespace) -> None:

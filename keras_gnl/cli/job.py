@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import keras_gnl as gnl
 from keras_gnl.cli.flags import FORECASTER, given
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import as_runs
+from keras_gnl.distributed.cluster import WorkerLostError, rank
 
 FILES = (
     "model.keras",
@@ -38,22 +40,43 @@ class Job:
         table: pd.DataFrame,
         covariates: dict[str, pd.DataFrame],
     ) -> None:
-        check_folder(flags.out, flags.overwrite, FILES)
+        if not rank():
+            check_folder(flags.out, flags.overwrite, FILES)
         self.flags, self.table, self.covariates = flags, table, covariates
         self.runs = as_runs(table, flags.missing_value)
         self.holdout = Holdout(table, flags.test, covariates)
         self.forecaster = gnl.Forecaster(**given(flags, FORECASTER))
 
     def fit(self, **hints: pd.DataFrame) -> None:
-        """Trains, and saves the model before anything else can go wrong."""
-        self.forecaster.fit(
-            self.holdout.training,
-            max_minutes=self.flags.max_minutes,
-            verbose=self.flags.verbose != 0,
-            **hints,
-            **self.holdout.covariates(slice(self.holdout.kept)),
-        )
-        self.forecaster.save(self.flags.out / "model.keras")
+        """Trains, and saves the model before anything else can go wrong.
+
+        A fit that was killed goes on from its checkpoint in the folder.
+        """
+        from keras_gnl.forecasting.checkpoints import Checkpoint  # Needs Keras.
+
+        with Checkpoint(self.flags.out) as checkpoint:
+            try:
+                self.forecaster.fit(
+                    self.holdout.training,
+                    max_minutes=self.flags.max_minutes,
+                    verbose=self.flags.verbose != 0,
+                    checkpoint=checkpoint,
+                    **hints,
+                    **self.holdout.covariates(slice(self.holdout.kept)),
+                )
+            except WorkerLostError:
+                _start_again()
+            self.forecaster.save(self.flags.out / "model.keras")
+
+
+def _start_again() -> None:
+    """Replaces this process, since only a new one can join a cluster."""
+    print(
+        "keras-gnl: A worker has gone. Waiting for it to be started again.",
+        file=sys.stderr,
+        flush=True,
+    )
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def check_folder(folder: Path, overwrite: bool, files: Sequence[str]) -> None:

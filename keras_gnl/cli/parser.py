@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import keras_gnl
 from keras_gnl.cli import compare, events, serving, tune
@@ -17,11 +17,26 @@ from keras_gnl.cli.flags import (
     add_flags,
     share,
 )
+from keras_gnl.distributed.cluster import rank
+
+ONE_MACHINE = ("tune", "compare", "events")
+"""The commands that train, but in which every worker would write results."""
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}\n")
+
+    def parse_args(self, *args: Any, **kwargs: Any) -> Any:
+        flags = super().parse_args(*args, **kwargs)
+        try:
+            if flags.command in ONE_MACHINE and rank() is not None:
+                self.error(
+                    f"{flags.command} takes no cluster. Unset TF_CONFIG."
+                )
+        except ValueError as error:
+            self.error(" ".join(str(error).split()))
+        return flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -60,7 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="DIR",
             type=Path,
             required=True,
-            help="folder for the results",
+            help="folder for the results; a fit that was killed resumes in it",
         )
         command.add_argument(
             "--test",

@@ -13,8 +13,12 @@ from keras_gnl.checks import check_count
 from keras_gnl.data.sampling import spaced
 from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.calibration import fit_intervals
-from keras_gnl.forecasting.descent import Schedule, descend, is_compiled
+from keras_gnl.forecasting.checkpoints import Checkpoint
+from keras_gnl.forecasting.descent import descend
+from keras_gnl.forecasting.packing import as_state
 from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.forecasting.progress import Schedule
+from keras_gnl.forecasting.steps import Step
 
 LEAST_STEPS = 300
 WARM_CHECKS = 3
@@ -101,7 +105,10 @@ class Trainer:
             list(self.predictor.forecasts(self.validation.panel, probe))
         each = (time.monotonic() - began) / len(probe)
         allowed = max(CHECK_SECONDS, CHECK_SHARE * (deadline - began))
-        self.most_read = max(32, allowed / each)
+        self._read_at_most(max(32, allowed / each))
+
+    def _read_at_most(self, num_windows: float) -> None:
+        self.most_read = num_windows
         self.checked = self._affordable(self.checked)
 
     def train(
@@ -111,6 +118,7 @@ class Trainer:
         callbacks: Sequence[keras.callbacks.Callback],
         bar: tqdm,
         warm: list[np.ndarray] | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> Outcome:
         """Leaves the model with its best weights.
 
@@ -121,19 +129,28 @@ class Trainer:
             bar: A progress bar whose total is 1.
             warm: Weights to go on from, in place of the model's. They are
                 checked seldom, so that they have adapted by the first check.
+            checkpoint: An open one. If it has found a state, the model holds
+                the start of that state's training.
         """
         model, recipe = self.model, self.recipe
-        if math.isfinite(deadline) and math.isinf(self.most_read):
+        found = checkpoint.found if checkpoint else {}
+        if found:
+            self._read_at_most(found["most_read"])
+        elif math.isfinite(deadline) and math.isinf(self.most_read):
             self._limit_checks(deadline)
         began = time.monotonic()
         start, before = model.get_weights(), self.window_losses()
         # Four such passes follow the last step.
         deadline -= 4 * (time.monotonic() - began) + 1
-        delay = 0 if is_compiled(model, recipe) else COMPILE_SECONDS
+        delay = 0 if recipe.optimizer.built else COMPILE_SECONDS
         hurried = recipe.fitted_start and deadline - time.monotonic() <= delay
-        if hurried or not model.trainable_weights:
+        if (hurried and not found) or not model.trainable_weights:
             return Outcome(float(before.mean()), False, warm or start)
 
+        if checkpoint:
+            checkpoint.constants = as_state(self.predictor)
+            checkpoint.constants["most_read"] = self.most_read
+        self.step = self.step or Step(model, recipe, self.training, num_steps)
         if warm:
             model.set_weights(warm)
         steps_windows = num_steps * self.training.batch_size
@@ -148,6 +165,8 @@ class Trainer:
             lambda: float(self.window_losses().mean()),
             callbacks,
             bar,
+            self.step,
+            checkpoint,
         )
         reached, trained = model.get_weights(), math.isfinite(loss)
         if recipe.fitted_start:
@@ -170,6 +189,7 @@ class Trainer:
         """
         self.recipe = self.model.training_recipe(self.training)
         self.model.compile(self.recipe.optimizer, self.recipe.loss)
+        self.step: Step | None = None
 
     def finish(self) -> None:
         """Drops the optimizer's state, and calibrates the intervals."""

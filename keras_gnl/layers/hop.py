@@ -28,6 +28,9 @@ class Hop(keras.layers.Layer):
         seed: Seed of the starting weights and of the dropout.
     """
 
+    takes_bfloat16 = True
+    """It holds most of the arithmetic, and sees no raw value."""
+
     def __init__(
         self,
         message_units: int,

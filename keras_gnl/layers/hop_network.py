@@ -94,8 +94,9 @@ class HopNetwork(keras.layers.Layer):
         features = ops.relu(features)
         for hop in self.hops:
             sent = hop.send(features, training)
-            features = hop(features, sent, relay(sent))
-        return features
+            received = relay(ops.cast(sent, self.compute_dtype))
+            features = hop(features, sent, received)
+        return ops.cast(features, self.compute_dtype)
 
     def correct(self, features: Tensor, linear: Tensor, last: Tensor) -> Tensor:
         """Returns the forecast `(batch, nodes, horizon)`; at first, `linear`.

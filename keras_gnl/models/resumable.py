@@ -17,9 +17,7 @@ class ResumableModel(keras.Model):
             return None
         return {
             **super().get_compile_config(),
-            "random_states": [
-                v.numpy().tolist() for v in self._random_states()
-            ],
+            "random_states": [v.numpy().tolist() for v in self.random_states()],
             "penalties": {
                 str(number): keras.regularizers.serialize(weight.regularizer)
                 for number, weight in enumerate(self.weights)
@@ -30,7 +28,7 @@ class ResumableModel(keras.Model):
     def compile_from_config(self, config: dict[str, Any]) -> None:
         config = dict(config)
         states = config.pop("random_states", [])
-        for variable, state in zip(self._random_states(), states, strict=False):
+        for variable, state in zip(self.random_states(), states, strict=False):
             variable.assign(np.array(state, variable.dtype))
         for number, found in config.pop("penalties", {}).items():
             self.weights[int(number)].regularizer = keras.regularizers.get(
@@ -38,6 +36,7 @@ class ResumableModel(keras.Model):
             )
         super().compile_from_config(config)
 
-    def _random_states(self) -> list[keras.Variable]:
+    def random_states(self) -> list[keras.Variable]:
+        """Returns the variables of its seed generators."""
         weights = set(map(id, self.weights))
         return [v for v in self.variables if id(v) not in weights]

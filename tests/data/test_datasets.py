@@ -2,7 +2,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 
 import keras_gnl as gnl
 from tests.data import publisher
+from tests.manual import ROOT, blocks
 
 
 @pytest.fixture
@@ -109,8 +109,7 @@ def test_a_file_that_the_host_lacks_gives_its_status(host):
         gnl.datasets.exchange_rate()
 
 
-def test_loading_needs_no_keras(host, cache):
-    gnl.datasets.chickenpox()
+def test_loading_needs_no_keras():
     script = f"""
 import sys
 import keras_gnl as gnl
@@ -138,10 +137,8 @@ def test_the_manual_reads_metr_la(tmp_path, monkeypatch):
         file["df/block0_items"] = np.array(publisher.SENSORS, "S")
         file["df/axis1"] = times.asi8
         file["df/block0_values"] = values
-    page = Path(__file__).parents[2] / "docs" / "datasets.md"
     names = {}
-    for block in re.findall(r"(?s)```py\n(.*?)```", page.read_text("utf-8")):
-        exec(block, names)
+    exec(blocks(ROOT / "docs/datasets.md", "py"), names)
     table = names["table"]
     assert table.index.equals(times)
     assert np.argwhere(table.isna()).tolist() == [[5, 1]]
