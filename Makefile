@@ -31,5 +31,5 @@ $(VENV)/installed: setup.cfg | $(BIN)/pip
 	touch $@
 
 $(VENV)/installed-for-tests: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[test]'
 	touch $@ $(VENV)/installed

@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # TensorFlow's start-up notes are not about the user's job. The one about
 # oneDNN ends only with oneDNN itself, which XLA does not use. The BFC allocator
@@ -68,4 +68,3 @@ if "keras" in sys.modules:
     # Nothing is left to wait for, and `keras.saving.load_model` needs our
     # classes to be registered.
     importlib.import_module(f"{__name__}.forecaster")
-    importlib.import_module(f"{__name__}.metrics")

@@ -1,6 +1,7 @@
 """From a table to a forecast and a changing graph."""
 
 import contextlib
+import functools
 import math
 import os
 import time
@@ -14,6 +15,7 @@ import pandas as pd
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
+from keras_gnl.distributed.placement import place_fit
 from keras_gnl.forecasting.calibration import recalibrate
 from keras_gnl.forecasting.checkpoints import Checkpoint
 from keras_gnl.forecasting.distribution import Distribution, likelihood_of
@@ -185,9 +187,16 @@ class Forecaster(GraphMethods):
         with contextlib.ExitStack() as stack:
             if isinstance(checkpoint, str | os.PathLike):
                 checkpoint = stack.enter_context(Checkpoint(checkpoint))
-            self._fitted, self._is_chief = fit_predictor(
-                problem, deadline, callbacks or [], bool(verbose), checkpoint
+            fit = functools.partial(
+                fit_predictor,
+                problem,
+                # The wait for other workers does not count.
+                deadline - time.monotonic(),
+                callbacks or [],
+                bool(verbose),
+                checkpoint,
             )
+            self._fitted, self._is_chief = place_fit(problem, fit)
         return self
 
     def predict(

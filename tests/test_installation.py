@@ -82,6 +82,7 @@ def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
 
 def test_layers_and_optimizers_pass_their_tests_on_jax():
     tests = ["tests/layers", "tests/optimizers", "tests/test_metrics.py"]
+    tests += ["-k", "not stacked_cells"]  # The next test trains a cell.
     report = python("-m", "pytest", "-q", *tests, cwd=ROOT, **ON_JAX)
     assert " passed" in report and "skipped" not in report
 

@@ -39,6 +39,7 @@ FORECASTER: Flags = {
     "units": (count, "width of each node's state"),
     "num_graphs": (count, "graphs that gnl moves among"),
     "num_lags": (count, "longest lag of an edge in gnl"),
+    "num_candidates": (count, "most sources of a target in gnl"),
     "method": (
         ["f", "pw", "pg", "apg", "proximal_adam"],
         "how the lasso penalty is trained (default: proximal_adam)",

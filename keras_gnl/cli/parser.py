@@ -6,16 +6,14 @@ from typing import Any, NoReturn
 
 import keras_gnl
 from keras_gnl.cli import compare, events, serving, tune
+from keras_gnl.cli.arguments import add_results, add_table
 from keras_gnl.cli.flags import (
-    COVARIATES,
     FORECASTER,
     HINTS,
     QUESTIONS,
-    READING,
     SPAN,
     TRAINING,
     add_flags,
-    share,
 )
 from keras_gnl.distributed.cluster import rank
 
@@ -64,24 +62,10 @@ def build_parser() -> argparse.ArgumentParser:
             "saved", metavar="MODEL", type=Path, help="a model.keras"
         )
     for command in (fit, predict, graph, evaluate):
-        command.add_argument(
-            "data", metavar="DATA", type=Path, help="the table"
-        )
-        add_flags(command.add_argument_group("covariates"), COVARIATES)
-        add_flags(command.add_argument_group("reading files"), READING)
+        add_table(command)
     for command in (demo, fit):
-        command.add_argument(
-            "--out",
-            metavar="DIR",
-            type=Path,
-            required=True,
-            help="folder for the results; a fit that was killed resumes in it",
-        )
-        command.add_argument(
-            "--test",
-            type=share,
-            default=0.2,
-            help="last share of the rows, kept for scoring (default: 0.2)",
+        add_results(
+            command, "folder for the results; a killed fit resumes in it"
         )
         add_flags(command, TRAINING)
         add_flags(command.add_argument_group("model"), FORECASTER)

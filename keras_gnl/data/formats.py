@@ -124,6 +124,11 @@ def _text_cells(data: bytes, header: bool | None) -> Cells:
     refuse_many_values(len(lengths) - start + 1, width)
 
     misfits = []
+
+    def note_misfit(row: pa.csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "skip"
+
     types = {str(place): pa.string() for place in range(width)}
     table = pa.csv.read_csv(
         pa.py_buffer(data)[int(lengths[: start - 1].sum()) :],
@@ -138,7 +143,7 @@ def _text_cells(data: bytes, header: bool | None) -> Cells:
             newlines_in_values=has_quotes,
             # In a single column, an empty line is a missing value.
             ignore_empty_lines=width > 1,
-            invalid_row_handler=lambda row: misfits.append(row) or "skip",
+            invalid_row_handler=note_misfit,
         ),
         pa.csv.ConvertOptions(column_types=types, check_utf8=False),
     )

@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterator
 import keras_gnl
 from keras_gnl.distributed.shared_step import SharedStep
 from keras_gnl.distributed.team import Team, on_ctrl_c
+from keras_gnl.forecasting.fitting import Sharing
 from keras_gnl.forecasting.packing import as_predictor, as_state
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.problem import Problem
 from keras_gnl.forecasting.training import Trainer
-
-Sharing = Callable[[Trainer], contextlib.AbstractContextManager]
-"""Gives a block in which the trainer's steps are shared."""
 
 
 def fit_together(

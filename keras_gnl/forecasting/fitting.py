@@ -9,7 +9,6 @@ import keras
 from tqdm.auto import tqdm
 
 from keras_gnl.callbacks import sparsity
-from keras_gnl.distributed.cluster import rank
 from keras_gnl.forecasting.checkpoints import Checkpoint
 from keras_gnl.forecasting.packing import as_predictor
 from keras_gnl.forecasting.predictor import Predictor
@@ -17,48 +16,35 @@ from keras_gnl.forecasting.problem import Problem
 from keras_gnl.forecasting.training import Outcome, Trainer
 from keras_gnl.models import NetworkModel
 
+Sharing = Callable[[Trainer], contextlib.AbstractContextManager]
+"""Gives a block in which the trainer's steps are shared among devices."""
+
 
 def fit_predictor(
     problem: Problem,
-    deadline: float,
+    seconds: float,
     callbacks: Sequence[keras.callbacks.Callback],
     verbose: bool,
     checkpoint: Checkpoint | None,
-) -> tuple[Predictor, bool]:
-    """Does the work of `Forecaster.fit`, and says if this is the chief."""
-    # The wait for other workers does not count.
-    seconds = deadline - time.monotonic()
-
-    def fit(sharing: Callable = contextlib.nullcontext) -> Predictor:
-        spent = checkpoint.open(problem.digest()) if checkpoint else 0
-        end = time.monotonic() + seconds - spent
-        with progress_bar(verbose) as bar:
-            if checkpoint and checkpoint.found:
-                bar.set_description("Resuming")
-                start = as_predictor(checkpoint.found)
-                trainer = Trainer(start, problem.training, problem.validation)
-            else:
-                trainer = problem.trainer(problem.prepared_model(seconds))
-            with sharing(trainer):
-                outcome = trainer.train(
-                    trainer.num_steps(), end, callbacks, bar, None, checkpoint
-                )
-            trainer.finish()
-            end_progress(bar, "Fitted", trainer.model, outcome)
-        return trainer.predictor
-
-    if keras.backend.backend() == "tensorflow":
-        from keras_gnl.distributed.roles import fit_together
-        from keras_gnl.distributed.team import gathered
-
-        with gathered() as team:
-            if team:
-                return fit_together(team, problem, fit), team.is_chief
-    elif rank() is not None:
-        raise ValueError(
-            "TF_CONFIG names a cluster, which needs KERAS_BACKEND=tensorflow."
-        )
-    return fit(), True
+    sharing: Sharing,
+) -> Predictor:
+    """Does the work of `Forecaster.fit`, in about that many `seconds`."""
+    spent = checkpoint.open(problem.digest()) if checkpoint else 0
+    deadline = time.monotonic() + seconds - spent
+    with progress_bar(verbose) as bar:
+        if checkpoint and checkpoint.found:
+            bar.set_description("Resuming")
+            start = as_predictor(checkpoint.found)
+            trainer = Trainer(start, problem.training, problem.validation)
+        else:
+            trainer = problem.trainer(problem.prepared_model(seconds))
+        with sharing(trainer):
+            outcome = trainer.train(
+                trainer.num_steps(), deadline, callbacks, bar, None, checkpoint
+            )
+        trainer.finish()
+        end_progress(bar, "Fitted", trainer.model, outcome)
+    return trainer.predictor
 
 
 def progress_bar(verbose: bool) -> tqdm:

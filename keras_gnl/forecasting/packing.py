@@ -15,7 +15,8 @@ State = dict[str, Any]
 
 def write_state(file: Path | BinaryIO, state: State) -> None:
     """Writes an `.npz` archive."""
-    plain, arrays = {}, {}
+    plain: State = {}
+    arrays: State = {}
     for name, value in state.items():
         if value and isinstance(value, list) and hasattr(value[0], "shape"):
             arrays |= {f"{name}.{n}": part for n, part in enumerate(value)}

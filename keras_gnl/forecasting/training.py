@@ -19,6 +19,7 @@ from keras_gnl.forecasting.packing import as_state
 from keras_gnl.forecasting.predictor import Predictor
 from keras_gnl.forecasting.progress import Schedule
 from keras_gnl.forecasting.steps import Step
+from keras_gnl.significance import sure_gain
 
 LEAST_STEPS = 300
 WARM_CHECKS = 3
@@ -64,6 +65,9 @@ class Trainer:
         training: The windows to train on.
         validation: The windows that choose the weights and the intervals.
     """
+
+    step: Step | None
+    """Takes each step. Unless a team sets its own, `train` makes one."""
 
     def __init__(
         self, predictor: Predictor, training: Windows, validation: Windows
@@ -189,7 +193,7 @@ class Trainer:
         """
         self.recipe = self.model.training_recipe(self.training)
         self.model.compile(self.recipe.optimizer, self.recipe.loss)
-        self.step: Step | None = None
+        self.step = None
 
     def finish(self) -> None:
         """Drops the optimizer's state, and calibrates the intervals."""
@@ -212,4 +216,4 @@ def _clearly_positive(gains: np.ndarray) -> bool:
     if count < 3:
         return False
     stretches = [stretch.mean() for stretch in np.array_split(gains, count)]
-    return bool(np.mean(stretches) > 2 * np.std(stretches, ddof=1) / count**0.5)
+    return bool(sure_gain(np.array(stretches)) > 0)

@@ -1,11 +1,23 @@
 """Gives a layer's bank of graphs a list of sources for each target."""
 
+from collections.abc import Callable
+
 import keras
 import numpy as np
 from keras import ops
 
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.tensors import Tensor, fixed
+
+
+class NoSelfLinks(keras.constraints.Constraint):
+    """Zeroes a bank `(channels, slot, graphs, target)` where `apart()` is 0."""
+
+    def __init__(self, apart: Callable[[], Tensor]) -> None:
+        self.apart = apart
+
+    def __call__(self, bank: Tensor) -> Tensor:
+        return bank * self.apart()[:, None]
 
 
 class EdgeLists(keras.layers.Layer):

@@ -11,7 +11,7 @@ from keras_gnl.graphs.bank import Bank, soft_tempo
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import LARGEST_FACTOR, even
 from keras_gnl.layers.attending import add_evidence, add_up, shares_of
-from keras_gnl.layers.edge_lists import EdgeLists
+from keras_gnl.layers.edge_lists import EdgeLists, NoSelfLinks
 from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
 
 
@@ -112,7 +112,7 @@ class LassoAttention(EdgeLists):
         self.bank = self.add_weight(
             (self.units, slots, graphs, nodes),
             lambda shape, dtype: start(shape, dtype) * apart.astype(dtype),
-            constraint=self._without_self_links,
+            constraint=NoSelfLinks(self.apart),
             name="bank",
         )
         self.bank.group_axis = 0
@@ -280,9 +280,6 @@ class LassoAttention(EdgeLists):
             ops.square(value - old.prediction()) + ops.square(self.noise)
         )
         return ops.concatenate([(loss - self.noise) * counted, counted], -1)
-
-    def _without_self_links(self, bank: Tensor) -> Tensor:
-        return bank * self.apart()[:, None]
 
     def get_config(self) -> dict[str, Any]:
         return {

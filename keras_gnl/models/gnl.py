@@ -264,7 +264,8 @@ class GNL(NetworkModel):
             misfit = LassoState(*reading.states[1:]).misfit
             total, count = ops.unstack(ops.sum(misfit, axis=(0, 1)))
             if "portions" in inputs:  # Other replicas have more windows.
-                total *= inputs["portions"][: self.num_lags + 1][-1]
+                lags = self.rnn.cell.attention.num_lags
+                total *= inputs["portions"][: lags + 1][-1]
             self.add_loss(ops.divide_no_nan(total, count * self.horizon))
         return forecast_from(self, reading, training)
 

@@ -12,10 +12,9 @@ from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.forecasting.spans import scored_span
+from keras_gnl.graphs.selection import GRAPH_COLUMNS
 from keras_gnl.report.page import render_page
 from keras_gnl.report.survey import survey
-
-GRAPH_COLUMNS = ["time", "source", "target", "weight"]
 
 
 class Report:

@@ -1,8 +1,8 @@
 """Compares the model's scores with those of the naive forecasts."""
 
-import numpy as np
 import pandas as pd
 
+from keras_gnl.forecasting.pooling import pool_steps
 from keras_gnl.report.findings import Findings
 from keras_gnl.report.section import Section, number, pack, percent, time_texts
 
@@ -28,7 +28,7 @@ def skill_section(found: Findings) -> Section:
     mae = pd.DataFrame({m: methods[m]["mae"] for m in LABELS if m in methods})
     # Errors grow with the step, so methods are compared on the same steps.
     shared = mae.dropna(axis="columns", how="all").dropna().index
-    totals = pd.DataFrame({m: _pool_steps(methods[m].loc[shared]) for m in mae})
+    totals = pd.DataFrame({m: pool_steps(methods[m].loc[shared]) for m in mae})
 
     first, last = time_texts(found.scored.iloc[[0, -1]])
     note = f"Scores the forecasts made from {first} to {last}. "
@@ -56,15 +56,6 @@ def skill_section(found: Findings) -> Section:
     }
     verdict, answer = _verdict(totals.loc["mae"].dropna())
     return Section(verdict, answer, note, chart, not answer.startswith("Yes"))
-
-
-def _pool_steps(steps: pd.DataFrame) -> pd.Series:
-    """Averages one method's scores over steps, weighted by their counts."""
-    values = steps.assign(rmse=steps["rmse"] ** 2)
-    counts = values.notna().mul(steps["count"], axis="index")
-    pooled = (values * counts).sum() / counts.sum()
-    pooled["rmse"] = np.sqrt(pooled["rmse"])
-    return pooled
 
 
 def _verdict(mae: pd.Series) -> tuple[str, str]:

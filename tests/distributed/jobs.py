@@ -138,5 +138,7 @@ def command():
 
 
 if __name__ == "__main__":
+    # A shell's background jobs begin with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     results = globals()[sys.argv[1]]()
     Path(f"results-{rank()}.json").write_text(json.dumps(results))

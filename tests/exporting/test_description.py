@@ -57,9 +57,11 @@ def test_a_newer_format_is_refused():
 
 def test_a_long_list_of_edges_keeps_the_strongest(monkeypatch):
     monkeypatch.setattr(signatures, "MOST_EDGES", 2)
+    monkeypatch.setattr(signatures, "MOST_EDGES_A_NODE", 0)
     graph = tf.constant([[[0, 1, 0], [-3, 0, 0], [0, 2, 0]]], "float32")
     found = signatures.graph(
         lambda inputs: graph,
+        np.indices((3, 3))[0],
         describe(noise(30)),
         {"values": tf.zeros((1, 4, 3)), "times": tf.zeros((1, 6), "int64")},
     )

@@ -85,3 +85,19 @@ def test_a_file_of_format_version_3_gives_its_distribution():
     expected = pd.read_csv(folder / "version_3.csv")
     found = forecaster.distribution(table, **covariates).frame[list(expected)]
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_file_of_format_version_4_gives_its_forecast_and_graphs():
+    """The file has edge lists, of both kinds."""
+    folder = Path(__file__).parent
+    forecaster = gnl.load(folder / "version_4.keras")
+    expected = json.loads((folder / "version_4.json").read_text())
+    table = noise(40, forecaster.nodes)
+    found = forecaster.predict(table)[["forecast", "lower", "upper"]]
+    np.testing.assert_allclose(found, expected.pop("forecast"), atol=1e-4)
+    for kind, edges in expected.items():
+        graph = forecaster.graph(table, start=39, kind=kind)
+        assert list(graph["source"] + graph["target"]) == list(edges)
+        assert list(graph["weight"]) == pytest.approx(
+            list(edges.values()), abs=1e-4
+        )

@@ -229,6 +229,7 @@ def test_a_hint_is_used_or_objected_to(name, hint):
         assert not all(np.array_equal(*pair) for pair in pairs)
 
 
+@pytest.mark.filterwarnings("ignore:You are using a softmax")
 @pytest.mark.parametrize("nodes, window, horizon", [("a", 1, 3), ("ab", 21, 1)])
 def test_odd_sizes_work(name, nodes, window, horizon):
     windows = gnl.Windows(noise(40, nodes), window, horizon, 3)
@@ -270,10 +271,13 @@ def test_plain_keras_trains_and_resumes_from_a_file(neural, tmp_path):
 @pytest.mark.parametrize("neural", NEURAL)
 @uncompiled()
 def test_bare_arrays_with_several_features_work(neural):
-    series = np.random.default_rng(0).normal(size=(3000, 4, 3, 2)).astype("f4")
+    series = np.random.default_rng(0).normal(size=(3008, 4, 3, 2)).astype("f4")
     targets = series[:, -1:, :, 1:]
     model = MODELS[neural](seed=0, **small(neural))
     model.compile(keras.optimizers.Adam(0.02), "mse")
+    # Built beforehand, the step is traced once and not twice.
+    model(series[:1])
+    model.optimizer.build(model.trainable_weights)
     model.fit(series, targets, verbose=0)
     assert np.mean(np.square(model(series[:99]) - targets[:99])) < 0.2
 
