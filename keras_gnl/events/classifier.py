@@ -37,8 +37,9 @@ class Classifier(NamedTuple):
         scale = known.std(0, "float64").filled(0).astype("float32")
         scale = np.where(scale > 1e-5 * np.abs(center), scale, np.inf)
         inputs = _standard(cases, center, scale)
-        model = LogisticRegression(C=0.1, solver="newton-cholesky")
-        model.fit(inputs.astype("float64"), labels)
+        # These weights act as C=0.1, which scikit-learn 1.10 has renamed.
+        model = LogisticRegression(solver="newton-cholesky")
+        model.fit(inputs.astype("float64"), labels, np.full(len(labels), 0.1))
         linear = np.append(model.coef_, model.intercept_ + offset)[:, None]
         first, second, last = _fit_network(inputs, labels, seed)
         last[-1] += offset

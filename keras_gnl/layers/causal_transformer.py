@@ -17,6 +17,42 @@ def sinusoids(length: int, width: int) -> np.ndarray:
     return np.where(odd, np.cos(angles), np.sin(angles)).astype("float32")
 
 
+class Container(keras.layers.Layer):
+    """Holds the parts of one layer of the encoder or the decoder.
+
+    Keras 3.13 saves nothing that is in a list of lists. The names here are
+    those that later releases give such lists, and that saved files have.
+    """
+
+    def __init__(
+        self,
+        attention: TimeAttention,
+        cross: TimeAttention | None,
+        block: FeedForward,
+    ) -> None:
+        super().__init__()
+        self.time_attention, self.time_attention_1 = attention, cross
+        self.feed_forward = block
+
+    def build(self, input_shape: Shape) -> None:
+        self.time_attention.build(input_shape)
+        if self.time_attention_1:
+            self.time_attention_1.build(input_shape)
+        self.feed_forward.build(input_shape)
+
+    def call(
+        self,
+        hidden: Tensor,
+        memory: Tensor | None = None,
+        training: bool = False,
+    ) -> Tensor:
+        hidden = self.time_attention(hidden, training=training)
+        if cross := self.time_attention_1:
+            memory = cross.remember(memory)
+            hidden = cross(hidden, memory=memory, training=training)
+        return self.feed_forward(hidden, training=training)
+
+
 @register
 class CausalTransformer(keras.layers.Layer):
     """Encodes the steps to a memory, and decodes the same steps against it.
@@ -60,23 +96,19 @@ class CausalTransformer(keras.layers.Layer):
             units = self.feed_forward_units
             return FeedForward(units, self.dropout, next(seeds))
 
-        self.encoder = [[attention(), block()] for _ in layers]
-        self.decoder = [[attention(), attention(), block()] for _ in layers]
-        for parts in (*self.encoder, *self.decoder):
-            for part in parts:
-                part.build(input_shape)
+        self.encoder = [Container(attention(), None, block()) for _ in layers]
+        self.decoder = [
+            Container(attention(), attention(), block()) for _ in layers
+        ]
+        for layer in (*self.encoder, *self.decoder):
+            layer.build(input_shape)
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         memory = hidden = inputs + sinusoids(*inputs.shape[2:])
-        for attention, block in self.encoder:
-            memory = attention(memory, training=training)
-            memory = block(memory, training=training)
-        for attention, cross, block in self.decoder:
-            hidden = attention(hidden, training=training)
-            hidden = cross(
-                hidden, memory=cross.remember(memory), training=training
-            )
-            hidden = block(hidden, training=training)
+        for layer in self.encoder:
+            memory = layer(memory, training=training)
+        for layer in self.decoder:
+            hidden = layer(hidden, memory=memory, training=training)
         return hidden
 
     def get_config(self) -> dict[str, Any]:

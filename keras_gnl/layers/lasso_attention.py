@@ -211,7 +211,9 @@ class LassoAttention(EdgeLists):
         state = LassoState(*states)
         present = state.present()
         mix = ops.transpose(state.shares * present, (0, 2, 1))[:, None]
-        edges = [add_up(channel * mix, 2) for channel in ops.unstack(self.bank)]
+        edges = [
+            add_up(channel * mix, 2) for channel in ops.unstack(self.bank.value)
+        ]
         size = ops.sqrt(sum(map(ops.square, edges))) * self.by_slot(present)
         return ops.where(sum(edges[: self.num_lags]) < 0, -size, size)
 

@@ -87,6 +87,14 @@ def test_a_file_of_format_version_3_gives_its_distribution():
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+def test_a_gtrans_file_of_format_version_3_gives_its_forecast():
+    """Keras 3.16 wrote its two Transformer layers as lists of lists."""
+    folder = Path(__file__).parent
+    forecast = gnl.load(folder / "gtrans_3.keras").predict(noise(40))
+    expected = pd.read_csv(folder / "gtrans_3.csv")
+    np.testing.assert_allclose(forecast[list(expected)], expected, atol=1e-4)
+
+
 def test_a_file_of_format_version_4_gives_its_forecast_and_graphs():
     """The file has edge lists, of both kinds."""
     folder = Path(__file__).parent

@@ -190,6 +190,15 @@ def test_a_saved_file_gives_the_same(forecaster, planted, forecast, tmp_path):
         np.testing.assert_array_equal(*pair)
 
 
+def test_no_layer_hides_in_a_list_of_lists(forecaster):
+    """Keras 3.13 would save none of its weights, and say nothing."""
+    for layer in forecaster.model._flatten_layers():
+        for held in vars(layer).values():
+            for inner in held if isinstance(held, list | tuple) else []:
+                if isinstance(inner, list | tuple):
+                    assert not any(isinstance(x, keras.Layer) for x in inner)
+
+
 def test_the_export_gives_the_same(
     name, forecaster, planted, forecast, tmp_path
 ):

@@ -60,9 +60,12 @@ def transformer(layer, x):
         angle = step / 10_000 ** ((channel - channel % 2) / x.shape[2])
         x[:, step, channel] += np.cos(angle) if channel % 2 else np.sin(angle)
     attend, memory = functools.partial(ref.time_attention, causal=True), x
-    for attention, block in layer.encoder:
+    for parts in layer.encoder:
+        attention, block = parts.time_attention, parts.feed_forward
         memory = ref.feed_forward(block, attend(attention, memory, memory))
-    for attention, cross, block in layer.decoder:
+    for parts in layer.decoder:
+        attention, block = parts.time_attention, parts.feed_forward
+        cross = parts.time_attention_1
         x = attend(cross, attend(attention, x, x), memory)
         x = ref.feed_forward(block, x)
     return x
