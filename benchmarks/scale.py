@@ -96,6 +96,7 @@ def measure(nodes: int, rows: int, whole: bool) -> dict[str, float]:
         "screening s": screening,
         "rest of start s": start - screening,
         "steps": len(steps.seconds),
+        "graphs": forecaster.model.num_graphs,
         "epoch s": np.median(steps.seconds[1:]) * len(windows),
         "fit GB": peak_memory(),
     }

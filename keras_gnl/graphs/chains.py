@@ -2,6 +2,9 @@
 
 import numpy as np
 
+BLOCK = 1024
+"""Chains that are smoothed at once, each with ten copies of its misfit."""
+
 
 def smooth(
     misfit: np.ndarray, rates: np.ndarray
@@ -19,6 +22,18 @@ def smooth(
         An array shaped like `misfit`, and twice the negative log-likelihood
         of each row given those before it, `(rows, chains)`.
     """
+    chances, costs = np.empty_like(misfit), np.empty_like(misfit[:, 0])
+    for first in range(0, len(rates), BLOCK):
+        block = slice(first, first + BLOCK)
+        chances[..., block], costs[:, block] = _smoothed(
+            np.ascontiguousarray(misfit[..., block]), rates[block]
+        )
+    return chances, costs
+
+
+def _smoothed(
+    misfit: np.ndarray, rates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     least = misfit.min(axis=1, keepdims=True)
     likely = np.exp((least - misfit) / 2)
     # Both directions run in one loop, as twice the chains.

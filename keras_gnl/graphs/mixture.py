@@ -179,11 +179,9 @@ class Mixture:
         moved = np.abs(np.diff(self.shares[..., ::10])).sum(axis=(1, 2)) / 2
         rates = (moved * (4 if self.gradual else 1) + 1) / self.shares.shape[2]
         rates = rates.clip(max=(2 if self.gradual else 1) / SHORTEST_SPELL)
-        chances, cost = smooth(np.ascontiguousarray(misfit.T), rates)
+        chances, cost = smooth(misfit.T, rates)
         return dataclasses.replace(
-            self,
-            shares=blends.T @ np.ascontiguousarray(chances.T),
-            costs=costs + cost.T,
+            self, shares=blends.T @ chances.T, costs=costs + cost.T
         )
 
     def _fit(

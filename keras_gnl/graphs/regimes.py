@@ -21,6 +21,9 @@ MOST_GRAPHS = 6
 LEAST_ROWS = 60
 """Rows that a graph needs."""
 
+MANY_TARGETS = 500
+"""Above this, a lone change must pass the most that chance gives any target."""
+
 SMOOTHING = 20
 THINNING = 10
 
@@ -118,7 +121,9 @@ class _Search:
         gains = steady.costs - best.costs
         changing = gains.sum(axis=1) > 0
         if changing.mean() <= 0.5:
-            changing = _clear(gains)
+            many = len(gains) > MANY_TARGETS
+            doubt = np.sqrt(2 * np.log(len(gains))) if many else 2
+            changing = sure_gain(gains.T, doubt) > 0
         best = _merged(steady, best, changing)
         if _clearly_better(best, steady):
             yield best
@@ -151,14 +156,10 @@ def _merged(old: Mixture, new: Mixture, targets: np.ndarray) -> Mixture:
     )
 
 
-def _clear(gains: np.ndarray) -> np.ndarray:
-    """Tells whether gains over the rows come from more than a few wild ones."""
-    return sure_gain(gains.T) > 0
-
-
 def _clearly_better(new: Mixture, old: Mixture) -> bool:
+    """Tells whether `new` gains, and on more than a few wild rows."""
     gains = old.costs.sum(axis=0) - new.costs.sum(axis=0)
-    return bool(_clear(gains) and _edges_differ(new, old).any())
+    return bool(sure_gain(gains) > 0 and _edges_differ(new, old).any())
 
 
 def _edges_differ(new: Mixture, old: Mixture) -> np.ndarray:

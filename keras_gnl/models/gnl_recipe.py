@@ -22,6 +22,9 @@ MOST_HEADS = 4
 HEAD_SECONDS, VALUES_A_SECOND = 120, 50_000
 """Generous costs of a head: a fixed one, and one for each node of a window."""
 
+PATIENT_WINDOWS = 8000
+"""An absent edge weighs this many windows at least, lest noise bring it in."""
+
 ADAM_RATE = 8e-3
 GRADIENT_RATES = {"pg": 0.05, "apg": 1e-4}
 
@@ -71,7 +74,7 @@ def gnl_recipe(model: "GNL", windows: Windows) -> Recipe:
         beta=usual_beta if model.beta is None else model.beta,
         penalize="bank",
         taper=3 * faintest,
-        patience=500,
+        patience=max(500, PATIENT_WINDOWS // windows.batch_size),
         rates={"bank|own|readout": 0.05},
         weight_decay=0.1,
         undecayed="bank|own|readout|tempo|bias",

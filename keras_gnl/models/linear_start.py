@@ -136,6 +136,14 @@ def fit_linear_start(
         search.num_graphs,
         search.most_products,
     )
+    shares = lagged.blends.swapaxes(1, 2) @ lagged.shares
+    predictions = np.column_stack(
+        [
+            (fit.predictions(design, mixture.num_graphs) * share).sum(axis=0)
+            for fit, share in zip(mixture.fits, shares, strict=True)
+        ]
+    )
+    del design  # The mixture has a copy, and the next search is as large.
     linked = select_same_step(mixture, most)
     same_step = lay_out(
         linked,
@@ -143,13 +151,6 @@ def fit_linear_start(
         search.num_same_step or most,
         search.window,
         search.num_same_step,
-    )
-    shares = lagged.blends.swapaxes(1, 2) @ lagged.shares
-    predictions = np.column_stack(
-        [
-            (fit.predictions(design, mixture.num_graphs) * share).sum(axis=0)
-            for fit, share in zip(mixture.fits, shares, strict=True)
-        ]
     )
     history = min(search.window, LONGEST_HISTORY)
     reach = min(USUAL_LAGS, history)

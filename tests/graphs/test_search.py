@@ -165,3 +165,24 @@ def test_chains_agree_with_a_sum_over_all_paths(seed, rows, rate):
     np.testing.assert_allclose(chances[0, :, 0], others / others.sum())
     best = paths[(costs.sum(axis=1) + 2 * (~stays).sum(axis=1)).argmin()]
     assert best_path(misfit, 2.0)[:, 0].tolist() == best.tolist()
+
+
+def test_chains_are_smoothed_alike_in_blocks(monkeypatch):
+    random = np.random.default_rng(0)
+    misfit, rates = random.random((5, 2, 30), "f4").T, random.random(5) / 9
+    whole = smooth(misfit, rates)
+    monkeypatch.setattr("keras_gnl.graphs.chains.BLOCK", 2)
+    for pair in zip(smooth(misfit, rates), whole, strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-6)
+
+
+def test_lone_changes_stand_out_among_many_targets():
+    values = noise(2000, range(600)).to_numpy().copy()
+    for target, first in enumerate([200, 500, 800, 1100]):
+        rows = np.arange(first, first + 700)
+        values[rows, target] += 0.8 * values[rows - 1, target + 9]
+    seen, rows = np.isfinite(values), np.arange(1, 1999)
+    design = lagged_design(values, seen, rows, 2, nonlinear=False)
+    mixture = select(design.clipped(), 2)
+    changing = np.argwhere(mixture.links(changing=True)).tolist()
+    assert changing == [[target + 9, target] for target in range(4)]
