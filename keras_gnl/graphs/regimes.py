@@ -22,7 +22,7 @@ LEAST_ROWS = 60
 """Rows that a graph needs."""
 
 MANY_TARGETS = 500
-"""Above this, a lone change must pass the most that chance gives any target."""
+"""Above this, chance alone would often give a change two standard errors."""
 
 SMOOTHING = 20
 THINNING = 10
@@ -121,9 +121,7 @@ class _Search:
         gains = steady.costs - best.costs
         changing = gains.sum(axis=1) > 0
         if changing.mean() <= 0.5:
-            many = len(gains) > MANY_TARGETS
-            doubt = np.sqrt(2 * np.log(len(gains))) if many else 2
-            changing = sure_gain(gains.T, doubt) > 0
+            changing = _clear(gains, len(gains))
         best = _merged(steady, best, changing)
         if _clearly_better(best, steady):
             yield best
@@ -156,10 +154,20 @@ def _merged(old: Mixture, new: Mixture, targets: np.ndarray) -> Mixture:
     )
 
 
+def _clear(gains: np.ndarray, num_targets: int) -> np.ndarray:
+    """Tells whether gains over the rows are more than luck or a few wild ones.
+
+    Among many targets, they must pass the most that luck gives any of them.
+    """
+    many = num_targets > MANY_TARGETS
+    return (
+        sure_gain(gains.T, (2 * np.log(num_targets)) ** 0.5 if many else 2) > 0
+    )
+
+
 def _clearly_better(new: Mixture, old: Mixture) -> bool:
-    """Tells whether `new` gains, and on more than a few wild rows."""
     gains = old.costs.sum(axis=0) - new.costs.sum(axis=0)
-    return bool(sure_gain(gains) > 0 and _edges_differ(new, old).any())
+    return bool(_clear(gains, len(new.fits)) and _edges_differ(new, old).any())
 
 
 def _edges_differ(new: Mixture, old: Mixture) -> np.ndarray:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.graphs import search
+from keras_gnl.graphs import regimes, search
 from keras_gnl.graphs.bank import lay_out
 from keras_gnl.graphs.chains import best_path, smooth
 from keras_gnl.graphs.design import lagged_design
@@ -186,3 +186,9 @@ def test_lone_changes_stand_out_among_many_targets():
     mixture = select(design.clipped(), 2)
     changing = np.argwhere(mixture.links(changing=True)).tolist()
     assert changing == [[target + 9, target] for target in range(4)]
+
+
+def test_what_luck_gives_thousands_of_targets_is_no_change():
+    gains = noise(2000, range(5000)).to_numpy().T
+    assert regimes._clear(gains, 10).sum() > 50
+    assert not regimes._clear(gains, len(gains)).any()
