@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sklearn.covariance
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 import keras_gnl as gnl
 from keras_gnl.forecasting.descent import Schedule, descend

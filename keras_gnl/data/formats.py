@@ -21,7 +21,7 @@ import pyarrow.dataset
 
 from keras_gnl.data.cells import Cells, as_text, first_filled
 from keras_gnl.data.layout import find_header, find_separator
-from keras_gnl.data.limits import refuse_many_values
+from keras_gnl.data.limits import refuse_many_values, refuse_wide_text
 from keras_gnl.data.spreadsheets import unquote_name
 
 MOST_BYTES = 4_000_000_000
@@ -120,6 +120,7 @@ def _text_cells(data: bytes, header: bool | None) -> Cells:
     lengths = np.fromiter(map(len, io.BytesIO(data)), int)
     lengths[-1:] += not data.endswith(b"\n")
     sample = dict(itertools.islice(_records(data, separator), count))
+    refuse_wide_text(max(map(len, sample.values()), default=0))
     start, width, names = find_header(sample, header, "line")
     refuse_many_values(len(lengths) - start + 1, width)
 

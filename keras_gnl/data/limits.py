@@ -1,5 +1,8 @@
 """How large a job may be. Each check comes before the arrays are made."""
 
+MOST_SERIES = 100_000
+"""No model takes more."""
+
 MOST_VALUES = 1_000_000_000
 """Limit on rows times columns of a table, with the rows of its gaps."""
 
@@ -14,6 +17,15 @@ def refuse_many_values(rows: int, columns: int) -> None:
             f"With {columns:,} series, a table can have at most "
             f"{MOST_VALUES // columns:,} rows, counting those of its gaps. "
             f"Received: {rows:,} rows. Keep the latest, or resample."
+        )
+
+
+def refuse_wide_text(columns: int) -> None:
+    """Refuses a text file too wide for any model. A column takes 10 kB."""
+    if columns > MOST_SERIES + 1:
+        raise ValueError(
+            f"it has {columns:,} columns, but a table can have at most "
+            f"{MOST_SERIES:,} series. Each time should have a row."
         )
 
 

@@ -1,6 +1,7 @@
 """Traces a predictor's signatures and writes them as a version."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -45,13 +46,26 @@ def export_predictor(
     with draft_version(base_path) as draft:
         root, traced = _trace(predictor, description)
         try:
-            tf.saved_model.save(root, str(draft), traced)
+            with _unannounced():
+                tf.saved_model.save(root, str(draft), traced)
             _write_warm_up(draft, {k: description.specs(k) for k in traced})
         except tf.errors.OpError as error:
             # The system's words stand between a draft's path and an op's name.
             cause = error.message.rpartition("; ")[2].partition("[")[0].strip()
             raise OSError(f"{os.fspath(base_path)}: {cause}.") from error
         return publish(draft)
+
+
+@contextlib.contextmanager
+def _unannounced() -> Iterator[None]:
+    """In a notebook, TensorFlow would name the draft as the export's place."""
+    logger = tf.get_logger()
+    usual = logger.level
+    logger.setLevel(max(usual, logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(usual)
 
 
 def _trace(

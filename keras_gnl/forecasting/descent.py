@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import keras
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from keras_gnl.callbacks import sparsity, with_sparse_iterate
 from keras_gnl.data.windows import Windows

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import keras
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from keras_gnl.callbacks import sparsity
 from keras_gnl.forecasting.checkpoints import Checkpoint

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from keras_gnl.checks import check_count
 from keras_gnl.data.sampling import spaced

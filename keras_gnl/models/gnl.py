@@ -8,6 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
+from keras_gnl.data.limits import MOST_SERIES
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.design import USUAL_LAGS
@@ -105,7 +106,7 @@ class GNL(NetworkModel):
     trained_rows = 48
     recurrent = True
     has_bank = True
-    most_nodes = 100_000
+    most_nodes = MOST_SERIES
     option_names = (
         "units",
         "head_units",

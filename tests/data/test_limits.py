@@ -46,3 +46,10 @@ def test_too_large_a_job_is_refused_in_little_memory(table, settings, cause):
         assert tracemalloc.get_traced_memory()[1] < 200e6
     finally:
         tracemalloc.stop()
+
+
+def test_too_wide_a_file_is_refused_from_its_first_lines(tmp_path):
+    path = tmp_path / "wide.csv"
+    path.write_text(("1," * 100_001 + "1\n") * 3)
+    with pytest.raises(ValueError, match="100,002 columns.*100,000 series"):
+        gnl.read_table(path)

@@ -3,7 +3,7 @@ import math
 
 import keras
 import pytest
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 import keras_gnl as gnl
 from keras_gnl.forecasting import progress
