@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from matplotlib.figure import Figure
 
 import keras_gnl as gnl
 from keras_gnl.graphs import shortlists
@@ -123,12 +124,26 @@ def peak_memory() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
+def draw(frame: pd.DataFrame, path: str) -> None:
+    """Draws the sizes that have as many rows as the first."""
+    sizes = np.array([size.split("x") for size in frame], int)
+    alike = sizes[:, 1] == sizes[0, 1]
+    curves = frame.T[alike].set_axis(sizes[alike, 0]).rename_axis("series")
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    times, memory = figure.subplots(1, 2)
+    parts = curves[["epoch s", "rest of start s", "screening s"]]
+    parts.plot(ax=times, loglog=True, marker="o", ylabel="seconds")
+    curves["fit GB"].plot(ax=memory, marker="o", ylabel="peak GB", ylim=0)
+    figure.savefig(path, dpi=80)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="+", help="such as 1000x2000")
     parser.add_argument(
         "--whole", nargs="*", default=[], help="sizes to train to the end"
     )
+    parser.add_argument("--picture", help="a file for the curves")
     flags = parser.parse_args()
     results, fresh = {}, multiprocessing.get_context("spawn")
     for size in flags.sizes:
@@ -140,6 +155,8 @@ def main() -> None:
     print(frame.round(3).to_string())
     ratios = frame.div(frame.iloc[:, 0], axis=0).loc[["epoch s", "fit GB"]]
     print("Over the first size:", ratios.round(2).to_string(), sep="\n")
+    if flags.picture:
+        draw(frame, flags.picture)
 
 
 if __name__ == "__main__":
