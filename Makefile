@@ -11,10 +11,10 @@ test: $(VENV)/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(MAKE) --no-print-directory pytest
+	$(MAKE) --no-print-directory pytest MARKS="not slow"
 
 pytest: $(VENV)/installed-for-tests
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "$(MARKS)"
 
 test-colab: export PIP_CONSTRAINT = $(CURDIR)/tests/colab-versions.txt
 test-colab:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 import keras_gnl as gnl
@@ -80,9 +81,9 @@ def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
     assert metrics["graph_average_precision"] >= 0.95
 
 
+@pytest.mark.slow
 def test_layers_and_optimizers_pass_their_tests_on_jax():
     tests = ["tests/layers", "tests/optimizers", "tests/test_metrics.py"]
-    tests += ["-k", "not stacked_cells"]  # The next test trains a cell.
     report = python("-m", "pytest", "-q", *tests, cwd=ROOT, **ON_JAX)
     assert " passed" in report and "skipped" not in report
 

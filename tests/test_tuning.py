@@ -79,6 +79,7 @@ def validation_mae(forecaster):
     ],
 )
 @pytest.mark.filterwarnings("error:.*(Skipping variable|built automatically)")
+@pytest.mark.slow
 def test_stock_tuners_give_back_the_best_model(kind, size):
     hypermodel = GNLHyperModel(TABLE, ["beta", "learning_rate"], **TINY)
     tuner = kind(hypermodel, "val_loss", seed=1, **size)
@@ -93,6 +94,7 @@ def test_stock_tuners_give_back_the_best_model(kind, size):
     assert forecaster.model.learning_rate == pytest.approx(0.05 * factor)
 
 
+@pytest.mark.slow
 def test_a_killed_search_resumes_in_a_new_process(start, tmp_path):
     process = start()
     while not list(tmp_path.glob("*/trial_2/trial.json")):
@@ -111,6 +113,7 @@ def test_a_killed_search_resumes_in_a_new_process(start, tmp_path):
     assert validation_mae(forecaster) == pytest.approx(trials["val_loss"][0])
 
 
+@pytest.mark.slow
 def test_a_chief_and_two_workers_complete(start, tmp_path, monkeypatch):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -228,6 +231,7 @@ def test_the_path_goes_on_from_its_weights_as_beta_grows(method, monkeypatch):
     assert forecaster.model.beta == best["beta"]
 
 
+@pytest.mark.slow
 def test_the_default_models_path_refits_its_start():
     table = gnl.simulate.network(5, 500, "steady").table
     settings = {"num_graphs": 1, "window": 4}

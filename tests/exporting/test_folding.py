@@ -112,6 +112,7 @@ def test_a_broadcasting_product_is_left_alone(monkeypatch):
     assert "BatchMatMulV2" in kinds
 
 
+@pytest.mark.slow
 def test_a_large_sparse_model_gives_the_same(monkeypatch, tmp_path):
     force_large(monkeypatch)
     case = cases.rich()

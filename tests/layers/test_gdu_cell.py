@@ -34,6 +34,7 @@ def test_cell_follows_the_papers_equations(layer, adjacency, xla):
 
 
 @pytest.mark.parametrize("attention", ["softmax", "lasso"])
+@pytest.mark.slow
 def test_stacked_cells_train_and_reload(attention, tmp_path):
     cells = [GDUCell(5, attention, seed=0), GDUCell(3, attention, seed=1)]
     series = keras.Input((None, 4, 3))

@@ -279,6 +279,7 @@ def test_plain_keras_trains_and_resumes_from_a_file(neural, tmp_path):
 
 @pytest.mark.parametrize("neural", NEURAL)
 @uncompiled()
+@pytest.mark.slow
 def test_bare_arrays_with_several_features_work(neural):
     series = np.random.default_rng(0).normal(size=(3008, 4, 3, 2)).astype("f4")
     targets = series[:, -1:, :, 1:]

@@ -32,6 +32,7 @@ def test_the_forecast_moves_only_along_reported_edges():
         np.testing.assert_array_equal(moved, reach[source])
 
 
+@pytest.mark.slow
 def test_proximal_adam_finds_the_graph_from_a_dense_start():
     table = driven(2000)
     inputs, targets = gnl.Windows(table, 8, batch_size=1984)[0]
