@@ -13,9 +13,10 @@ import sklearn.covariance
 from tqdm import tqdm
 
 import keras_gnl as gnl
-from keras_gnl.forecasting.descent import Schedule, descend
+from keras_gnl.forecasting.descent import descend
 from keras_gnl.forecasting.evaluation import score_frame
 from keras_gnl.forecasting.problem import Problem
+from keras_gnl.forecasting.progress import Schedule
 from keras_gnl.graphs.correlations import partial_correlations
 
 NUM_CHECKS = 10

@@ -5,6 +5,8 @@ from unittest import mock
 
 import tensorflow as tf
 
+from keras_gnl.forecasting.steps import as_traced
+
 
 @contextlib.contextmanager
 def uncompiled():
@@ -19,13 +21,5 @@ def uncompiled():
     def without_xla(*arguments, **options):
         return function(*arguments, **options | {"jit_compile": False})
 
-    set_options = tf.config.optimizer.set_experimental_options
-    set_options({"disable_meta_optimizer": True})
-    try:
-        with (
-            mock.patch.object(tf, "function", without_xla),
-            tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"),
-        ):
-            yield
-    finally:
-        set_options({"disable_meta_optimizer": False})
+    with mock.patch.object(tf, "function", without_xla), as_traced():
+        yield

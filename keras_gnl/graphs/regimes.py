@@ -159,10 +159,8 @@ def _clear(gains: np.ndarray, num_targets: int) -> np.ndarray:
 
     Among many targets, they must pass the most that luck gives any of them.
     """
-    many = num_targets > MANY_TARGETS
-    return (
-        sure_gain(gains.T, (2 * np.log(num_targets)) ** 0.5 if many else 2) > 0
-    )
+    doubt = (2 * np.log(num_targets)) ** 0.5
+    return sure_gain(gains.T, doubt if num_targets > MANY_TARGETS else 2) > 0
 
 
 def _clearly_better(new: Mixture, old: Mixture) -> bool:
