@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -22,14 +23,27 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = target.resolve()
     with writing(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=".draft-", dir=target.parent
-        ) as aside:
-            draft = Path(aside, target.name)
+        with draft_folder(target.parent) as aside:
+            draft = aside / target.name
             yield draft
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
             draft.replace(target)
+
+
+@contextlib.contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Yields a new hidden folder in `parent`, and removes what is left in it.
+
+    A `TemporaryDirectory` is for its owner alone, and on Windows whatever is
+    moved out of one stays so.
+    """
+    folder = parent / f".draft-{secrets.token_hex(6)}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder)
 
 
 @contextlib.contextmanager

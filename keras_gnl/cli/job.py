@@ -87,6 +87,14 @@ def check_folder(folder: Path, overwrite: bool, files: Sequence[str]) -> None:
             f"{folder} already holds {', '.join(held)}. Name another folder, "
             "or pass --overwrite."
         )
+    for path in (folder / name for name in held):
+        try:
+            path.rename(path)  # Windows refuses while the file is open.
+        except PermissionError as error:
+            raise ValueError(
+                f"{path} can't be replaced. If it is open in another program, "
+                "such as Excel, close it."
+            ) from error
     nearest = next(
         p for p in (folder, *folder.absolute().parents) if p.exists()
     )

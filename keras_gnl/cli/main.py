@@ -1,6 +1,7 @@
 """The entry point: runs a command, and turns bad input into one line."""
 
 import contextlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,10 @@ from keras_gnl.cli.parser import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        # Windows would write redirected output in the machine's code page.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     flags = build_parser().parse_args(argv)
     # Imported late, so that help and mistakes in flags answer at once.
     from keras_gnl.cli import commands

@@ -29,8 +29,7 @@ def publishing(folder: Path, overwrite: bool) -> Iterator[None]:
         # A closed pipe must not cost the results.
         with contextlib.redirect_stdout(io.StringIO()) as output:
             yield
-        with writing(folder):
-            _move_in(staging, folder, overwrite)
+        _move_in(staging, folder, overwrite)
     except BaseException as error:
         if finished := _names(staging):
             error.add_note(f"Kept {', '.join(finished)} in {staging}.")
@@ -43,25 +42,40 @@ def publishing(folder: Path, overwrite: bool) -> Iterator[None]:
 
 
 def _move_in(staging: Path, folder: Path, overwrite: bool) -> None:
-    """At no moment does `folder` hold the files of two runs."""
+    """At no moment does `folder` hold the files of two runs.
+
+    No old file is deleted until all new ones are in. If one can't be moved,
+    all go back to where they were.
+    """
     if not (new := _names(staging)):
         return
     # Another run may have ended in the meantime.
     job.check_folder(folder, overwrite, new)
-    stale = sorted(OF_THE_MODEL.intersection(_names(folder)).difference(new))
-    if stale and MODEL in new and (folder / MODEL).exists():
-        earlier = folder / staging.name.replace("unfinished", "earlier")
-        earlier.mkdir()
-        for name in stale:
-            (folder / name).rename(earlier / name)
+    held = set(_names(folder))
+    replaced = sorted(held.intersection(new))
+    stale = sorted(held & OF_THE_MODEL - set(new)) if MODEL in replaced else []
+    earlier = folder / staging.name.replace("unfinished", "earlier")
+    earlier.mkdir()
+    try:
+        with contextlib.ExitStack() as undo:
+            for name, source, target in [
+                *((name, folder, earlier) for name in replaced + stale),
+                *((name, staging, folder) for name in new),
+            ]:
+                with writing(folder / name):
+                    (source / name).rename(target / name)
+                undo.callback((target / name).rename, source / name)
+            undo.pop_all()
+        for name in replaced:
+            (earlier / name).unlink()
+    finally:
+        with contextlib.suppress(OSError):
+            earlier.rmdir()
+    if stale:
         print(
             f"Moved the earlier run's {', '.join(stale)} to {earlier}.",
             file=sys.stderr,
         )
-    for name in new:
-        (folder / name).unlink(missing_ok=True)
-    for name in new:
-        (staging / name).rename(folder / name)
 
 
 def _names(folder: Path) -> list[str]:

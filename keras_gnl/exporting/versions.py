@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+from keras_gnl.files import draft_folder
 
 
 def find_versions(base_path: Path) -> dict[int, Path]:
@@ -28,9 +29,8 @@ def draft_version(base_path: str | os.PathLike[str]) -> Iterator[Path]:
             "numbered versions."
         )
     base.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=base) as aside:
-        # Only its owner may read a temporary folder, so the draft lies in it.
-        yield base / Path(aside).name / "version"
+    with draft_folder(base) as aside:
+        yield aside / "version"
 
 
 def publish(draft: Path) -> Path:

@@ -12,6 +12,7 @@ import keras_gnl as gnl
 from keras_gnl.cli.job import FILES
 from keras_gnl.cli.main import main
 from keras_gnl.cli.publishing import publishing
+from keras_gnl.exporting.versions import draft_version
 from keras_gnl.files import replacing
 from tests.disks import contents, room_for
 from tests.tables import driven
@@ -89,15 +90,74 @@ def test_a_run_that_ended_meanwhile_is_not_overwritten(out):
 
 def test_a_stop_while_the_files_move_in_mixes_no_runs(out, monkeypatch):
     def rename(path, target):
-        if path.name == "metrics.json":
+        if path.name == "metrics.json" and "unfinished" in path.parent.name:
             raise KeyboardInterrupt
         shutil.move(path, target)
 
     monkeypatch.setattr(Path, "rename", rename)
     with pytest.raises(KeyboardInterrupt), publishing(out, True):
         write(out, *FILES)
-    assert set(contents(out).values()) == {b"new"}
-    assert sorted(p.name for p in out.rglob("*.*")) == sorted(FILES)
+    assert contents(out) == dict.fromkeys(FILES, b"earlier")
+    assert sorted(p.name for p in out.glob("unfinished-*/*")) == sorted(FILES)
+
+
+def hold_open(monkeypatch, held):
+    """Refuses what Windows refuses while Excel has the file `held` open."""
+
+    def guarded(action):
+        def act(path, *arguments, **options):
+            if held in (path, *arguments):
+                raise PermissionError(errno.EACCES, "in use", str(path))
+            return action(path, *arguments, **options)
+
+        return act
+
+    for name in ("rename", "replace", "unlink"):
+        monkeypatch.setattr(Path, name, guarded(getattr(Path, name)))
+
+
+def test_a_result_that_is_open_is_named_before_training(
+    out, monkeypatch, capsys
+):
+    before = contents(out)
+    hold_open(monkeypatch, out / "graph.csv")
+    assert refit(out) == 2
+    assert f"{out / 'graph.csv'} can't be replaced" in capsys.readouterr().err
+    assert contents(out) == before and not list(out.glob("*/*"))
+
+
+@pytest.mark.parametrize("name", [*FILES, "trials.csv"])
+def test_a_result_that_is_opened_meanwhile_costs_no_other(
+    out, name, monkeypatch
+):
+    (out / "trials.csv").write_text("earlier")
+    before = contents(out)
+    refusal = pytest.raises((ValueError, PermissionError), match=name)
+    with refusal, publishing(out, True):
+        write(out, *FILES)
+        hold_open(monkeypatch, out / name)
+    assert contents(out) == before
+    assert sorted(p.name for p in out.glob("*/*")) == sorted(FILES)
+
+
+def test_drafts_have_their_folders_usual_access(tmp_path):
+    (tmp_path / "usual").mkdir()
+    usual = (tmp_path / "usual").stat().st_mode
+    with replacing(tmp_path / "result.csv") as draft:
+        draft.write_text("new")
+        assert draft.parent.stat().st_mode == usual
+    with draft_version(tmp_path / "models") as draft:
+        assert draft.parent.stat().st_mode == usual
+
+
+def test_redirected_output_is_utf_8(out, monkeypatch):
+    data = out.parent / "data.csv"
+    driven(60).rename(columns={"a": "Łódź"}).to_csv(data, index=False)
+    assert refit(out) == 0
+    with (out / "printed.csv").open("w", encoding="cp1252") as file:
+        monkeypatch.setattr(sys, "stdout", file)
+        assert main(["predict", str(out / "model.keras"), str(data)]) == 0
+    assert "Łódź" in (out / "printed.csv").read_text("utf-8")
 
 
 def test_printing_to_a_full_disk_gives_one_line(out, monkeypatch, capsys):
