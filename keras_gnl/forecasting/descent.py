@@ -14,7 +14,7 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.forecasting.averaging import RunningMean
 from keras_gnl.forecasting.checkpoints import Checkpoint
 from keras_gnl.forecasting.progress import Run, Schedule
-from keras_gnl.forecasting.steps import Step
+from keras_gnl.forecasting.steps import Step, device_name
 from keras_gnl.models import NetworkModel, Recipe
 from keras_gnl.regularizers import prune
 
@@ -36,9 +36,7 @@ def descend(
     An epoch is the stretch between two checks. Training stops early once a
     third of the checks in a row have brought no new best.
 
-    This is not `model.fit`, whose epochs can't follow the clock, and whose
-    generator input makes TensorFlow under Python 3.11 lower malloc's mmap
-    threshold for good, which slows every later step.
+    This is not `model.fit`, whose epochs can't follow the clock.
 
     Args:
         model: The prepared model.
@@ -90,7 +88,7 @@ def descend(
         if recipe.average and run.mean.is_due(schedule.done):
             run.mean.add(model.get_weights())
         if schedule.step == first + 1:
-            bar.set_description("Training", refresh=False)
+            bar.set_description(f"Training on {device_name()}", refresh=False)
             bar.reset()
             bar.initial = schedule.done
         bar.update(schedule.done - bar.n)

@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import os
+import shutil
 from collections.abc import Iterator
 
 import keras
@@ -112,6 +114,19 @@ def precision(model: NetworkModel) -> Iterator[None]:
     finally:
         for layer, policy in policies:
             layer.dtype_policy = policy
+
+
+def device_name() -> str:
+    """Returns where training runs, for the progress bar.
+
+    TensorFlow's own warning about a GPU that it can't use is hidden with its
+    other start-up notes, so this says it instead.
+    """
+    kind = keras.distribution.list_devices()[0].partition(":")[0].upper()
+    installed = shutil.which("nvidia-smi") and _on_tensorflow()
+    if kind == "CPU" and installed and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        return "the CPU (for the GPU, see the `gpu` extra in the manual)"
+    return f"the {kind}"
 
 
 def has_bfloat16() -> bool:

@@ -1,3 +1,6 @@
+import shutil
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -65,3 +68,19 @@ def test_only_the_hops_train_in_bfloat16(monkeypatch):
     assert rounded.dtype == "float32"
     assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.03
     np.testing.assert_array_equal(model(inputs), before)
+
+
+def test_the_progress_bar_names_the_device(monkeypatch, capsys):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr(keras.distribution, "list_devices", lambda: ["gpu:0"])
+    gnl.Forecaster(window=2, model="gcn").fit(driven(60), max_minutes=0.01)
+    assert "Training on the GPU" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("driver", [None, "/usr/bin/nvidia-smi"])
+def test_a_gpu_that_tensorflow_cannot_use_is_pointed_out(monkeypatch, driver):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(keras.distribution, "list_devices", lambda: ["cpu:0"])
+    monkeypatch.setattr(shutil, "which", lambda name: driver)
+    assert steps.device_name().startswith("the CPU")
+    assert ("`gpu` extra" in steps.device_name()) == bool(driver)
