@@ -1,6 +1,6 @@
-# The official image with our settings. For a GPU, build with
-# --build-arg IMAGE=tensorflow/serving:2.20.0-gpu
-ARG IMAGE=tensorflow/serving:2.20.0
+# The official image, which is linux/amd64 only, with our settings. For a GPU:
+# --build-arg IMAGE=tensorflow/serving:2.21.0-gpu
+ARG IMAGE=tensorflow/serving:2.21.0
 FROM ${IMAGE}
 
 COPY --chmod=444 models.config batching.config /

@@ -15,6 +15,8 @@ x-server: &server
       read_only: true
       bind:
         create_host_path: false
+  # The official images have no build for Arm.
+  platform: linux/amd64
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -32,7 +34,7 @@ services:
     build:
       context: .
       args:
-        IMAGE: tensorflow/serving:2.20.0-gpu
+        IMAGE: tensorflow/serving:2.21.0-gpu
     environment:
       # TensorFloat-32 keeps three digits, too few to match the forecaster.
       NVIDIA_TF32_OVERRIDE: "0"

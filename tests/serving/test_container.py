@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import urllib.request
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def test_the_settings_agree_with_the_client_and_the_local_server():
     assert f"target: {model.base_path}\n      read_only: true" in compose
     assert re.findall(r"- (.*):\$.*:850.\n", compose) == ["127.0.0.1"] * 2
     tags = set(re.findall(r"tensorflow/serving:(\S+)", compose + image))
-    assert tags == {"2.20.0", "2.20.0-gpu"}
+    assert tags == {"2.21.0", "2.21.0-gpu"}
+    assert "platform: linux/amd64" in compose
 
 
 def docker(*words, **environment):
@@ -58,7 +60,10 @@ def docker(*words, **environment):
 def container(request, tmp_path):
     """Yields the gRPC and REST addresses of a server of `tmp_path`."""
     if not shutil.which("docker") or (info := docker("info")).returncode:
+        assert "REQUIRE_DOCKER" not in os.environ, "No Docker engine answers."
         pytest.skip("No Docker engine answers, so TF Serving can't run.")
+    if sys.platform != "linux":
+        pytest.skip("The image is for Linux.")
     if request.param == "gpu" and "nvidia" not in info.stdout:
         pytest.skip("The Docker engine has no NVIDIA runtime.")
     tmp_path.chmod(0o755)
