@@ -2,9 +2,6 @@
 
 import numbers
 from collections.abc import Callable, Collection
-from typing import TypeVar
-
-Choice = TypeVar("Choice")
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:
@@ -29,7 +26,7 @@ def check_number(
     return float(value)
 
 
-def check_choice(
+def check_choice[Choice](
     name: str, value: Choice, allowed: Collection[Choice]
 ) -> Choice:
     """Returns `value` if it is one of `allowed`."""
@@ -41,7 +38,7 @@ def check_choice(
     return value
 
 
-def optional(
+def optional[Choice](
     check: Callable[..., Choice], name: str, value: object, *limits: float
 ) -> Choice | None:
     """Returns `None` for `None`, and otherwise what `check` returns."""

@@ -1,12 +1,14 @@
 """Stands in for a disk that fills up."""
 
 import contextlib
-import resource
+
+import pytest
 
 
 @contextlib.contextmanager
 def room_for(size):
     """Makes the system refuse to write any file past `size` bytes."""
+    resource = pytest.importorskip("resource", reason="Windows has no limits.")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
     try:

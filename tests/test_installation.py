@@ -1,12 +1,12 @@
 """The package on its own: built, installed elsewhere, and on JAX."""
 
-import configparser
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -38,24 +38,44 @@ def python(*words, cwd, **environment):
     return done.stdout
 
 
-def test_the_requirements_admit_colabs_versions():
-    lines = (ROOT / "tests/colab-versions.txt").read_text().splitlines()
-    colab = dict(line.split("==") for line in lines if line[0] != "#")
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    listed = setup["options"]["install_requires"].strip().splitlines()
-    admits = {each.name: each.specifier for each in map(Requirement, listed)}
-    assert {"keras", "tensorflow"} < colab.keys() & admits.keys()
-    for name in colab.keys() & admits.keys():
-        assert colab[name] in admits[name], name
+def pins(name):
+    lines = (ROOT / "requirements" / name).read_text().splitlines()
+    return dict(
+        line.split(" ;")[0].split("==") for line in lines if line[0] != "#"
+    )
+
+
+def admitted(python_version):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = project["dependencies"] + project["optional-dependencies"]["test"]
+    return {
+        each.name: each.specifier
+        for each in map(Requirement, listed)
+        if not each.marker
+        or each.marker.evaluate({"python_version": python_version})
+    }
+
+
+@pytest.mark.parametrize(
+    "lock, version", [("lock.txt", "3.14"), ("lock-colab.txt", "3.13")]
+)
+def test_each_lock_meets_the_requirements(lock, version):
+    locked = pins(lock)
+    for name, specifier in admitted(version).items():
+        assert locked[name] in specifier, f"Run `make lock` for {name}."
+
+
+def test_the_requirements_replace_none_of_colabs_versions():
+    assert pins("colab-versions.txt").items() <= pins("lock-colab.txt").items()
     # Colab lacks it, so pip takes the newest, and a TensorFlow to match.
-    assert "2.21.0" not in admits["tensorflow-serving-api"]
+    assert "2.21.0" not in admitted("3.13")["tensorflow-serving-api"]
 
 
+@pytest.mark.colab
 def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "keras_gnl", source / "keras_gnl")
-    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
     python("-m", "build", "--wheel", "--no-isolation", cwd=source)
     (wheel,) = source.glob("dist/*.whl")
@@ -75,7 +95,8 @@ def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
     assert str(site) in python(
         "-c", "import keras_gnl; print(keras_gnl)", **elsewhere
     )
-    python(site / "bin/keras-gnl", "demo", "--out", "demo", **elsewhere)
+    assert list(site.glob("*/keras-gnl*"))
+    python("-m", "keras_gnl", "demo", "--out", "demo", **elsewhere)
     assert {path.name for path in (tmp_path / "demo").iterdir()} == set(FILES)
     metrics = json.loads((tmp_path / "demo/metrics.json").read_text())
     assert metrics["graph_average_precision"] >= 0.95

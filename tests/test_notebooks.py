@@ -67,6 +67,7 @@ def test_all_six_are_valid_without_outputs_and_install_alike():
         assert cells[0].source == code_cells(NOTEBOOKS[0])[0].source
 
 
+@pytest.mark.colab
 def test_your_own_table_runs_on_its_sample():
     result = run(1)
     first = result.errors.loc[1]
@@ -87,6 +88,7 @@ def test_your_own_table_takes_an_upload_in_long_form(monkeypatch):
     assert found.to_numpy().tolist() == [["a", "b"]]
 
 
+@pytest.mark.colab
 def test_plain_keras_finds_the_true_edges_with_their_signs():
     result = run(2, [("epochs=8", "epochs=2")])
     true = result.true != 0

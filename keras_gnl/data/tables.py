@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from keras_gnl.data.limits import refuse_many_values
 
-Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray
+type Table = pd.DataFrame | pd.Series | np.ndarray
 
 
 class Runs(dict[Hashable, pd.DataFrame]):
     """Checked wide tables by their run's name, `None` for a lone table."""
 
 
-Tables: TypeAlias = Table | Sequence[Table] | Runs
+type Tables = Table | Sequence[Table] | Runs
 
 LONG_COLUMNS = {"time", "node", "value"}
 LARGEST_VALUE = 1e30
@@ -137,7 +136,7 @@ def _is_long(table: Tables) -> bool:
 
 
 def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
-    if not isinstance(table, Table):
+    if not isinstance(table, Table.__value__):
         raise ValueError(
             "A table must be a DataFrame or an array; `read_table` reads one "
             f"from a file. Received: {type(table).__name__}"

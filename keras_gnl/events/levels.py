@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,8 @@ import pandas as pd
 from keras_gnl.checks import check_number
 from keras_gnl.data.tables import LARGEST_VALUE, list_names
 
-Level: TypeAlias = float | Mapping[Hashable, float] | pd.Series | None
-Quantiles: TypeAlias = float | Sequence[float] | None
+type Level = float | Mapping[Hashable, float] | pd.Series | None
+type Quantiles = float | Sequence[float] | None
 
 
 class Levels(NamedTuple):

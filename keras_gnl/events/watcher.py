@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, get_type_hints
+from typing import Any, Self, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,9 @@ from keras_gnl.graphs.edge_table import with_runs
 
 FORMAT_VERSION = 1
 MOST_NODES = 3_000
-Fitted = TypeVar("Fitted")
 
 
-class Watcher(Generic[Fitted]):
+class Watcher[Fitted]:
     """The base class of `Warner` and `Detector`.
 
     Args:

@@ -29,7 +29,7 @@ class PooledScores:
     ) -> None:
         """Takes arrays `(batch, horizon, nodes)`; NaN targets are skipped."""
         seen = np.isfinite(actual) & np.isfinite(forecast)
-        covered = seen * np.nan
+        covered: np.ndarray = seen * np.nan
         if lower is not None and upper is not None:
             covered = seen & (lower <= actual) & (actual <= upper)
         actual = np.where(seen, actual, 0).astype("float64")

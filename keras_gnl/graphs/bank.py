@@ -122,7 +122,7 @@ def _blends(mixture: Mixture, most: int, size: int | None) -> np.ndarray:
     for nearest in distance.argmin(axis=1):
         counts = np.bincount(nearest, minlength=len(blends))
         order = np.argsort(-counts, kind="stable")[:most]
-        least = min(counts.max(), max(20, 0.1 * len(nearest) / len(blends)))
+        least = np.clip(0.1 * len(nearest) / len(blends), 20, counts.max())
         kept.append(np.sort(order[counts[order] >= least]))
     if len(kept) > 1:
         # Graphs that each target found alone go from its low values to its

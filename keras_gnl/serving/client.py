@@ -1,7 +1,7 @@
 """A client for TensorFlow Serving that takes and returns tables."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 import pandas as pd
@@ -13,8 +13,6 @@ from keras_gnl.forecasting.distribution import Distribution
 from keras_gnl.forecasting.stream import Stream
 from keras_gnl.serving.connection import Connection, NotServedError
 from keras_gnl.serving.remote import RemotePredictor
-
-Answer = TypeVar("Answer")
 
 
 class Client:
@@ -97,7 +95,7 @@ class Client:
     def _remote(self) -> RemotePredictor:
         return RemotePredictor(self._connection, self._version)
 
-    def _ask(self, ask: Callable[[Forecaster], Answer]) -> Answer:
+    def _ask[Answer](self, ask: Callable[[Forecaster], Answer]) -> Answer:
         remote = self._remote()
         try:
             return ask(_forecaster(remote))

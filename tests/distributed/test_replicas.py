@@ -36,6 +36,8 @@ def call(job, index=None):
 
 def run(script, folder):
     """Runs a shell script, and returns the results of each process."""
+    if sys.platform == "win32":
+        pytest.skip("It needs a POSIX shell.")
     process = subprocess.Popen(
         script,
         shell=True,

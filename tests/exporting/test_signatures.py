@@ -102,6 +102,8 @@ def answers(case, request, tmp_path_factory):
             arrays |= {} if isinstance(given, str) else {key: given}
         fetches = {f"{job}/{k}": v.name for k, v in tensors.outputs.items()}
         plan.append([feeds, fetches])
+    if sys.platform != "linux":
+        pytest.skip("It opens TensorFlow's libraries by their names on Linux.")
     scratch = tmp_path_factory.mktemp("c_api")
     (scratch / "jobs").write_text(json.dumps(plan))
     np.savez(scratch / "in.npz", **arrays)

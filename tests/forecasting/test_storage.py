@@ -9,6 +9,8 @@ import pytest
 import keras_gnl as gnl
 from tests.tables import hours, noise
 
+pytestmark = pytest.mark.colab
+
 
 def saved_tables():
     index = hours(1002, start="2024", tz="Europe/Amsterdam")

@@ -177,6 +177,7 @@ def test_the_graph_is_source_by_target(name, forecaster, planted):
     assert along > against or name in BOTH_WAYS
 
 
+@pytest.mark.colab
 def test_a_saved_file_gives_the_same(forecaster, planted, forecast, tmp_path):
     forecaster.save(tmp_path / "model.keras")
     loaded = gnl.load(tmp_path / "model.keras")

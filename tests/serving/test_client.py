@@ -65,6 +65,7 @@ def stand(runtimes):
 
 
 @pytest.mark.parametrize("name", ["rich", "plain"])
+@pytest.mark.colab
 def test_it_returns_the_forecasters_tables(stand, runtimes, name):
     stand.loaded, case = {1: runtimes[name]}, getattr(cases, name)()
     table, known = case.table, case.covariates
