@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import keras_gnl as gnl
-from keras_gnl.forecasting.fitting import progress_bar
+from keras_gnl.training.fitting import progress_bar
 from keras_gnl.tuning.trials import as_problem
 
 

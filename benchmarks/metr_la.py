@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import keras_gnl as gnl
-from keras_gnl.forecasting.evaluation import PooledScores
+from keras_gnl.inference.evaluation import PooledScores
 
 WINDOW = HORIZON = 12
 STEPS = [3, 6, 12]
@@ -60,7 +60,7 @@ def errors(
     forecaster: gnl.Forecaster, table: pd.DataFrame, origins: np.ndarray
 ) -> pd.Series:
     """Returns the MAE at `STEPS`, and its mean over all steps."""
-    predictor, scores = forecaster._predictor, PooledScores(HORIZON)
+    predictor, scores = forecaster.predictor, PooledScores(HORIZON)
     panel = predictor.schema.encode(table, HORIZON)
     for _, batch in predictor.forecasts(panel, origins):
         scores.add(batch["actual"], batch["forecast"])

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from keras_gnl.metrics import MaskedCORR, MaskedMetric, MaskedRSE
-from keras_gnl.models.mtgnn import MTGNN
+from keras_gnl.models.mtgnn.model import MTGNN
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 
 WINDOW, BATCH_SIZE = 168, 4

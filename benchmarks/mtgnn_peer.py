@@ -16,8 +16,8 @@ from benchmarks.metr_la import HORIZON, STEPS, WINDOW, test_origins
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, Season
 from keras_gnl.data.windows import Inputs
-from keras_gnl.forecasting.evaluation import PooledScores
-from keras_gnl.models.mtgnn import MTGNN
+from keras_gnl.inference.evaluation import PooledScores
+from keras_gnl.models.mtgnn.model import MTGNN
 
 Batch = tuple[Inputs, np.ndarray]
 Result = tuple[np.ndarray, np.ndarray]

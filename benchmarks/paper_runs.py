@@ -13,11 +13,11 @@ import sklearn.covariance
 from tqdm import tqdm
 
 import keras_gnl as gnl
-from keras_gnl.forecasting.descent import descend
-from keras_gnl.forecasting.evaluation import score_frame
-from keras_gnl.forecasting.problem import Problem
-from keras_gnl.forecasting.progress import Schedule
 from keras_gnl.graphs.correlations import partial_correlations
+from keras_gnl.inference.evaluation import score_frame
+from keras_gnl.training.data import TrainingData
+from keras_gnl.training.descent import descend
+from keras_gnl.training.progress import Schedule
 
 NUM_CHECKS = 10
 NASDAQ_EDGES = 182
@@ -52,10 +52,10 @@ class DataSet:
         return self.table.iloc[: round(0.8 * len(self.table))]
 
     @functools.cached_property
-    def problem(self) -> Problem:
+    def problem(self) -> TrainingData:
         forecaster = gnl.Forecaster(model="gnl_paper", **self.settings)
-        return Problem(
-            forecaster._settings, self.known, adjacency=self.adjacency
+        return TrainingData(
+            forecaster.settings, self.known, adjacency=self.adjacency
         )
 
 

@@ -70,10 +70,10 @@ def our_curve(
         Curve(),
     )
     forecaster.fit(known, roads, callbacks=[curve], verbose=0)
-    panel, rows = forecaster._predictor.schema.encode(known, HORIZON), []
+    panel, rows = forecaster.predictor.schema.encode(known, HORIZON), []
     for seconds, weights, num_windows in curve.points:
         forecaster.model.set_weights(weights)
-        batches = forecaster._predictor.forecasts(panel, job.validation)
+        batches = forecaster.predictor.forecasts(panel, job.validation)
         forecasts = np.concatenate([batch["forecast"] for _, batch in batches])
         rows.append((seconds, job.mae(job.validation, forecasts), num_windows))
     return pd.DataFrame(rows, columns=COLUMNS), forecaster.model

@@ -18,7 +18,7 @@ import scipy.sparse
 from matplotlib.figure import Figure
 
 import keras_gnl as gnl
-from keras_gnl.graphs import shortlists
+from keras_gnl.switching_var import screening as shortlists
 
 # After the package, whose settings for TensorFlow must come first.
 from keras.callbacks import Callback  # isort: skip

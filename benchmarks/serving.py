@@ -19,7 +19,7 @@ import keras_gnl as gnl
 from benchmarks.metr_la import HORIZON, WINDOW, read
 from benchmarks.serving_load import serve
 from keras_gnl.serving.connection import Connection
-from keras_gnl.serving.remote import MOST_BATCH, RemotePredictor
+from keras_gnl.serving.remote import MAX_BATCH, RemotePredictor
 
 SECONDS = 2.0
 """How long each measurement runs."""
@@ -86,7 +86,7 @@ def measure_model(
     """Prints a model's rows, and returns its calls in process."""
     fill_zeros(forecaster)
     runtime = gnl.serving.Runtime(forecaster.export(base))
-    nodes, recent = f"{table.shape[1]:,}", table[-WINDOW - MOST_BATCH :]
+    nodes, recent = f"{table.shape[1]:,}", table[-WINDOW - MAX_BATCH :]
     with serve(base) as (address, _), gnl.serving.Client(address) as client:
         connection = Connection(address, "gnl", 60, None)
         about = RemotePredictor(connection, None).description
@@ -99,7 +99,7 @@ def measure_model(
         requests = {
             "window": ("serving_default", window),
             "step": ("step", step),
-            f"{MOST_BATCH} windows": (
+            f"{MAX_BATCH} windows": (
                 "serving_default",
                 about.request(panel, origins, WINDOW),
             ),

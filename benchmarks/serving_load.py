@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import keras_gnl as gnl
-from keras_gnl.exporting.versions import draft_version, publish
+from keras_gnl.serving.versions import draft_version, publish
 
 NUM_CLIENTS = 16
 NUM_CHANGES = 5

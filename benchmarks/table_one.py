@@ -18,7 +18,7 @@ import pandas as pd
 import keras_gnl as gnl
 from benchmarks.metr_la import test_origins
 from keras_gnl.files import replacing
-from keras_gnl.forecasting.evaluation import PooledScores
+from keras_gnl.inference.evaluation import PooledScores
 from keras_gnl.models import MODELS
 
 SCORES = ["mae", "rmse", "r2"]

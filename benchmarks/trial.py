@@ -7,10 +7,10 @@ import pandas as pd
 
 import keras_gnl as gnl
 from benchmarks.peer_job import Job
-from keras_gnl.models.ridge import fit_ridge
+from keras_gnl.models.baselines.ridge import fit_ridge
 
 VAR_LAGS = (1, 2, 4, 8, 24)
-MOST_VAR_FEATURES = 300
+MAX_VAR_FEATURES = 300
 
 
 class Trial:
@@ -29,7 +29,7 @@ class Trial:
 
     def job(self, seconds: float = 0.0) -> Job:
         """Returns the task, split as the forecaster split it."""
-        predictor, horizon = self.forecaster._predictor, self.forecaster.horizon
+        predictor, horizon = self.forecaster.predictor, self.forecaster.horizon
         panel = predictor.schema.encode(self.table, horizon)
         rows, cut = len(panel.rows()), self.known - self.known // 8
         assert rows == len(self.table), (
@@ -48,7 +48,7 @@ class Trial:
 
     def forecasts(self) -> np.ndarray:
         """Returns the default model's."""
-        predictor, job = self.forecaster._predictor, self.job()
+        predictor, job = self.forecaster.predictor, self.job()
         panel = predictor.schema.encode(self.table, job.horizon)
         batches = predictor.forecasts(panel, job.test)
         return np.concatenate([outputs["forecast"] for _, outputs in batches])
@@ -114,7 +114,7 @@ def ridge_var(job: Job) -> np.ndarray:
         fits = (features @ weights).reshape(-1, *targets.shape[1:])
         return np.split(base + spread * fits, cuts)[1:]
 
-    most = min(job.window, max(1, MOST_VAR_FEATURES // len(center)))
+    most = min(job.window, max(1, MAX_VAR_FEATURES // len(center)))
     candidates = (
         forecasts(num_lags, differenced)
         for num_lags in VAR_LAGS

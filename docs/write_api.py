@@ -18,8 +18,8 @@ Members that come from Keras are left out, and those of layers. The members that
 all models share are under `NetworkModel`. `make api` writes this page.
 """
 RESULTS = (
-    "keras_gnl.forecasting.distribution:Distribution",
-    "keras_gnl.forecasting.stream:Stream",
+    "keras_gnl.inference.distribution:Distribution",
+    "keras_gnl.inference.stream:Stream",
     "keras_gnl.comparison:Comparison",
     "keras_gnl.likelihoods.laws:Law",
     "keras_gnl.models.reference:ReferenceModel",

@@ -41,10 +41,10 @@ _HOMES = {
     "compare": "comparison",
     "datasets": "data",
     "load": "forecaster",
-    "read_adjacency": "data.reading",
-    "read_links": "data.reading",
-    "read_static": "data.reading",
-    "read_table": "data.reading",
+    "read_adjacency": "io.reading",
+    "read_links": "io.reading",
+    "read_static": "io.reading",
+    "read_table": "io.reading",
     "simulate": "data",
 }
 __all__ = [*_HOMES, *_MODULES]

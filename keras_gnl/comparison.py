@@ -15,16 +15,16 @@ from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.forecasting.evaluation import score_frame
-from keras_gnl.forecasting.pooling import pool_steps
-from keras_gnl.forecasting.spans import scored_span
+from keras_gnl.inference.evaluation import score_frame
+from keras_gnl.inference.pooling import pool_steps
+from keras_gnl.inference.spans import scored_span
 from keras_gnl.models import MODELS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 NAIVE = ("last_value", "seasonal")
-MOST_SNAPSHOTS = 10
+MAX_SNAPSHOTS = 10
 CURVE_VALUES = 200_000
 """Bound on the values in the windows that score one point of a curve."""
 
@@ -169,7 +169,7 @@ class _Snapshots(keras.callbacks.Callback):
             self.keep(self.model)
 
     def keep(self, model: keras.Model) -> None:
-        if len(self.kept) == MOST_SNAPSHOTS:
+        if len(self.kept) == MAX_SNAPSHOTS:
             del self.kept[1::2]
         self.kept.append((time.monotonic() - self.began, model.get_weights()))
 
@@ -181,7 +181,7 @@ def _score(
     snapshots: list[tuple[float, list[np.ndarray]]],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns scores and a curve. The last snapshot stays in the model."""
-    predictor = forecaster._predictor
+    predictor = forecaster.predictor
     panel, origins = scored_span(
         predictor,
         holdout.test,

@@ -15,21 +15,20 @@ import pandas as pd
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
-from keras_gnl.distributed.placement import place_fit
-from keras_gnl.forecasting.calibration import recalibrate
-from keras_gnl.forecasting.checkpoints import Checkpoint
-from keras_gnl.forecasting.distribution import Distribution, likelihood_of
-from keras_gnl.forecasting.evaluation import score_frame
-from keras_gnl.forecasting.fitting import fit_predictor
-from keras_gnl.forecasting.frames import backtest_frame, next_frame
-from keras_gnl.forecasting.graph_methods import GraphMethods
-from keras_gnl.forecasting.predictor import Predictor
-from keras_gnl.forecasting.problem import Problem
-from keras_gnl.forecasting.spans import scored_span
-from keras_gnl.forecasting.storage import load_predictor, save_predictor
-from keras_gnl.forecasting.stream import Stream
-from keras_gnl.forecasting.training import sample_origins
+from keras_gnl.diagnostics.graph_methods import GraphMethods
+from keras_gnl.inference.distribution import Distribution, likelihood_of
+from keras_gnl.inference.evaluation import score_frame
+from keras_gnl.inference.frames import backtest_frame, next_frame
+from keras_gnl.inference.predictor import Predictor
+from keras_gnl.inference.spans import scored_span
+from keras_gnl.inference.storage import load_predictor, save_predictor
+from keras_gnl.inference.stream import Stream
 from keras_gnl.models import MODELS, NetworkModel
+from keras_gnl.training.calibration import recalibrate
+from keras_gnl.training.checkpoints import Checkpoint
+from keras_gnl.training.data import TrainingData
+from keras_gnl.training.distributed.placement import place_fit
+from keras_gnl.training.fitting import fit_predictor
 
 
 class Forecaster(GraphMethods):
@@ -105,6 +104,20 @@ class Forecaster(GraphMethods):
         }
         self._fitted, self._is_chief = None, True
 
+    @classmethod
+    def from_predictor(cls, predictor: Predictor) -> "Forecaster":
+        """Returns the fitted forecaster that `predictor` does the work of."""
+        settings = dict(predictor.settings)
+        options = settings.pop("options")
+        forecaster = cls(**settings, **options)
+        forecaster._fitted = predictor
+        return forecaster
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's checked arguments, with the model's `options`."""
+        return dict(self._settings)
+
     @property
     def horizon(self) -> int:
         """Steps that are forecast."""
@@ -123,17 +136,17 @@ class Forecaster(GraphMethods):
     @property
     def nodes(self) -> list[Hashable]:
         """The names of the series, in the order of the model's node axis."""
-        return list(self._predictor.schema.nodes)
+        return list(self.predictor.schema.nodes)
 
     @property
     def periods(self) -> list[int]:
         """The seasonal periods that `fit` found, in rows."""
-        return [season.rows for season in self._predictor.schema.seasons]
+        return [season.rows for season in self.predictor.schema.seasons]
 
     @property
     def model(self) -> NetworkModel:
         """The underlying Keras model."""
-        return self._predictor.model
+        return self.predictor.model
 
     @property
     def is_chief(self) -> bool:
@@ -181,7 +194,7 @@ class Forecaster(GraphMethods):
             deadline = time.monotonic() + 60 * check_number(
                 "max_minutes", max_minutes
             )
-        problem = Problem(
+        problem = TrainingData(
             self._settings, table, past, future, adjacency, static
         )
         with contextlib.ExitStack() as stack:
@@ -217,7 +230,7 @@ class Forecaster(GraphMethods):
             past: Covariates known up to the origin.
             future: Covariates for the window and the steps ahead.
         """
-        return next_frame(self._predictor, table, times, past, future)
+        return next_frame(self.predictor, table, times, past, future)
 
     def backtest(
         self,
@@ -243,7 +256,7 @@ class Forecaster(GraphMethods):
             future: Covariates known ahead.
         """
         return backtest_frame(
-            self._predictor, table, start, steps, stride, past, future
+            self.predictor, table, start, steps, stride, past, future
         )
 
     def distribution(
@@ -262,7 +275,7 @@ class Forecaster(GraphMethods):
         They are for the rows of `predict`, which takes `times`. With `start`,
         they are for those of `backtest`, which takes `steps` and `stride`.
         """
-        predictor = self._predictor
+        predictor = self.predictor
         name, data = likelihood_of(predictor), (past, future)
         if start is None and steps is None and stride == 1:
             frame = next_frame(predictor, table, times, *data, name)
@@ -291,8 +304,8 @@ class Forecaster(GraphMethods):
         the column `crps`.
         """
         return score_frame(
-            self._predictor,
-            *scored_span(self._predictor, table, past, future, start),
+            self.predictor,
+            *scored_span(self.predictor, table, past, future, start),
         )
 
     def recalibrate(
@@ -307,9 +320,9 @@ class Forecaster(GraphMethods):
         All of `table` counts, so pass recent rows that were not trained on.
         A likelihood's scale or dispersion is corrected too.
         """
-        predictor = self._predictor
-        panel, origins = scored_span(self._predictor, table, past, future)
-        origins = sample_origins(origins, predictor)
+        predictor = self.predictor
+        panel, origins = scored_span(self.predictor, table, past, future)
+        origins = predictor.sample_origins(origins)
         sizes = (predictor.window, self.horizon)
         recalibrate(predictor, Windows(panel, *sizes, origins=origins))
         return self
@@ -320,7 +333,7 @@ class Forecaster(GraphMethods):
         A worker that is not the chief writes nothing.
         """
         if self.is_chief:
-            save_predictor(self._predictor, path)
+            save_predictor(self.predictor, path)
 
     def export(self, base_path: str | os.PathLike[str]) -> Path:
         """Writes the next numbered SavedModel version, and returns its folder.
@@ -330,24 +343,17 @@ class Forecaster(GraphMethods):
         """
         if not self.is_chief:
             return Path(base_path)
-        from keras_gnl.exporting import export_predictor  # Needs TensorFlow.
+        from keras_gnl.serving.saved_model import (
+            export_predictor,  # Needs TensorFlow.
+        )
 
-        return export_predictor(self._predictor, base_path)
+        return export_predictor(self.predictor, base_path)
 
     def stream(self) -> Stream:
         """Returns a stream, which takes rows one at a time, as they arrive."""
-        return Stream(self._predictor)
+        return Stream(self.predictor)
 
 
 def load(path: str | os.PathLike[str]) -> Forecaster:
     """Returns the forecaster that `Forecaster.save` wrote to `path`."""
-    return around(load_predictor(path))
-
-
-def around(predictor: Predictor) -> Forecaster:
-    """Returns the fitted forecaster that `predictor` does the work of."""
-    settings = dict(predictor.settings)
-    options = settings.pop("options")
-    forecaster = Forecaster(**settings, **options)
-    forecaster._fitted = predictor
-    return forecaster
+    return Forecaster.from_predictor(load_predictor(path))

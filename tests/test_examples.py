@@ -10,8 +10,8 @@ import keras
 import pandas as pd
 import pytest
 
-from keras_gnl.forecasting.training import Trainer
 from keras_gnl.models import MODELS
+from keras_gnl.training.trainer import Trainer
 from tests.manual import PAGES, ROOT, blocks
 from tests.tables import noise
 

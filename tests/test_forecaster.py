@@ -105,7 +105,7 @@ def test_graph_takes_labels_and_a_stride(monkeypatch):
     assert list(forecaster.origins(table)) == list(
         forecaster.graph(table)["time"]
     )
-    monkeypatch.setattr(edge_table, "MOST_GRAPH_ROWS", 100)
+    monkeypatch.setattr(edge_table, "MAX_GRAPH_ROWS", 100)
     with pytest.raises(ValueError, match="`stride`"):
         forecaster.graph(table)
 

@@ -19,16 +19,18 @@ FILES = {
 # such as `checks`, stands above them all.
 ORDER = [
     "data",
-    "graphs",
+    "graphs io",
+    "switching_var",
     "layers plots",
+    "uncertainty",
     "likelihoods",
     "losses optimizers regularizers",
     "callbacks metrics",
     "models",
-    "forecasting",
-    "distributed exporting",
-    "forecaster",
-    "comparison events report serving tuning",
+    "inference",
+    "diagnostics training",
+    "forecaster serving",
+    "comparison events report tuning",
     "cli",
     "__main__",
 ]
@@ -73,7 +75,10 @@ def loaded_by(*names):
             if name in FILES:
                 waiting += named_in(tree(name), in_functions=False)
             if name == "keras_gnl.models":
-                waiting += [f"{name}.{model}" for model in MODEL_CLASSES]
+                waiting += [
+                    f"{name}.{place.split(':')[0]}"
+                    for place in MODEL_CLASSES.values()
+                ]
     return found
 
 
@@ -97,7 +102,7 @@ def test_imports_point_one_way():
         ("forecaster", ON_FIRST_USE),
         ("events", ON_FIRST_USE),
         ("tuning", ON_FIRST_USE - {"keras_tuner"}),
-        ("data.reading", ON_FIRST_USE | {"keras"}),
+        ("io.reading", ON_FIRST_USE | {"keras"}),
         ("cli.main", ON_FIRST_USE | {"keras", "numpy", "pandas"}),
     ],
 )

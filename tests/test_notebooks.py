@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
-from keras_gnl.forecasting.training import Trainer
+from keras_gnl.training.trainer import Trainer
 from tests.data.publisher import SENSORS, publishing
 from tests.manual import ROOT
 from tests.tables import driven, long_form

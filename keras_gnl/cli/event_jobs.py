@@ -20,11 +20,11 @@ from keras_gnl.cli.flags import (
 from keras_gnl.cli.inputs import as_labels, read_data, read_hints
 from keras_gnl.cli.job import check_folder
 from keras_gnl.cli.output import write_csv
-from keras_gnl.data.event_lists import read_events, tabulate
 from keras_gnl.data.grid import Grid
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import as_runs, natural_order
 from keras_gnl.files import replacing
+from keras_gnl.io.event_lists import read_events, tabulate
 
 FILES = (
     "model.keras",
@@ -170,8 +170,8 @@ def _forecaster(
     covariates: dict[str, Any],
 ) -> "gnl.Forecaster":
     """Reads or fits it, after the checks that need no training."""
+    from keras_gnl.events.base import refuse_many_pairs
     from keras_gnl.events.levels import check_levels
-    from keras_gnl.events.watcher import refuse_many_pairs
     from keras_gnl.models import MODELS
 
     settings = given(flags, FORECASTER)

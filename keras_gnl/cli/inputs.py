@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from keras_gnl.cli.flags import COVARIATES, HINTS, READING, given
-from keras_gnl.data.reading import read_links, read_static, read_table
+from keras_gnl.io.reading import read_links, read_static, read_table
 
 
 def read_data(

@@ -12,7 +12,7 @@ import keras_gnl as gnl
 from keras_gnl.cli.flags import FORECASTER, given
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import as_runs
-from keras_gnl.distributed.cluster import WorkerLostError, rank
+from keras_gnl.training.distributed.cluster import WorkerLostError, rank
 
 FILES = (
     "model.keras",
@@ -52,7 +52,7 @@ class Job:
 
         A fit that was killed goes on from its checkpoint in the folder.
         """
-        from keras_gnl.forecasting.checkpoints import Checkpoint  # Needs Keras.
+        from keras_gnl.training.checkpoints import Checkpoint  # Needs Keras.
 
         with Checkpoint(self.flags.out) as checkpoint:
             try:

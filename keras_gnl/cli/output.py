@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from keras_gnl.data.spreadsheets import quote_name
+from keras_gnl.io.spreadsheets import quote_name
 
 NAME_COLUMNS = ("node", "source", "target", "run")
 BATCH_ROWS = 100_000

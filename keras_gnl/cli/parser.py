@@ -15,7 +15,7 @@ from keras_gnl.cli.flags import (
     TRAINING,
     add_flags,
 )
-from keras_gnl.distributed.cluster import rank
+from keras_gnl.training.distributed.cluster import rank
 
 ONE_MACHINE = ("tune", "compare", "events")
 """The commands that train, but in which every worker would write results."""

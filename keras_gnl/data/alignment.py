@@ -11,8 +11,8 @@ import scipy.signal
 
 from keras_gnl.data.seasons import Season, phases
 
-MOST_NODES = 32
-LEAST_GAIN = 0.1
+MAX_NODES = 32
+MIN_GAIN = 0.1
 """The labels stand unless a shift lowers the squared error by this share."""
 
 
@@ -35,7 +35,7 @@ class Template:
         cls, values: np.ndarray, clock: np.ndarray, seasons: list[Season]
     ) -> "Template":
         """Fits to one run `(rows, nodes)`, with NaN for missing values."""
-        nodes = np.arange(values.shape[1])[:: values.shape[1] // MOST_NODES + 1]
+        nodes = np.arange(values.shape[1])[:: values.shape[1] // MAX_NODES + 1]
         sample = np.ma.masked_invalid(values[:, nodes].astype("float64"))
         spreads = np.ma.masked_equal(sample.std(axis=0), 0).filled(1)
         standard = ((sample - sample.mean(axis=0)) / spreads).filled(0)
@@ -65,7 +65,7 @@ class Template:
         errors = slide(shape**2, seen) - offsets - 2 * slide(shape, sample)
         errors = errors.sum(axis=1) + np.square(sample).sum()
         best = int(errors.argmin())
-        return best if errors[best] < (1 - LEAST_GAIN) * errors[0] - 1e-6 else 0
+        return best if errors[best] < (1 - MIN_GAIN) * errors[0] - 1e-6 else 0
 
 
 def _waves(clock: np.ndarray, seasons: list[Season]) -> np.ndarray:

@@ -11,7 +11,7 @@ WEEK = 7 * DAY
 MONDAY = 4 * DAY
 """Lengths and wall-clock times are in microseconds; 1970-01-05 is a Monday."""
 
-MOST_SLOTS_PER_ROW = 50
+MAX_SLOTS_PER_ROW = 50
 REMEDY = "Resample the table, or pass freq='rows' to take rows as they come."
 
 Ranges = list[list[int]]
@@ -24,7 +24,7 @@ def wall_clock(index: pd.DatetimeIndex) -> np.ndarray:
 
 def refuse_sparse(num_slots: float, index: pd.Index) -> None:
     """Refuses a table that would be nearly all gaps, before filling it."""
-    if num_slots > MOST_SLOTS_PER_ROW * len(index) + 10_000:
+    if num_slots > MAX_SLOTS_PER_ROW * len(index) + 10_000:
         longest = int(np.argmax(index[1:] - index[:-1]))
         raise ValueError(
             f"The {len(index)} rows are spread over {num_slots:.0f} steps; "

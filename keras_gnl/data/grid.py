@@ -9,7 +9,7 @@ import pandas as pd
 
 from keras_gnl.checks import check_count, check_number
 
-MOST_CELLS = 100_000
+MAX_CELLS = 100_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,9 +52,9 @@ class Grid:
                 "`bounds` must be west, east, south, north, with west < east "
                 f"and south < north. Received: bounds={self.bounds}"
             )
-        if math.prod(check_count("shape", n) for n in self.shape) > MOST_CELLS:
+        if math.prod(check_count("shape", n) for n in self.shape) > MAX_CELLS:
             raise ValueError(
-                f"A grid can have at most {MOST_CELLS:,} cells. "
+                f"A grid can have at most {MAX_CELLS:,} cells. "
                 f"Received: shape={self.shape}"
             )
 

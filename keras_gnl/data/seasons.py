@@ -10,8 +10,8 @@ import scipy.signal
 DAY = 86_400.0
 WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
-MOST_HARMONICS = {DAY: 12, WEEK: 3, YEAR: 6}
-MOST_SAMPLED_NODES = 256
+MAX_HARMONICS = {DAY: 12, WEEK: 3, YEAR: 6}
+MAX_SAMPLED_NODES = 256
 NEIGHBOURS = np.array([-6, -5, -4, -3, -2, 2, 3, 4, 5, 6])
 
 
@@ -53,7 +53,7 @@ def find_seasons(
         dated: Whether the clock is in seconds. Then day, week and year are
             tried first, and other periods only if none of them is found.
     """
-    sample = values[:, :: values.shape[1] // MOST_SAMPLED_NODES + 1]
+    sample = values[:, :: values.shape[1] // MAX_SAMPLED_NODES + 1]
     used = np.flatnonzero(np.isfinite(np.diff(sample, axis=0)).any(axis=1))
     if len(used) < 12:
         return []
@@ -62,9 +62,7 @@ def find_seasons(
     step = float(np.median(np.abs(np.diff(clock))))
     found = []
     if dated:
-        found = [
-            _test(changes, clock, step, *c) for c in MOST_HARMONICS.items()
-        ]
+        found = [_test(changes, clock, step, *c) for c in MAX_HARMONICS.items()]
     if not any(found):
         periods = _peak_periods(changes)
         if len(periods) == 1:

@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
-MOST_STEPS = 5_000_000
+MAX_STEPS = 5_000_000
 ENDS = (offsets.MonthEnd, offsets.QuarterEnd, offsets.YearEnd)
 
 
@@ -109,10 +109,10 @@ def _dated(
 
 def _count(steps: float, first: Any, last: Any) -> int:
     """Returns a number of borders that is sure to reach past `last`."""
-    if not steps <= MOST_STEPS:
+    if not steps <= MAX_STEPS:
         raise ValueError(
             f"The events from {first} to {last} span too many steps: the limit "
-            f"is about {MOST_STEPS:,}. Take a longer `freq`, or set `start` "
+            f"is about {MAX_STEPS:,}. Take a longer `freq`, or set `start` "
             "and `end`."
         )
     return int(steps) + 3

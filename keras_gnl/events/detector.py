@@ -10,14 +10,14 @@ from keras_gnl.checks import check_choice, check_number
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.events.base import BaseEventModel, split
 from keras_gnl.events.history import refuse_large
 from keras_gnl.events.residuals import SIDES, Residuals
 from keras_gnl.events.scores import SCOPES, Thresholds, score_frame
-from keras_gnl.events.watcher import Watcher, split
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.forecasting.spans import scored_span
+from keras_gnl.inference.spans import scored_span
 
-MOST_TRAINING_ROWS = 2048
+MAX_TRAINING_ROWS = 2048
 
 
 class Detections(NamedTuple):
@@ -42,7 +42,7 @@ class Norms(NamedTuple):
     thresholds: Thresholds
 
 
-class Detector(Watcher[Norms]):
+class Detector(BaseEventModel[Norms]):
     """Detects a surprising step *after* it is seen, and names the nodes.
 
     Args:
@@ -92,7 +92,7 @@ class Detector(Watcher[Norms]):
         training, validation = split(panel, self._predictor.window, 1)
         usual, checked = (
             panel.values[origins + 1] - self._forecast(panel, origins)
-            for origins in (thin(training, MOST_TRAINING_ROWS), validation)
+            for origins in (thin(training, MAX_TRAINING_ROWS), validation)
         )
         if np.isnan(usual).all() or np.isnan(checked).all():
             raise ValueError(

@@ -9,7 +9,7 @@ from keras_gnl.events.levels import Levels
 SPANS = (4, 16, 64, 256, 1024)
 """Rows that the recent past is summed over."""
 
-MOST_VALUES = 50_000_000
+MAX_VALUES = 50_000_000
 
 
 class History:
@@ -75,9 +75,9 @@ class History:
 
 
 def refuse_large(num_values: int) -> None:
-    if num_values > MOST_VALUES:
+    if num_values > MAX_VALUES:
         raise ValueError(
-            f"Events are sought in at most {MOST_VALUES:,} values at a time. "
+            f"Events are sought in at most {MAX_VALUES:,} values at a time. "
             f"Pass fewer rows. Received: {num_values:,} values"
         )
 

@@ -5,14 +5,14 @@ from keras import ops
 from matplotlib.axes import Axes
 from sklearn.manifold import TSNE
 
+from keras_gnl.compiled import split_origins
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.windows import Windows
 from keras_gnl.events.outlook import Outlook, Question
-from keras_gnl.forecasting.predictor import Predictor
+from keras_gnl.inference.predictor import Predictor
 from keras_gnl.plots import canvas
-from keras_gnl.reader import split_origins
 
-MOST_POINTS = 300
+MAX_POINTS = 300
 KINDS = [("no event follows", "0.65"), ("an event follows", "tab:red")]
 
 
@@ -36,7 +36,7 @@ def plot_latent(
     whole = has_latent and states(origins[:1]).shape[1] == 1
     labels = question.labels(origins)["network" if whole else "node"]
     labels = labels.reshape(len(origins), -1)
-    cases = [thin(np.flatnonzero(labels == k), MOST_POINTS) for k in (0, 1)]
+    cases = [thin(np.flatnonzero(labels == k), MAX_POINTS) for k in (0, 1)]
     which, nodes = np.divmod(np.sort(np.concatenate(cases)), labels.shape[1])
     if len(which) < 5:
         raise ValueError(f"A map needs 5 cases. Received: {len(which)}")

@@ -16,8 +16,8 @@ from keras_gnl.events.rules import Forms, Rules
 from keras_gnl.events.scores import SCOPES, Thresholds, choose_threshold
 
 NUM_FOLDS = 4
-LEAST_CASES = 5
-MOST_CASES = (300_000, 100_000)
+MIN_CASES = 5
+MAX_CASES = (300_000, 100_000)
 """Cases without and with an event that the classifier is fitted to."""
 
 
@@ -103,7 +103,7 @@ class Question:
         """Fits to the training origins, and calibrates on the others."""
         phases = self.history.panel.phases
         taught, labels = self.labels(training), self.labels(validation)
-        _refuse_few("training", taught["node"], LEAST_CASES)
+        _refuse_few("training", taught["node"], MIN_CASES)
         _refuse_few("validation", labels["node"], 1)
         (cases, checks), (network_cases, network_checks) = (
             [
@@ -150,7 +150,7 @@ class Question:
         labels = cases.labels
         others, events = (
             min(1, most / np.sum(labels == label))
-            for label, most in enumerate(MOST_CASES)
+            for label, most in enumerate(MAX_CASES)
         )
         draws = np.random.default_rng(seed).random(labels.shape, "float32")
         chosen = np.isfinite(labels) & (

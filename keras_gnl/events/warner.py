@@ -11,19 +11,19 @@ from keras_gnl.data.covariates import adjacency_matrix
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables
+from keras_gnl.events.base import BaseEventModel, split
 from keras_gnl.events.history import SPANS, History
 from keras_gnl.events.levels import Level, Levels, Quantiles, check_levels
 from keras_gnl.events.outlook import Outlook, Question
 from keras_gnl.events.scores import score_frame
-from keras_gnl.events.watcher import Watcher, split
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.forecasting.spans import span
 from keras_gnl.graphs.edge_table import with_runs
+from keras_gnl.inference.spans import span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_FITTED_VALUES = 6_000_000
+MAX_FITTED_VALUES = 6_000_000
 """Origins times nodes that `fit` reads, for training and for validation."""
 
 
@@ -40,7 +40,7 @@ class Warnings(NamedTuple):
     network: pd.DataFrame
 
 
-class Warner(Watcher[Outlook]):
+class Warner(BaseEventModel[Outlook]):
     """Gives the probability of an extreme value *before* it is seen.
 
     It learns from the forecast, the recent values of the node, its neighbours
@@ -132,7 +132,7 @@ class Warner(Watcher[Outlook]):
             links = np.abs(adjacency_matrix(adjacency, nodes))
         panel, _ = span(predictor, table, past, future)
         training, validation = (
-            thin(origins, MOST_FITTED_VALUES // len(nodes))
+            thin(origins, MAX_FITTED_VALUES // len(nodes))
             for origins in split(panel, predictor.window, settings["within"])
         )
         levels = Levels.fit(

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.ndimage
 import scipy.stats
 
-LEAST_EIGENVALUE = 0.01
-LEAST_VARIANCE = 0.01
-LEAST_SHARED_ROWS = 3
+MIN_EIGENVALUE = 0.01
+MIN_VARIANCE = 0.01
+MIN_SHARED_ROWS = 3
 FAINT = 0.4
 """The share of an edge's greatest weight below which it is faint."""
 
@@ -105,11 +105,11 @@ def _measure(rows: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     mean = np.nansum(rows, axis=0) / observed.sum(axis=0).clip(1)
     values = np.nan_to_num(rows - mean)
     squares, shared = values**2, observed.T @ observed
-    known = (shared >= LEAST_SHARED_ROWS) & ~np.eye(len(shared), dtype=bool)
+    known = (shared >= MIN_SHARED_ROWS) & ~np.eye(len(shared), dtype=bool)
     count = float(np.median(shared[known])) if known.any() else 1.0
     shared = shared.clip(1)
     # The floor keeps a stuck sensor's tiny errors from counting as movement.
-    spread = np.maximum(squares.T @ observed, LEAST_VARIANCE * shared)
+    spread = np.maximum(squares.T @ observed, MIN_VARIANCE * shared)
     matrix = values.T @ values / np.sqrt(spread * spread.T)
     # Shared outliers and bursts make chance correlations larger.
     noise = squares.T @ squares / (spread * spread.T) / (1 + 2 * matrix**2)
@@ -119,5 +119,5 @@ def _measure(rows: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     identity = np.eye(len(matrix))
     # Entries from different rows need not make a positive-definite matrix.
     sizes, axes = np.linalg.eigh(matrix * trust + identity)
-    matrix = (axes * sizes.clip(LEAST_EIGENVALUE)) @ axes.T
+    matrix = (axes * sizes.clip(MIN_EIGENVALUE)) @ axes.T
     return _scaled(matrix, matrix) + identity, count, noise * trust**2

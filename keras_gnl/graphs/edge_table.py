@@ -8,7 +8,7 @@ import pandas as pd
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.candidates import Pairs
 
-MOST_GRAPH_ROWS = 20_000_000
+MAX_GRAPH_ROWS = 20_000_000
 
 
 def pair_table(
@@ -69,10 +69,10 @@ def sign_of(mean: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 def refuse_graph_rows(count: int) -> None:
     """Refuses a graph table of `count` rows, if that is past the limit."""
-    if count > MOST_GRAPH_ROWS:
+    if count > MAX_GRAPH_ROWS:
         raise ValueError(
             f"The graph would have at least {count:,} rows, and the limit is "
-            f"{MOST_GRAPH_ROWS:,}. Raise `stride`, or narrow `start` and `end`."
+            f"{MAX_GRAPH_ROWS:,}. Raise `stride`, or narrow `start` and `end`."
         )
 
 

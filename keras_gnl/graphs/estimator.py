@@ -23,7 +23,7 @@ from keras_gnl.graphs.edge_table import (
     sign_of,
     with_runs,
 )
-from keras_gnl.graphs.innovations import LEAST_ROWS, innovations
+from keras_gnl.graphs.innovations import MIN_ROWS, innovations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,9 +91,9 @@ class GraphEstimator(abc.ABC):
         if schema.seasons:
             panel = schema.encode(table, 1)
         pairs = np.isfinite(np.diff(panel.values, axis=0)).sum(axis=0).max()
-        if pairs < LEAST_ROWS:
+        if pairs < MIN_ROWS:
             raise ValueError(
-                f"A graph needs a series with at least {LEAST_ROWS} values "
+                f"A graph needs a series with at least {MIN_ROWS} values "
                 f"that directly follow another. Received: at most {pairs}"
             )
         runs = panel.runs.values()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-LEAST_ROWS = 10
+MIN_ROWS = 10
 ROUNDING = 2e-7
 """The relative error of values that were stored in single precision."""
 
@@ -28,7 +28,7 @@ def innovations(
     Returns:
         An array shaped like `values`. It is NaN where a value or the one
         before it is missing, and for a series that holds no surprise or has
-        fewer than `LEAST_ROWS` such pairs of values.
+        fewer than `MIN_ROWS` such pairs of values.
     """
     num_rows = len(values)
     run, clock = np.full(num_rows, -1), np.zeros(num_rows)
@@ -40,7 +40,7 @@ def innovations(
         series = pd.Series(values[:, node], dtype="float64")
         change = series.diff().where(clock > 0)
         used = change.notna().to_numpy()
-        if used.sum() < LEAST_ROWS:
+        if used.sum() < MIN_ROWS:
             continue
         # An unknown earlier change counts as none, so a gap costs one row.
         earlier = change.groupby(run).shift([1, 2]).fillna(0)

@@ -10,7 +10,7 @@ from keras_gnl.data.tables import list_names, refuse_blanks
 
 GRAPH_COLUMNS = ["time", "source", "target", "weight"]
 EDGE_COLUMNS = ["source", "target", "strength", "selected"]
-LEAST_TIMES_FOR_STRIDE = 5
+MIN_TIMES_FOR_STRIDE = 5
 
 
 def check_columns(table: object, *layouts: list[str]) -> None:
@@ -130,6 +130,6 @@ def _is_skipped(label: Any, listed: pd.Index, steps: pd.Index | None) -> bool:
     else:
         places = np.round(1e6 * times.to_numpy(float)).astype("int64")
     gaps = places - places[1]
-    return len(listed) >= LEAST_TIMES_FOR_STRIDE and bool(
+    return len(listed) >= MIN_TIMES_FOR_STRIDE and bool(
         gaps[0] % max(np.gcd.reduce(gaps[1:]), 1)
     )

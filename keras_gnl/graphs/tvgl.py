@@ -12,11 +12,11 @@ from keras_gnl.graphs.admm import PENALTIES, solve_tvgl
 from keras_gnl.graphs.correlations import Correlations
 from keras_gnl.graphs.estimator import Estimate, GraphEstimator
 
-MOST_ENTRIES = 4_000_000
+MAX_ENTRIES = 4_000_000
 """The limit on slices × nodes², at which the solver holds about 1 GB."""
 
-USUAL_ENTRIES = 250_000
-USUAL_ROWS = 25
+DEFAULT_ENTRIES = 250_000
+DEFAULT_ROWS = 25
 
 
 class TVGL(GraphEstimator):
@@ -77,12 +77,14 @@ class TVGL(GraphEstimator):
 
     def _cut(self, runs: list[range], num_nodes: int) -> list[list[np.ndarray]]:
         """Returns the rows of each slice of each run."""
-        usual = np.clip(USUAL_ENTRIES // num_nodes**2, 6, 100)
-        rows = self.slice_rows or max(USUAL_ROWS, sum(map(len, runs)) // usual)
+        usual = np.clip(DEFAULT_ENTRIES // num_nodes**2, 6, 100)
+        rows = self.slice_rows or max(
+            DEFAULT_ROWS, sum(map(len, runs)) // usual
+        )
         counts = [max(1, len(run) // rows) for run in runs]
-        if sum(counts) * num_nodes**2 > MOST_ENTRIES:
+        if sum(counts) * num_nodes**2 > MAX_ENTRIES:
             raise ValueError(
-                f"TVGL takes at most {MOST_ENTRIES // num_nodes**2:,} slices "
+                f"TVGL takes at most {MAX_ENTRIES // num_nodes**2:,} slices "
                 f"of {num_nodes} series, and each run needs one. Raise "
                 f"`slice_rows`, or pass fewer rows. Received: {sum(counts):,} "
                 "slices"

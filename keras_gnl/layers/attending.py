@@ -6,7 +6,7 @@ import operator
 import keras
 from keras import ops
 
-from keras_gnl.graphs.mixture import LARGEST_SURPRISE
+from keras_gnl.switching_var.model import LARGEST_SURPRISE
 from keras_gnl.tensors import Tensor
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_count, check_number, optional
-from keras_gnl.graphs.bank import Bank, soft_tempo
 from keras_gnl.graphs.candidates import Candidates
-from keras_gnl.graphs.design import LARGEST_FACTOR, even
 from keras_gnl.layers.attending import add_evidence, add_up, shares_of
 from keras_gnl.layers.edge_lists import EdgeLists, NoSelfLinks
+from keras_gnl.switching_var.bank import Bank, soft_tempo
+from keras_gnl.switching_var.design import LARGEST_FACTOR, even
 from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
 
 

@@ -17,7 +17,7 @@ PARAMETERS = {
 }
 """Each likelihood's parameters, in the order of a model's last axis."""
 
-USUAL_LEVELS = (0.05, 0.5, 0.95)
+DEFAULT_LEVELS = (0.05, 0.5, 0.95)
 
 
 def parameter_columns(likelihood: str | None) -> list[str]:

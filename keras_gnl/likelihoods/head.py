@@ -6,10 +6,10 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from keras_gnl.layers.spread import LARGEST_LOG, Spread
-from keras_gnl.layers.spread_fitting import Examples, adam, fit_network
 from keras_gnl.likelihoods.laws import Law
 from keras_gnl.tensors import Tensor, split_missing
+from keras_gnl.uncertainty.spread import LARGEST_LOG, Spread
+from keras_gnl.uncertainty.spread_fitting import Examples, adam, fit_network
 
 STEPS, RATE = 150, 0.1
 STEP_VALUES = 10_000

@@ -6,7 +6,7 @@ from typing import Any
 from keras import ops
 
 from keras_gnl.checks import check_number
-from keras_gnl.likelihoods import USUAL_LEVELS, check_levels, law
+from keras_gnl.likelihoods import DEFAULT_LEVELS, check_levels, law
 from keras_gnl.losses import law_of
 from keras_gnl.metrics.masked import PooledMetric, register
 from keras_gnl.tensors import Tensor
@@ -73,7 +73,7 @@ class MaskedPinball(LikelihoodMetric):
     def __init__(
         self,
         likelihood: str,
-        levels: float | Sequence[float] = USUAL_LEVELS,
+        levels: float | Sequence[float] = DEFAULT_LEVELS,
         **kwargs: Any,
     ) -> None:
         super().__init__(likelihood, **kwargs)

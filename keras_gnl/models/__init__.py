@@ -3,7 +3,7 @@
 Each class in `keras_gnl.model_names` is an attribute, such as `GNL`.
 """
 
-import importlib
+import pkgutil
 from typing import Any
 
 # A saved model may have been compiled with one, so they must be registered.
@@ -13,11 +13,16 @@ from keras_gnl.models.base import NetworkModel
 from keras_gnl.models.recipe import Recipe
 
 MODELS: dict[str, type[NetworkModel]] = {
-    name: getattr(importlib.import_module(f"{__name__}.{name}"), kind)
-    for name, kind in MODEL_CLASSES.items()
+    name: pkgutil.resolve_name(f"{__name__}.{place}")
+    for name, place in MODEL_CLASSES.items()
 }
 
-__all__ = ["MODELS", "NetworkModel", "Recipe", *MODEL_CLASSES.values()]
+__all__ = [
+    "MODELS",
+    "NetworkModel",
+    "Recipe",
+    *(kind.__name__ for kind in MODELS.values()),
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from keras import ops
 
 from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
+from keras_gnl.compiled import CompiledFunction
 from keras_gnl.data.limits import refuse_many_nodes
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
@@ -21,18 +22,17 @@ from keras_gnl.models.likelihood_fitting import make_head, start_head
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.resumable import ResumableModel
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
-from keras_gnl.reader import Reader
 from keras_gnl.tensors import Shape, Tensor
 
 if TYPE_CHECKING:
-    from keras_gnl.models.gnl_study import Study
+    from keras_gnl.models.gnl.inspector import Study
 
 Inputs = dict[str, Tensor]
 
-MOST_DENSE_NODES = 3_000
+MAX_DENSE_NODES = 3_000
 """The limit for a model that has a weight for every pair of nodes."""
 
-USUAL_WINDOW = 24
+DEFAULT_WINDOW = 24
 """Rows that a likelihood reads in a model built for windows of any length."""
 
 
@@ -66,7 +66,7 @@ class NetworkModel(ResumableModel):
     trained_rows = math.inf
     """The most rows of a window that add to the cost of a training step."""
 
-    most_nodes = MOST_DENSE_NODES
+    most_nodes = MAX_DENSE_NODES
     """A model that takes more gets its `adjacency` as a sparse array."""
 
     recurrent = False
@@ -102,7 +102,7 @@ class NetworkModel(ResumableModel):
             self.likelihood_head = make_head(
                 likelihood, horizon, self.season_terms.width
             )
-            self.point_reader = Reader(
+            self.point_reader = CompiledFunction(
                 self, lambda inputs: {"forecast": self._point(inputs, False)}
             )
 
@@ -127,7 +127,7 @@ class NetworkModel(ResumableModel):
         if self.likelihood:
             # Beside a closed-form fit, gradients have nothing to improve.
             self.likelihood_head.trainable = bool(self.trainable_weights)
-            window = values[1] or USUAL_WINDOW
+            window = values[1] or DEFAULT_WINDOW
             self.likelihood_head.build((None, window, values[2]))
 
     def _build_scalings(self, shapes: dict[str, Shape]) -> None:
@@ -239,7 +239,7 @@ class NetworkModel(ResumableModel):
             )
         if adjacency is not None:
             links = scipy.sparse.csr_array(adjacency)
-            dense = self.most_nodes <= MOST_DENSE_NODES
+            dense = self.most_nodes <= MAX_DENSE_NODES
             adjacency = links.toarray() if dense else links
         self.fit_start(windows, shapes, adjacency, static)
         if self.likelihood:

@@ -12,7 +12,7 @@ from keras_gnl.models.base import Inputs
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.tensors import Shape, Tensor
 
-MOST_SLOTS = 288
+MAX_SLOTS = 288
 """Five minutes of a day. In a longer season, neighbouring rows share a slot."""
 
 
@@ -25,7 +25,7 @@ def count_slots(panel: Panel) -> tuple[int, ...]:
     rows = panel.origins(1, 1)
     steps = (panel.phases[rows + 1] - panel.phases[rows]) % 1
     lengths = np.append(1, 1 / np.median(steps, axis=0))
-    counts = np.rint(lengths[1:] / lengths[:-1]).clip(2, MOST_SLOTS)
+    counts = np.rint(lengths[1:] / lengths[:-1]).clip(2, MAX_SLOTS)
     return tuple(map(int, counts))
 
 

@@ -23,7 +23,7 @@ from keras_gnl.tensors import (
 )
 
 WALK_STEPS = 10
-MOST_SCORES = 1_000_000_000
+MAX_SCORES = 1_000_000_000
 """Bound on the attention scores that a training step keeps: 4 GB."""
 
 
@@ -123,11 +123,11 @@ class GMAN(ClockedModel):
         lengths = (self.window, self.horizon)
         pairs = sum(length * nodes * (nodes + length) for length in lengths)
         scores = pairs * self.num_heads * self.num_blocks * self.batch_size
-        if scores > MOST_SCORES:
+        if scores > MAX_SCORES:
             raise ValueError(
                 f"With {nodes:,} series, a training step of GMAN keeps "
                 f"{scores:,} attention scores, and the limit is "
-                f"{MOST_SCORES:,}. Lower `batch_size`, `num_blocks`, "
+                f"{MAX_SCORES:,}. Lower `batch_size`, `num_blocks`, "
                 "`num_heads` or `window`, or choose another model."
             )
 

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from keras_gnl.compiled import split_origins
 from keras_gnl.data.sampling import spaced
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers.spread_fitting import Examples
 from keras_gnl.likelihoods import law
-from keras_gnl.reader import split_origins
+from keras_gnl.uncertainty.spread_fitting import Examples
 
 if TYPE_CHECKING:
     from keras_gnl.likelihoods.head import LikelihoodHead

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from keras_gnl.data.tables import Tables, as_runs
 from keras_gnl.graphs.selection import choose_run
 
-MOST_NAMED_LINES = 10
-MOST_LINES = 60
-MOST_LETTERS = 24
+MAX_NAMED_LINES = 10
+MAX_LINES = 60
+MAX_LETTERS = 24
 
 
 def axes(
@@ -29,7 +29,7 @@ def axes(
 
 def short(name: Hashable) -> str:
     """Returns a name as text, with the middle of a long one left out."""
-    text, half = str(name), MOST_LETTERS // 2
+    text, half = str(name), MAX_LETTERS // 2
     return (
         text if len(text) <= 2 * half else f"{text[:half]}…{text[1 - half :]}"
     )
@@ -110,12 +110,12 @@ def draw_series(ax: Axes, series: pd.DataFrame) -> list[Artist]:
     if whole > 30 * spread[spread > 0].quantile(0.2, "lower"):
         series = (series - series.mean()) / spread.where(spread > 0, 1)
         ax.set_ylabel("standardised")
-    if series.shape[1] <= MOST_NAMED_LINES:
+    if series.shape[1] <= MAX_NAMED_LINES:
         lines = ax.plot(series.index, series.to_numpy(), linewidth=0.9)
         for line, name in zip(lines, series, strict=True):
             line.set_label(short(name))
     else:
-        sample = series.iloc[:, :: -(-series.shape[1] // MOST_LINES)]
+        sample = series.iloc[:, :: -(-series.shape[1] // MAX_LINES)]
         ax.plot(series.index, sample.to_numpy(), "0.5", lw=0.4, alpha=0.25)
         label = f"median of {series.shape[1]}"
         lines = ax.plot(series.median(axis=1), "k", lw=1, label=label)

@@ -7,8 +7,8 @@ import pandas as pd
 from keras_gnl.data.tables import list_names, name_text
 from keras_gnl.graphs import selection
 
-MOST_NODES_IN_A_RING = 12
-MOST_NODES_BY_DISTANCE = 400
+MAX_NODES_IN_A_RING = 12
+MAX_NODES_BY_DISTANCE = 400
 
 
 def by_edges(num_nodes: int, edges: np.ndarray) -> np.ndarray:
@@ -17,10 +17,10 @@ def by_edges(num_nodes: int, edges: np.ndarray) -> np.ndarray:
     A layout's time grows with the square of its nodes. So among many, those
     without an edge get NaN.
     """
-    few = num_nodes <= MOST_NODES_BY_DISTANCE
+    few = num_nodes <= MAX_NODES_BY_DISTANCE
     graph = nx.empty_graph(num_nodes if few else 0)
     graph.add_edges_from(edges.tolist())
-    if num_nodes <= MOST_NODES_IN_A_RING or not len(edges):
+    if num_nodes <= MAX_NODES_IN_A_RING or not len(edges):
         found = nx.circular_layout(graph)
     elif few:
         hops = nx.floyd_warshall_numpy(graph)

@@ -13,10 +13,10 @@ from keras_gnl.graphs import selection
 from keras_gnl.plots import canvas
 from keras_gnl.plots.snapshots import NO_EDGES, Snapshot, shown_nodes
 
-MOST_MAPS = 8
+MAX_MAPS = 8
 LABELS_PER_INCH = 6
-LEAST_NODES_FOR_DOTS = 60
-MOST_NODES_FOR_CELLS = 1000
+MIN_NODES_FOR_DOTS = 60
+MAX_NODES_FOR_CELLS = 1000
 """Past this, the dots hide their cells, so that the dots alone are drawn."""
 
 
@@ -89,7 +89,7 @@ def heat_maps(
     if "run" in graph and run is not None:
         graph = graph[graph["run"] == run]  # A run may have no edge at all.
     graph = selection.of_run(graph, run)
-    few = len(names) < LEAST_NODES_FOR_DOTS
+    few = len(names) < MIN_NODES_FOR_DOTS
     labels = _labels(times, series.index, graph, 5 if len(names) <= 8 else 3)
     snapshots = [Snapshot.of(graph, names, t, series.index) for t in labels]
 
@@ -138,9 +138,9 @@ def _labels(
         return list(listed[np.unique(middles.astype(int))])
     given = times if pd.api.types.is_list_like(times) else [times]
     labels = [selection.as_label(time, steps) for time in given]
-    if not 1 <= len(labels) <= MOST_MAPS:
+    if not 1 <= len(labels) <= MAX_MAPS:
         raise ValueError(
-            f"`times` must hold 1 to {MOST_MAPS} times. Received: {len(labels)}"
+            f"`times` must hold 1 to {MAX_MAPS} times. Received: {len(labels)}"
         )
     for label in labels:
         if label not in steps:
@@ -189,13 +189,13 @@ def _draw(
 def _draw_cells(ax: Axes, snapshot: Snapshot, colours: np.ndarray) -> None:
     count, (source, target) = len(snapshot.nodes), snapshot.ends.T
     image = np.ones((1, 1, 4))
-    if count <= MOST_NODES_FOR_CELLS:
+    if count <= MAX_NODES_FOR_CELLS:
         image = np.ones((count, count, 4))
         image[source, target] = colours
     if count:
         far = count - 0.5
         ax.imshow(image, interpolation="nearest", extent=(-0.5, far, far, -0.5))
-    if count >= LEAST_NODES_FOR_DOTS:
+    if count >= MIN_NODES_FOR_DOTS:
         # A lone cell would be a pixel or less.
         order = np.argsort(snapshot.sizes)
         ax.scatter(

@@ -19,7 +19,7 @@ SIGNS = {
     -1: ("#2166ac", "negative"),
     0: ("0.35", "no sign"),
 }
-MOST_NAMES = 30
+MAX_NAMES = 30
 
 
 def network(
@@ -68,7 +68,7 @@ def network(
     drawn = snapshot.take(
         np.argsort(-snapshot.sizes, kind="stable")[:most_edges]
     )
-    few = len(names) <= MOST_NAMES
+    few = len(names) <= MAX_NAMES
     if coordinates is None:
         points, aspect = layouts.by_edges(len(names), drawn.ends), 1.0
     else:
@@ -124,7 +124,7 @@ def _name_nodes(
     spans = np.ptp(points[placed], axis=0)
     scaled = points / np.where(spans > 0, spans, 1)
     named = list(range(len(points)))
-    if len(points) > MOST_NAMES:
+    if len(points) > MAX_NAMES:
         named = _hubs(snapshot, scaled)
     texts = [canvas.short(snapshot.nodes[node]) for node in named]
     style = canvas.literal(texts)
@@ -142,7 +142,7 @@ def _name_nodes(
             textcoords="offset points",
             ha=("right", "center", "left")[x + 1],
             va=("top", "center", "bottom")[y + 1],
-            fontsize="medium" if len(points) <= MOST_NAMES else "small",
+            fontsize="medium" if len(points) <= MAX_NAMES else "small",
             path_effects=[halo],
             **style,
         )
@@ -155,7 +155,7 @@ def _hubs(snapshot: Snapshot, scaled: np.ndarray) -> list[int]:
     )
     free = (degrees > 0) & np.isfinite(scaled[:, 0])
     hubs: list[int] = []
-    while free.any() and len(hubs) < MOST_NAMES // 2:
+    while free.any() and len(hubs) < MAX_NAMES // 2:
         hub = int(np.argmax(degrees * free))
         hubs.append(hub)
         free &= (np.abs(scaled - scaled[hub]) > (0.12, 0.06)).any(axis=1)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from keras_gnl.graphs import selection
 from keras_gnl.plots import canvas
 
-MOST_STEPS = 6
+MAX_STEPS = 6
 
 
 def calibration(shares: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -28,7 +28,7 @@ def calibration(shares: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     selection.check_columns(shares, ["step", "level", "observed"])
     curves = shares.pivot(index="level", columns="step", values="observed")
-    count = min(MOST_STEPS, curves.shape[1])
+    count = min(MAX_STEPS, curves.shape[1])
     places = np.linspace(0, curves.shape[1] - 1, count).round().astype(int)
     colors = mpl.colormaps["viridis"](np.linspace(0, 0.85, count))
     ax = canvas.axes(ax, 5.4, 4.4)

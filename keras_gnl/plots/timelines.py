@@ -12,8 +12,8 @@ from keras_gnl.graphs import selection
 from keras_gnl.plots import canvas
 from keras_gnl.plots.snapshots import ENDS, NO_EDGES, places, shown_nodes
 
-USUAL_EDGES = 6
-MOST_LANE_NAMES = 25
+DEFAULT_EDGES = 6
+MAX_LANE_NAMES = 25
 REGIME_COLUMNS = ["start", "end", "regime"]
 
 
@@ -54,7 +54,7 @@ def edge_weights(
         totals = (
             graph["weight"].abs()[once].groupby([source[once], target[once]])
         )
-        chosen = list(totals.sum().nlargest(USUAL_EDGES).index)
+        chosen = list(totals.sum().nlargest(DEFAULT_EDGES).index)
     else:
         chosen = [_pair_places(pair, nodes) for pair in pairs]
     steps = _steps(graph, times)
@@ -128,7 +128,7 @@ def regimes(
         return ax
     canvas.time_axis(ax, pd.Index(spells["start"]))
     if series is None:
-        ticks = range(0, len(lanes), 1 + len(lanes) // MOST_LANE_NAMES)
+        ticks = range(0, len(lanes), 1 + len(lanes) // MAX_LANE_NAMES)
         texts = [canvas.short(lanes[tick]) for tick in ticks]
         ax.set_yticks(ticks, texts, **canvas.literal(texts))
         ax.set(ylabel=by, ylim=(len(lanes) - 0.5, -0.5))

@@ -11,8 +11,8 @@ import pandas as pd
 from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.forecasting.spans import scored_span
 from keras_gnl.graphs.selection import GRAPH_COLUMNS
+from keras_gnl.inference.spans import scored_span
 from keras_gnl.report.page import render_page
 from keras_gnl.report.survey import survey
 
@@ -66,7 +66,7 @@ class Report:
         self.forecast = forecaster.predict(
             table, times, past=past, future=future
         )
-        predictor = forecaster._predictor
+        predictor = forecaster.predictor
         panel, origins = scored_span(predictor, table, past, future, start)
         if test_runs is not None:
             places = pd.Index(panel.runs).get_indexer(test_runs)

@@ -7,13 +7,13 @@ import numpy as np
 from keras_gnl.report.network import Network
 from keras_gnl.report.section import Section, counted, number, pack
 
-MOST_WEIGHTS = 1_400_000
+MAX_WEIGHTS = 1_400_000
 """Edges times times in the page, a byte each: about 1.9 MB."""
 
 NUM_LISTED = 6
 """Rows of a list of edges."""
 
-MOST_NEIGHBOURS = 20
+MAX_NEIGHBOURS = 20
 NUM_PARTNERS = 4
 NO_GRAPH = Section(
     "No graph",
@@ -71,12 +71,12 @@ def _edges(
 ) -> tuple[dict[str, Any], str, np.ndarray]:
     """Returns the edges that fit the page, a note on them, and their nodes."""
     times = np.arange(len(network.times))
-    room = MOST_WEIGHTS // (2 * len(shown) * len(times))
-    most = np.clip(room, NUM_LISTED, MOST_NEIGHBOURS)
+    room = MAX_WEIGHTS // (2 * len(shown) * len(times))
+    most = np.clip(room, NUM_LISTED, MAX_NEIGHBOURS)
     parts = [network.strongest(end, shown, most) for end in (0, 1)]
     parts += [network.leaders(NUM_LISTED), np.array(needed, int)]
     kept = np.unique(np.concatenate(parts))
-    stride = 1 + len(kept) * len(times) // MOST_WEIGHTS
+    stride = 1 + len(kept) * len(times) // MAX_WEIGHTS
     times = times[::-stride][::-1]
     weights = network.weights[kept].toarray()[:, times]
     units = np.abs(weights).max(axis=1, initial=1e-30) / 127

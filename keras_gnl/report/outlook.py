@@ -13,8 +13,8 @@ from keras_gnl.report.section import (
     quoted,
 )
 
-MOST_SERIES = 2000
-MOST_VALUES = 400_000
+MAX_SERIES = 2000
+MAX_VALUES = 400_000
 """Values of history, forecast and bounds in the page: about 2.1 MB."""
 
 
@@ -33,11 +33,11 @@ class Outlook:
         times = forecast.drop_duplicates("step").set_index("step")["time"]
         self._times = times.sort_index()
         horizon, nodes = len(times), history.shape[1]
-        spare = MOST_VALUES // min(nodes, MOST_SERIES) - 3 * horizon
+        spare = MAX_VALUES // min(nodes, MAX_SERIES) - 3 * horizon
         rows = np.clip(min(8 * horizon, spare), max(60, horizon), 1000)
         self._recent = recent = history.iloc[-rows:]
-        fitting = MOST_VALUES // (len(recent) + 3 * horizon)
-        self.room = int(np.clip(fitting, 1, MOST_SERIES))
+        fitting = MAX_VALUES // (len(recent) + 3 * horizon)
+        self.room = int(np.clip(fitting, 1, MAX_SERIES))
         self._future = np.full((3, horizon, nodes), np.nan)
         self._future[
             :,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-MOST_QUOTED = 60
+MAX_QUOTED = 60
 """Characters of a name in a sentence."""
 
 
@@ -58,8 +58,8 @@ def time_texts(times: pd.DataFrame) -> list[str]:
 
 def quoted(name: Hashable) -> str:
     """Writes a name for a sentence; a long one loses its middle."""
-    text, half = str(name), MOST_QUOTED // 2
-    if len(text) > MOST_QUOTED:
+    text, half = str(name), MAX_QUOTED // 2
+    if len(text) > MAX_QUOTED:
         text = f"{text[:half]}…{text[-half:]}"
     return f"“{text}”"
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from keras_gnl.forecasting.pooling import pool_steps
+from keras_gnl.inference.pooling import pool_steps
 from keras_gnl.report.findings import Findings
 from keras_gnl.report.section import Section, number, pack, percent, time_texts
 

@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.forecasting.evaluation import score_frame
-from keras_gnl.forecasting.frames import graph_frame
-from keras_gnl.forecasting.naive import Naive
-from keras_gnl.forecasting.predictor import Predictor
-from keras_gnl.forecasting.training import sample_origins
-from keras_gnl.forecasting.trust import measure_importance
-from keras_gnl.graphs.edge_table import MOST_GRAPH_ROWS, with_runs
+from keras_gnl.diagnostics.graph_checks import measure_importance
+from keras_gnl.graphs.edge_table import MAX_GRAPH_ROWS, with_runs
+from keras_gnl.inference.evaluation import score_frame
+from keras_gnl.inference.frames import graph_frame
+from keras_gnl.inference.naive import Naive
+from keras_gnl.inference.predictor import Predictor
 from keras_gnl.report.findings import Findings, Graphs
 
-MOST_TIMES = {"lagged": 200, "same_step": 16}
-MOST_ROWS = MOST_GRAPH_ROWS // 4
+MAX_TIMES = {"lagged": 200, "same_step": 16}
+MAX_ROWS = MAX_GRAPH_ROWS // 4
 """Rows of a graph; the rest of the limit is for times with unusually many."""
 
 
@@ -29,7 +28,7 @@ def survey(
     unseen: bool,
 ) -> Findings:
     """Scores the forecasts from `origins`, and reads the panel's graphs."""
-    model, sample = predictor.model, sample_origins(origins, predictor)
+    model, sample = predictor.model, predictor.sample_origins(origins)
     by_origin, by_node = _errors(predictor, panel, sample)
     reliance, lagged, same_step = math.nan, None, None
     if model.has_graph:
@@ -70,10 +69,10 @@ def read_graphs(predictor: Predictor, panel: Panel, kind: str) -> Graphs:
     no graph is read in vain.
     """
     origins = panel.origins(predictor.window, 0)[::-1]
-    origins = origins[:: math.ceil(len(origins) / MOST_TIMES[kind])]
+    origins = origins[:: math.ceil(len(origins) / MAX_TIMES[kind])]
     stride = 2 ** (len(origins) - 1).bit_length()
     parts = [graph_frame(predictor, panel, origins[:1], kind)]
-    while stride > 1 and 2 * sum(map(len, parts)) <= MOST_ROWS:
+    while stride > 1 and 2 * sum(map(len, parts)) <= MAX_ROWS:
         between = origins[stride // 2 :: stride][::-1]
         parts.append(graph_frame(predictor, panel, between, kind))
         stride //= 2

@@ -9,8 +9,8 @@ import pandas as pd
 from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.forecasting.distribution import Distribution
-from keras_gnl.forecasting.stream import Stream
+from keras_gnl.inference.distribution import Distribution
+from keras_gnl.inference.stream import Stream
 from keras_gnl.serving.connection import Connection, NotServedError
 from keras_gnl.serving.remote import RemotePredictor
 

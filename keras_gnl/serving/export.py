@@ -5,11 +5,10 @@ from pathlib import Path
 
 from keras_gnl.checks import check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.exporting import export_predictor
-from keras_gnl.forecasting.calibration import fit_bounds
-from keras_gnl.forecasting.predictor import Predictor
-from keras_gnl.forecasting.training import sample_origins
+from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models import NetworkModel
+from keras_gnl.serving.saved_model import export_predictor
+from keras_gnl.training.calibration import fit_bounds
 
 
 def export(
@@ -36,7 +35,7 @@ def export(
         )
     _refuse_mismatch(model, windows)
     predictor = Predictor(model, windows.schema, windows.window, {})
-    sampled = windows.in_order(sample_origins(windows.origins, predictor), 1)
+    sampled = windows.in_order(predictor.sample_origins(windows.origins), 1)
     fit_bounds(predictor, sampled, sampled, coverage)
     return export_predictor(predictor, base_path)
 

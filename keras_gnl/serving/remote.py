@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from keras_gnl.checks import check_choice
+from keras_gnl.compiled import Arrays, split_origins
 from keras_gnl.data.panel import Panel
-from keras_gnl.exporting.description import Description
-from keras_gnl.forecasting.predictor import Batch
-from keras_gnl.reader import Arrays, split_origins
+from keras_gnl.inference.predictor import Batch
 from keras_gnl.serving.connection import Connection
+from keras_gnl.serving.description import Description
 
-MOST_BATCH = 32
+MAX_BATCH = 32
 """Windows in one request: the `max_batch_size` in `serving/batching.config`."""
 
 _describe = functools.lru_cache(maxsize=8)(Description.from_json)
@@ -75,7 +75,7 @@ class RemotePredictor:
         self, signature: str, panel: Panel, origins: np.ndarray
     ) -> Iterator[Batch]:
         sizes = (self.window, len(self.schema.nodes), signature == "graph")
-        for batch in split_origins(origins, *sizes, MOST_BATCH):
+        for batch in split_origins(origins, *sizes, MAX_BATCH):
             inputs = self.description.request(panel, batch, self.window)
             yield batch, self._call(signature, inputs)
 

@@ -11,9 +11,9 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import config_pb2, saved_model_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
+from keras_gnl.compiled import Arrays
 from keras_gnl.data.tables import LARGEST_VALUE, list_names
-from keras_gnl.exporting.saved_model import WARM_UP_FILE
-from keras_gnl.reader import Arrays
+from keras_gnl.serving.saved_model import WARM_UP_FILE
 
 
 class Runtime:

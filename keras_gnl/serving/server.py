@@ -11,7 +11,7 @@ import grpc
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.serving.connection import LARGEST_MESSAGE
 from keras_gnl.serving.services import Services
-from keras_gnl.serving.shelf import Shelf
+from keras_gnl.serving.version_manager import VersionManager
 
 POLL_SECONDS = 1.0
 GRACE_SECONDS = 5.0
@@ -39,7 +39,7 @@ class Server:
         port: int = 0,
     ) -> None:
         check_number("port", check_count("port", port, 0), below=2**16)
-        self._shelf = Shelf(Path(base_path).absolute())
+        self._shelf = VersionManager(Path(base_path).absolute())
         self._server = grpc.server(
             ThreadPoolExecutor(min(8, os.cpu_count() or 1)),
             options=[

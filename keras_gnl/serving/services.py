@@ -14,7 +14,7 @@ from tensorflow_serving.apis import (
 
 from keras_gnl.data.tables import list_names
 from keras_gnl.serving.runtime import Runtime
-from keras_gnl.serving.shelf import Shelf
+from keras_gnl.serving.version_manager import VersionManager
 
 INVALID = grpc.StatusCode.INVALID_ARGUMENT
 
@@ -25,7 +25,7 @@ class Services(
 ):
     """Answers for one model. Other calls get UNIMPLEMENTED."""
 
-    def __init__(self, name: str, shelf: Shelf) -> None:
+    def __init__(self, name: str, shelf: VersionManager) -> None:
         self._name, self._shelf = name, shelf
 
     def add_to(self, server: grpc.Server) -> None:

@@ -10,9 +10,9 @@ from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
 
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.forecasting.fitting import end_progress, progress_bar
-from keras_gnl.forecasting.training import Trainer
 from keras_gnl.models import NetworkModel
+from keras_gnl.training.fitting import end_progress, progress_bar
+from keras_gnl.training.trainer import Trainer
 from keras_gnl.tuning import space, trials
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from keras_gnl.checks import check_count
 from keras_gnl.data.tables import Tables
-from keras_gnl.forecasting.fitting import end_progress, progress_bar
-from keras_gnl.forecasting.training import Trainer
 from keras_gnl.optimizers import ProximalOptimizer
+from keras_gnl.training.fitting import end_progress, progress_bar
+from keras_gnl.training.trainer import Trainer
 from keras_gnl.tuning import trials
 
 WARM_SHARE = 0.2

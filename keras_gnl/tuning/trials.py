@@ -7,13 +7,13 @@ import pandas as pd
 
 from keras_gnl.callbacks import sparsity
 from keras_gnl.checks import check_number
-from keras_gnl.forecaster import Forecaster, around
-from keras_gnl.forecasting.problem import Problem
-from keras_gnl.forecasting.training import Outcome, Trainer
+from keras_gnl.forecaster import Forecaster
 from keras_gnl.models import Recipe
+from keras_gnl.training.data import TrainingData
+from keras_gnl.training.trainer import Outcome, Trainer
 
 DATA_NAMES = ("past", "future", "adjacency", "static")
-USUAL_BETA_RANGE = (1e-6, 1e-2)
+DEFAULT_BETA_RANGE = (1e-6, 1e-2)
 
 
 class Result(NamedTuple):
@@ -31,17 +31,17 @@ class Result(NamedTuple):
     trials: pd.DataFrame
 
 
-def as_problem(table: Any, arguments: dict[str, Any]) -> Problem:
+def as_problem(table: Any, arguments: dict[str, Any]) -> TrainingData:
     """Sorts `arguments` into `Forecaster`'s own and those of its `fit`."""
     settings = dict(arguments)
     data = {name: settings.pop(name, None) for name in DATA_NAMES}
-    return Problem(Forecaster(**settings)._settings, table, **data)
+    return TrainingData(Forecaster(**settings).settings, table, **data)
 
 
 def as_forecaster(trainer: Trainer) -> Forecaster:
     """Returns a calibrated forecaster with the trainer's present weights."""
     trainer.finish()
-    return around(trainer.predictor)
+    return Forecaster.from_predictor(trainer.predictor)
 
 
 def scores(trainer: Trainer, outcome: Outcome) -> dict[str, float]:
@@ -58,7 +58,7 @@ def scores(trainer: Trainer, outcome: Outcome) -> dict[str, float]:
 def beta_limits(given: Any, recipe: Recipe) -> tuple[float, float]:
     """Returns the range that the user gave, or else the model's."""
     if given is None:
-        return recipe.beta_range or USUAL_BETA_RANGE
+        return recipe.beta_range or DEFAULT_BETA_RANGE
     limits = [check_number("beta_range", value) for value in given]
     if len(limits) != 2 or not 0 < limits[0] < limits[1]:
         raise ValueError(

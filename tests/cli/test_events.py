@@ -18,7 +18,7 @@ QUICK = ["--model=linear", "--window=3", "--verbose=0"]
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(latent, "MOST_POINTS", 10)
+    monkeypatch.setattr(latent, "MAX_POINTS", 10)
 
 
 def printed(capsys, *words):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_gnl.cli import output
-from keras_gnl.data.reading import read_links
-from keras_gnl.data.spreadsheets import quote_name, unquote_name
+from keras_gnl.io.reading import read_links
+from keras_gnl.io.spreadsheets import quote_name, unquote_name
 
 AT_RISK = ["=1+1", "@A1", "-5", "+5", "007", "1E5", "1.50", "1,5", "5%", "3-4"]
 AT_RISK += ["123456789012", "12:30", "SEPT2", "1 May", "true", "'007"]

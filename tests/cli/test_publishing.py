@@ -12,8 +12,8 @@ import keras_gnl as gnl
 from keras_gnl.cli.job import FILES
 from keras_gnl.cli.main import main
 from keras_gnl.cli.publishing import publishing
-from keras_gnl.exporting.versions import draft_version
 from keras_gnl.files import replacing
+from keras_gnl.serving.versions import draft_version
 from tests.disks import contents, room_for
 from tests.tables import driven
 

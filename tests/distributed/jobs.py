@@ -17,11 +17,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gnl.cli.main import main
-from keras_gnl.distributed.cluster import rank
-from keras_gnl.distributed.shared_step import SharedStep
-from keras_gnl.forecasting import checkpoints, problem, steps
-from keras_gnl.forecasting.progress import Checks
-from keras_gnl.forecasting.training import Trainer
+from keras_gnl.training import checkpoints, steps
+from keras_gnl.training import data as problem
+from keras_gnl.training.distributed.cluster import rank
+from keras_gnl.training.distributed.shared_step import SharedStep
+from keras_gnl.training.progress import Checks
+from keras_gnl.training.trainer import Trainer
 from tests.tables import driven, fit, noise
 
 NUM_STEPS = 10
@@ -133,7 +134,7 @@ def command():
         return exchange(step, number, origins)
 
     SharedStep._exchange = noting
-    checkpoints.LEAST_SECONDS, checkpoints.WRITING_SHARE = 0, math.inf
+    checkpoints.MIN_SECONDS, checkpoints.WRITING_SHARE = 0, math.inf
     return main([*COMMAND, "--out", f"out-{rank()}"])
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from keras_gnl.cli.main import main
-from keras_gnl.distributed.cluster import rank
+from keras_gnl.training.distributed.cluster import rank
 from tests.tables import driven, fit_start
 
 TWO = {"worker": ["a:1", "b:1"]}

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_gnl.events import Detector, Warner, watcher
+from keras_gnl.events import Detector, Warner
+from keras_gnl.events import base as watcher
 from keras_gnl.events.residuals import Residuals
 from tests.events.planted import by_method, linear
 from tests.tables import hours, noise
@@ -78,7 +79,7 @@ def test_a_file_gives_the_same_detections(detector, shocked, tmp_path):
 
 
 def test_too_many_nodes_are_refused_before_any_work(forecaster, monkeypatch):
-    monkeypatch.setattr(watcher, "MOST_NODES", 3)
+    monkeypatch.setattr(watcher, "MAX_NODES", 3)
     for kind in (Detector, partial(Warner, above=1)):
         with pytest.raises(ValueError, match="at most 3 series.*Received: 4"):
             kind(forecaster)

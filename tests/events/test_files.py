@@ -46,7 +46,7 @@ def test_cut_damaged_and_foreign_files_are_refused(
         *(whole[:size] for size in range(0, len(whole), 397)),
         whole[:middle] + bytes(80) + whole[middle + 80 :],
         np.random.default_rng(0).bytes(5000),
-        (FOLDER.parent / "forecasting/version_2.keras").read_bytes(),
+        (FOLDER.parent / "inference/version_2.keras").read_bytes(),
         path.read_bytes(),
         pickled,
     ]:

@@ -53,7 +53,7 @@ def fitted(table, window, covariates=None, **settings):
     forecaster = fit_start(table, HORIZON, settings=settings, **covariates)
     # The start leaves the network's output at zero, which would hide faults.
     random = np.random.default_rng(0)
-    width = forecaster._predictor.width
+    width = forecaster.predictor.width
     for weight in [*forecaster.model.trainable_weights, width.leave]:
         if not weight.numpy().any():
             weight.assign(random.normal(0, 0.1, weight.shape))

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import Season
-from keras_gnl.exporting import signatures
-from keras_gnl.exporting.description import Description
+from keras_gnl.serving import signatures
+from keras_gnl.serving.description import Description
 from tests.tables import hours, noise
 
 TENTHS = pd.date_range("2024", periods=30, freq="100ms")
@@ -56,8 +56,8 @@ def test_a_newer_format_is_refused():
 
 
 def test_a_long_list_of_edges_keeps_the_strongest(monkeypatch):
-    monkeypatch.setattr(signatures, "MOST_EDGES", 2)
-    monkeypatch.setattr(signatures, "MOST_EDGES_A_NODE", 0)
+    monkeypatch.setattr(signatures, "MAX_EDGES", 2)
+    monkeypatch.setattr(signatures, "MAX_EDGES_A_NODE", 0)
     graph = tf.constant([[[0, 1, 0], [-3, 0, 0], [0, 2, 0]]], "float32")
     found = signatures.graph(
         lambda inputs: graph,

@@ -8,8 +8,7 @@ import pytest
 
 import keras_gnl as gnl
 from keras_gnl.cli.main import main
-from keras_gnl.exporting import distribution
-from keras_gnl.serving import Client, Runtime, Server
+from keras_gnl.serving import Client, Runtime, Server, distribution
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 

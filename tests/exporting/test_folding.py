@@ -6,11 +6,10 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_gnl.exporting import constants, products
-from keras_gnl.exporting.constants import Constants
-from keras_gnl.exporting.folding import folded
-from keras_gnl.exporting.saved_model import export_predictor
-from keras_gnl.serving import Runtime
+from keras_gnl.serving import Runtime, constants, products
+from keras_gnl.serving.constants import Constants
+from keras_gnl.serving.folding import folded
+from keras_gnl.serving.saved_model import export_predictor
 from tests.exporting import cases
 from tests.exporting.test_signatures import meta_graph, request
 
@@ -42,8 +41,8 @@ def weights(*shape):
 
 
 def force_large(patch):
-    patch.setattr(products, "LEAST_SPARSE_SIZE", 0)
-    patch.setattr(products, "MOST_SPARSE_SHARE", 1)
+    patch.setattr(products, "MIN_SPARSE_SIZE", 0)
+    patch.setattr(products, "MAX_SPARSE_SHARE", 1)
     patch.setattr(constants, "LARGEST_CONSTANT", 8)
 
 
@@ -116,7 +115,7 @@ def test_a_broadcasting_product_is_left_alone(monkeypatch):
 def test_a_large_sparse_model_gives_the_same(monkeypatch, tmp_path):
     force_large(monkeypatch)
     case = cases.rich()
-    folder = export_predictor(case.forecaster._predictor, tmp_path)
+    folder = export_predictor(case.forecaster.predictor, tmp_path)
     functions = meta_graph(folder).graph_def.library.function
     kinds = {node.op for function in functions for node in function.node_def}
     assert "SparseTensorDenseMatMul" in kinds

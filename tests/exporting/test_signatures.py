@@ -57,7 +57,7 @@ def spoil(inputs, name, row, value=np.inf):
 
 def jobs_of(case):
     """Returns each job's signature and inputs; text names an earlier output."""
-    window, size = case.forecaster.window, case.forecaster._predictor.state_size
+    window, size = case.forecaster.window, case.forecaster.predictor.state_size
     seven = request(case, FIRST + np.arange(7), window)
     one = {name: array[3:4] for name, array in seven.items()}
     jobs = {"facts": ("metadata", {"batch": np.zeros(2, "int64")})}
@@ -170,14 +170,14 @@ def test_steps_equal_a_window_and_then_the_whole_rnn(case, answers, batch):
     assert_forecasts(case, outputs, FIRST + window - 1)
 
     outputs, last = answers[f"step {batch} {STEPS - 1}"], FIRST + STEPS - 1
-    panel = case.forecaster._predictor.schema.encode(
+    panel = case.forecaster.predictor.schema.encode(
         case.table, HORIZON, **case.covariates
     )
     inputs, _ = gnl.Windows(panel, STEPS, HORIZON).cut(last + np.arange(batch))
     errors = outputs["forecast"] - case.forecaster.model(inputs)[..., 0]
     assert np.abs(errors / case.spread.to_numpy()).max() < 1e-4
     # The interval still comes from the last window alone.
-    predictor = case.forecaster._predictor
+    predictor = case.forecaster.predictor
     bounds = predictor.width(
         inputs["values"][:, -window:, :, 0],
         outputs["forecast"],

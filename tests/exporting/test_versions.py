@@ -8,9 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from keras_gnl.exporting import saved_model, versions
-from keras_gnl.exporting.versions import draft_version, find_versions, publish
-from keras_gnl.serving import Runtime
+from keras_gnl.serving import Runtime, saved_model, versions
+from keras_gnl.serving.versions import draft_version, find_versions, publish
 from tests.disks import room_for
 from tests.exporting import cases
 
@@ -88,7 +87,7 @@ def test_an_export_killed_at_any_point_leaves_only_whole_versions(
     case = cases.paper()
     whole = files(case.folder)
     # TensorFlow's threads don't survive a fork, so its files are copied.
-    size = case.forecaster._predictor.state_size
+    size = case.forecaster.predictor.state_size
     monkeypatch.setattr(saved_model.Predictor, "state_size", size)
     monkeypatch.setattr(saved_model, "_trace", lambda *_: (None, ["metadata"]))
     monkeypatch.setattr(

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_gnl.graphs.candidates import Candidates
-from keras_gnl.graphs.design import lagged_design
-from keras_gnl.graphs.shortlists import shortlisted
+from keras_gnl.switching_var.design import lagged_design
+from keras_gnl.switching_var.screening import shortlisted
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

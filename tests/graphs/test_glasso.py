@@ -138,7 +138,7 @@ def test_refusals(kind, monkeypatch):
         kind().fit(noise(5))
     with pytest.raises(ValueError, match="at most .* Received: 1,001 series"):
         kind().fit(noise(12, 1001))
-    monkeypatch.setattr(edge_table, "MOST_GRAPH_ROWS", 100)
+    monkeypatch.setattr(edge_table, "MAX_GRAPH_ROWS", 100)
     with pytest.raises(ValueError, match="2,400 rows.*`stride`"):
         kind().fit(chain()).graph()
 

@@ -3,7 +3,7 @@ import numpy as np
 
 import keras_gnl as gnl
 from keras_gnl.layers import LevelCell, NodeRNN, SeasonTerms
-from keras_gnl.models.decomposition import decompose
+from keras_gnl.switching_var.decomposition import decompose
 from tests.tables import hours, noise
 
 

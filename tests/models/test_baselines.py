@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import keras_gnl as gnl
 from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
 from keras_gnl.graphs.tvgl import estimate_last_adjacency
-from keras_gnl.models import MODELS, ridge
+from keras_gnl.models import MODELS
+from keras_gnl.models.baselines import ridge
 from tests.models import baseline_reference as ref
 from tests.tables import driven, noise
 

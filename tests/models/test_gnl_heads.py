@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import keras_gnl as gnl
-from keras_gnl.layers.hop import PLACE_GAIN, Hop
-from keras_gnl.models.gnl_recipe import MOST_HEADS, affordable_heads
+from keras_gnl.models.gnl.hop import PLACE_GAIN, Hop
+from keras_gnl.models.gnl.recipe import MAX_HEADS, affordable_heads
 from tests.tables import driven, fit, mae
 from tests.uncompiled import uncompiled
 
@@ -48,7 +48,7 @@ def test_several_heads_learn_and_are_saved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "seconds, count", [(np.inf, 1), (0, 1), (120, 1), (3600, MOST_HEADS)]
+    "seconds, count", [(np.inf, 1), (0, 1), (120, 1), (3600, MAX_HEADS)]
 )
 def test_only_spare_time_buys_more_heads(seconds, count):
     assert affordable_heads(gnl.Windows(driven(300), 8), seconds) == count

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import keras_gnl as gnl
 from keras_gnl.layers.product_dropout import ProductDropout
-from keras_gnl.models.graph_wavenet import GraphWaveNet
+from keras_gnl.models.mtgnn.graph_wavenet import GraphWaveNet
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from tests.models import wavenet_reference as reference
 from tests.tables import noise

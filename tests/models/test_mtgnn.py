@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.layers.graph_learners import TopKGraph
-from keras_gnl.models.mtgnn import LEARNERS, MTGNN
+from keras_gnl.models.mtgnn.graph_learners import TopKGraph
+from keras_gnl.models.mtgnn.model import LEARNERS, MTGNN
 from tests.models import wavenet_reference as reference
 from tests.tables import noise
 

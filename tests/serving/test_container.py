@@ -16,8 +16,8 @@ from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
 from keras_gnl.serving import Client
-from keras_gnl.serving.remote import MOST_BATCH
-from keras_gnl.serving.shelf import KEPT_VERSIONS
+from keras_gnl.serving.remote import MAX_BATCH
+from keras_gnl.serving.version_manager import KEPT_VERSIONS
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 from tests.serving.test_server import wait_until
@@ -39,7 +39,7 @@ def test_the_settings_agree_with_the_client_and_the_local_server():
     (model,) = text_format.Parse(models, config).model_config_list.config
     assert model.name == "gnl"
     assert model.model_version_policy.latest.num_versions == KEPT_VERSIONS
-    assert f"max_batch_size {{ value: {MOST_BATCH} }}" in batching
+    assert f"max_batch_size {{ value: {MAX_BATCH} }}" in batching
     assert f"target: {model.base_path}\n      read_only: true" in compose
     assert re.findall(r"- (.*):\$.*:850.\n", compose) == ["127.0.0.1"] * 2
     tags = set(re.findall(r"tensorflow/serving:(\S+)", compose + image))

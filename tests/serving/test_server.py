@@ -15,7 +15,7 @@ import keras_gnl as gnl
 from benchmarks.serving_load import clients
 from keras_gnl.serving import Client, Server
 from keras_gnl.serving.connection import Connection
-from keras_gnl.serving.shelf import Shelf
+from keras_gnl.serving.version_manager import VersionManager
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 
@@ -107,7 +107,7 @@ def test_it_keeps_to_loopback_and_to_a_port_of_its_own(server, tmp_path):
 def test_a_broken_version_leaves_the_old_one_serving(tmp_path, caplog):
     case = cases.paper()
     case.install(tmp_path, 1)
-    shelf = Shelf(tmp_path)
+    shelf = VersionManager(tmp_path)
     for version in (2, 3):
         case.install(tmp_path, version)
     shutil.rmtree(tmp_path / "3/assets.extra")

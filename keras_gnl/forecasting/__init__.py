@@ -1,1 +1,0 @@
-"""The parts of `Forecaster`: fitting, result tables, scores and files."""

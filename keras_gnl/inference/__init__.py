@@ -1,0 +1,1 @@
+"""A fitted model at work: result tables, scores, streams and files."""

@@ -1,0 +1,1 @@
+"""GTrans and the autoencoders that its paper compares it with."""

@@ -1,0 +1,1 @@
+"""MTGNN and Graph WaveNet, with their layers."""

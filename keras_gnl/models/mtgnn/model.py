@@ -1,0 +1,311 @@
+"""MTGNN (Wu et al., KDD 2020)."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_gnl.checks import check_choice, check_count, check_number
+from keras_gnl.data.windows import Windows
+from keras_gnl.layers.product_dropout import ProductDropout
+from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
+from keras_gnl.models.base import Inputs
+from keras_gnl.models.mtgnn.block import MTGNNBlock
+from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
+from keras_gnl.models.mtgnn.curriculum import steps_by, taught
+from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, TopKGraph
+from keras_gnl.models.mtgnn.node_series import SkipHead, collapse
+from keras_gnl.models.recipe import Recipe
+from keras_gnl.models.reference import as_graphs
+from keras_gnl.tensors import Shape, Tensor, register
+
+LEARNERS = (*TopKGraph.kinds, "dynamic", "global", "predefined", "none")
+
+
+@register
+class MTGNN(ConvolutionalModel):
+    """Dilated inception in time and mix-hop propagation on a learned graph.
+
+    The defaults are the authors' for METR-LA. Features pass along the graph
+    and against it, so an edge of `graph` may point either way.
+
+    Args:
+        horizon: Steps to forecast.
+        units: Hidden channels; a multiple of the number of kernel sizes.
+        skip_units: Width of the skip connections.
+        head_units: Width of the output module.
+        num_layers: Pairs of an inception and a graph convolution.
+        kernel_sizes: Steps that the inception's kernels read.
+        dilation_growth: Factor on the dilation from one layer to the next.
+        graph_learner: `"uni_directed"`, `"directed"` or `"undirected"` for a
+            top-k graph, from embeddings or from `static` features;
+            `"dynamic"` for one from each step's features; `"global"` for a
+            free matrix; `"predefined"` for the `adjacency`, or an estimate by
+            graphical lasso; `"none"`. Only `"predefined"` reads `adjacency`.
+        embedding_units: Width of a top-k graph's embeddings.
+        num_neighbors: Its most sources for one target.
+        saturation: Higher values push its weights towards 0 and 1.
+        num_hops: Hops of each mix-hop.
+        retention: The share of a node's own features in each hop.
+        dropout: Share of the inceptions' outputs dropped in training.
+        norm_affine: Whether the norms learn a scale and a shift.
+        num_subgraphs: Each training step takes one in so many of the nodes,
+            at random. The others count at their last value in the logs.
+        curriculum: Whether `Forecaster` trains the first step ahead first,
+            and adds the others one by one.
+        learning_rate: Adam's rate in the recipe.
+        weight_decay: The recipe's weight decay.
+        num_static: Static features of each node; `prepare` sets it.
+        **kwargs: As for `NetworkModel`.
+
+    Example:
+
+    >>> model = MTGNN(horizon=2, num_layers=1)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
+    """
+
+    hints = ("adjacency", "static")
+    option_names = (
+        *ConvolutionalModel.option_names,
+        "num_layers",
+        "kernel_sizes",
+        "dilation_growth",
+        "graph_learner",
+        "num_neighbors",
+        "saturation",
+        "retention",
+        "norm_affine",
+        "num_subgraphs",
+        "curriculum",
+    )
+
+    def __init__(
+        self,
+        horizon: int = 1,
+        units: int = 32,
+        skip_units: int = 64,
+        head_units: int = 128,
+        num_layers: int = 3,
+        kernel_sizes: Sequence[int] = (2, 3, 6, 7),
+        dilation_growth: int = 1,
+        graph_learner: str = "uni_directed",
+        embedding_units: int = 40,
+        num_neighbors: int = 20,
+        saturation: float = 3.0,
+        num_hops: int = 2,
+        retention: float = 0.05,
+        dropout: float = 0.3,
+        norm_affine: bool = True,
+        num_subgraphs: int = 1,
+        curriculum: bool = True,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 1e-4,
+        num_static: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            horizon,
+            units,
+            skip_units,
+            head_units,
+            num_hops,
+            embedding_units,
+            dropout,
+            learning_rate,
+            weight_decay,
+            **kwargs,
+        )
+        self.num_layers = check_count("num_layers", num_layers)
+        self.kernel_sizes = tuple(
+            check_count("kernel_sizes", size) for size in np.ravel(kernel_sizes)
+        )
+        if not self.kernel_sizes or units % len(self.kernel_sizes):
+            raise ValueError(
+                "`units` must be a multiple of the number of `kernel_sizes`. "
+                f"Received: units={units}, kernel_sizes={kernel_sizes}"
+            )
+        self.dilation_growth = check_count("dilation_growth", dilation_growth)
+        self.graph_learner = check_choice(
+            "graph_learner", graph_learner, LEARNERS
+        )
+        self.num_neighbors = check_count("num_neighbors", num_neighbors)
+        self.saturation = check_number("saturation", saturation)
+        self.retention = check_number("retention", retention, below=1)
+        self.norm_affine = check_choice(
+            "norm_affine", norm_affine, [True, False]
+        )
+        self.num_subgraphs = check_count("num_subgraphs", num_subgraphs)
+        self.curriculum = check_choice("curriculum", curriculum, [True, False])
+        self.num_static = num_static
+        self.steps_taught = self.add_weight(
+            initializer=keras.initializers.Constant(horizon),
+            trainable=False,
+            name="steps_taught",
+        )
+
+    def build_network(self, values_shape: Shape, num_future: int) -> None:
+        nodes, seeds = values_shape[2], seed_stream(self.seed)
+        if self.num_subgraphs > nodes:
+            raise ValueError(
+                f"`num_subgraphs` can be at most the {nodes} series. "
+                f"Received: num_subgraphs={self.num_subgraphs}"
+            )
+        dilations = [self.dilation_growth**n for n in range(self.num_layers)]
+        reach = (max(self.kernel_sizes) - 1) * sum(dilations)
+        self.build_series(values_shape, num_future, 1 + reach)
+        length, width = self.series.length, self.series.width
+        self.learner = self._make_learner(nodes, next(seeds))
+        self.random = keras.random.SeedGenerator(next(seeds))
+        self.drop = ProductDropout(self.dropout, seed=next(seeds))
+        self.enter = uniform_dense(width, self.units, seeds)
+        self.first_skip = uniform_dense(length * width, self.skip_units, seeds)
+        self.blocks = []
+        for dilation in dilations:
+            block = MTGNNBlock(
+                (nodes, length, self.units),
+                self.skip_units,
+                self.kernel_sizes,
+                dilation,
+                self.graph_learner,
+                self.num_hops,
+                self.retention,
+                self.dropout,
+                self.norm_affine,
+                next(seeds),
+            )
+            self.blocks.append(block)
+            length = block.shape[1]
+        self.last_skip = uniform_dense(
+            length * self.units, self.skip_units, seeds
+        )
+        self.head = SkipHead(self.head_units, self.horizon, next(seeds))
+        self.head.build((self.skip_units,))
+
+    def _make_learner(self, nodes: int, seed: int | None) -> Any:
+        if self.graph_learner in TopKGraph.kinds:
+            return TopKGraph(
+                self.graph_learner,
+                nodes,
+                self.embedding_units,
+                self.num_neighbors,
+                self.saturation,
+                self.num_static,
+                seed,
+            )
+        if self.graph_learner in ("global", "predefined"):
+            learned = self.graph_learner == "global"
+            return MatrixGraph(nodes, seed, trainable=learned)
+        return None
+
+    def fit_start(
+        self,
+        windows: Windows,
+        shapes: dict[str, Shape],
+        adjacency: np.ndarray | None,
+        static: np.ndarray | None,
+    ) -> None:
+        if static is not None:
+            if self.graph_learner not in TopKGraph.kinds:
+                raise ValueError(
+                    "`static` features need a `graph_learner` among "
+                    f"{TopKGraph.kinds}. Received: {self.graph_learner!r}"
+                )
+            if self.built and self.num_static != static.shape[1]:
+                raise ValueError(
+                    f"The model was built for {self.num_static} `static` "
+                    f"features. Received: {static.shape[1]}"
+                )
+            self.num_static = static.shape[1]
+        super().fit_start(windows, shapes, adjacency, static)
+        if static is not None:
+            embeddings = self.learner.embeddings
+            embeddings.assign(np.broadcast_to(static, embeddings.shape))
+
+    def fit_weights(
+        self, windows: Windows, adjacency: np.ndarray | None
+    ) -> None:
+        if self.graph_learner == "predefined":
+            self.learner.adapt(self.hint_or_estimate(windows, adjacency))
+        elif adjacency is not None:
+            warnings.warn(
+                "MTGNN reads `adjacency` only with graph_learner='predefined'. "
+                f"Received: graph_learner={self.graph_learner!r}",
+                stacklevel=2,
+            )
+
+    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
+        series, count = self.node_series(inputs), self.series.num_nodes
+        nodes = ops.arange(count)
+        if not training:
+            return self._run(series, nodes, training)[0]
+        if self.num_subgraphs == 1:
+            forecast, _ = self._run(series, nodes, training)
+            return taught(forecast, self.steps_taught, 1.0)
+        group = keras.random.shuffle(nodes, seed=self.random)
+        group = group[: count // self.num_subgraphs]
+        part, _ = self._run(ops.take(series, group, axis=0), group, training)
+        last = ops.transpose(series[:, :, -1:, 0], (1, 2, 0))
+        changes = part - ops.take(last, group, axis=2)
+        forecast = last + ops.matmul(changes, ops.one_hot(group, count))
+        return taught(forecast, self.steps_taught, group.shape[0] / count)
+
+    def _run(
+        self, series: Tensor, nodes: Tensor, training: bool
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Returns the forecast for `nodes`, and the graph of each layer."""
+        graph = self.learner and self.learner(nodes, training=training)
+        series = ops.reshape(series, (-1, *series.shape[2:]))
+        skip = collapse(self.first_skip, self.drop(series, training=training))
+        # The first block applies `enter` itself, with a channel for the bias.
+        features = ops.concatenate([series, ops.ones_like(series[..., :1])], -1)
+        projection = ops.concatenate([self.enter.kernel, self.enter.bias[None]])
+        graphs = []
+        for block in self.blocks:
+            features, summary, used = block(
+                features, nodes, graph, projection, training=training
+            )
+            skip, projection = skip + summary, None
+            graphs.append(used)
+        skip += collapse(self.last_skip, features)
+        by_node = (nodes.shape[0], -1, self.skip_units)
+        return self.head(ops.reshape(skip, by_node)), graphs
+
+    def on_progress(self, done: float) -> None:
+        if self.curriculum:
+            self.steps_taught.assign(steps_by(done, self.horizon))
+
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        """As `NetworkModel.fit`; it first ends an unfinished curriculum."""
+        self.on_progress(1.0)
+        return super().fit(*args, **kwargs)
+
+    @property
+    def has_graph(self) -> bool:
+        return self.graph_learner != "none"
+
+    def graph(self, inputs: Inputs | Tensor) -> Tensor:
+        if not self.has_graph:
+            raise ValueError("With graph_learner='none', MTGNN has no graph.")
+        inputs = self.standardize(inputs)
+        nodes = ops.arange(self.series.num_nodes)
+        if self.learner:
+            graph = self.learner(nodes)
+        else:
+            _, graphs = self._run(
+                self.node_series(inputs), nodes, training=False
+            )
+            graph = sum(steps[:, -1] for steps in graphs) / len(graphs)
+        return as_graphs(graph, inputs)
+
+    def recipe(self, windows: Windows) -> Recipe:
+        recipe = super().recipe(windows)
+        num_steps = self.num_subgraphs * recipe.num_steps
+        return dataclasses.replace(recipe, num_steps=num_steps)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "num_static": self.num_static}

@@ -1,0 +1,142 @@
+"""Traces a predictor's signatures and writes them as a version."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from keras_gnl.inference.predictor import Predictor
+from keras_gnl.serving import distribution, signatures
+from keras_gnl.serving.constants import Constants
+from keras_gnl.serving.description import Description, Specs
+from keras_gnl.serving.folding import folded
+from keras_gnl.serving.signatures import Function
+from keras_gnl.serving.versions import draft_version, publish
+
+WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
+LONGEST_UNROLLED = 12
+"""A longer window keeps its loop, so that it traces and loads quickly."""
+
+
+def export_predictor(
+    predictor: Predictor, base_path: str | os.PathLike[str]
+) -> Path:
+    """Writes the next version in `base_path`, and returns its folder."""
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise ValueError(
+            f"Only the TensorFlow backend exports, and this is {backend}. Save "
+            "the model, and export it under KERAS_BACKEND=tensorflow."
+        )
+    description = Description(
+        predictor.schema,
+        predictor.window,
+        predictor.horizon,
+        predictor.model.has_graph,
+        predictor.state_size,
+        predictor.likelihood,
+    )
+    with draft_version(base_path) as draft:
+        root, traced = _trace(predictor, description)
+        try:
+            with _unannounced():
+                tf.saved_model.save(root, str(draft), traced)
+            _write_warm_up(draft, {k: description.specs(k) for k in traced})
+        except tf.errors.OpError as error:
+            # The system's words stand between a draft's path and an op's name.
+            cause = error.message.rpartition("; ")[2].partition("[")[0].strip()
+            raise OSError(f"{os.fspath(base_path)}: {cause}.") from error
+        return publish(draft)
+
+
+@contextlib.contextmanager
+def _unannounced() -> Iterator[None]:
+    """In a notebook, TensorFlow would name the draft as the export's place."""
+    logger = tf.get_logger()
+    usual = logger.level
+    logger.setLevel(max(usual, logging.WARNING))
+    try:
+        yield
+    finally:
+        logger.setLevel(usual)
+
+
+def _trace(
+    predictor: Predictor, description: Description
+) -> tuple[tf.Module, dict[str, Any]]:
+    """Returns the holder of the variables, and each signature by name."""
+    constants = Constants()
+    functions = {
+        "serving_default": partial(signatures.forecast, predictor.call)
+    }
+    if description.has_graph:
+        model = predictor.model
+        functions["graph"] = partial(
+            signatures.graph, model.graph, model.candidates().sources
+        )
+    if description.state_size:
+        functions["step"] = partial(signatures.forecast, predictor.step)
+    metadata = partial(signatures.metadata, description)
+    traced = {"metadata": _signature(metadata, description.specs("metadata"))}
+    with _unrolled(predictor):
+        for name, function in functions.items():
+            specs = description.specs(name)
+            fast = partial(folded, partial(function, description), constants)
+            guarded = partial(signatures.guarded, fast, specs)
+            traced[name] = _signature(guarded, specs)
+    if description.likelihood:
+        for name, each in distribution.SIGNATURES.items():
+            specs = description.specs(name)
+            asked = partial(each, description.likelihood)
+            guarded = partial(signatures.guarded, asked, specs)
+            traced[name] = _signature(guarded, specs)
+    read = {id(x) for each in traced.values() for x in each.captured_inputs}
+    variables = [variable.value for variable in predictor.variables]
+    variables += constants.variables.values()
+    root = tf.Module()
+    root.weights = [v for v in variables if id(v.handle) in read]
+    return root, traced
+
+
+def _signature(function: Function, specs: Specs) -> Any:
+    traced = tf.function(lambda **request: function(request), autograph=False)
+    return traced.get_concrete_function(**specs)
+
+
+@contextlib.contextmanager
+def _unrolled(predictor: Predictor) -> Iterator[None]:
+    """Makes recurrent layers trace a short window without a loop."""
+    loops = [
+        layer
+        for layer in predictor.model.layers
+        if isinstance(layer, keras.layers.RNN) and not layer.unroll
+    ]
+    try:
+        for layer in loops:
+            layer.unroll = predictor.window <= LONGEST_UNROLLED
+        yield
+    finally:
+        for layer in loops:
+            layer.unroll = False
+
+
+def _write_warm_up(folder: Path, specs: dict[str, Specs]) -> None:
+    """Writes a request for each signature. A server runs them as it loads."""
+    path = folder / WARM_UP_FILE
+    path.parent.mkdir()
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for signature, inputs in specs.items():
+            log = prediction_log_pb2.PredictionLog()
+            request = log.predict_log.request
+            request.model_spec.signature_name = signature
+            for name, spec in inputs.items():
+                zeros = np.zeros((1, *spec.shape[1:]), spec.dtype.name)
+                request.inputs[name].CopyFrom(tf.make_tensor_proto(zeros))
+            writer.write(log.SerializeToString())

@@ -1,0 +1,189 @@
+"""From a table to checked windows: sizes, limits and the split."""
+
+import dataclasses
+import hashlib
+import json
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import keras_gnl
+from keras_gnl.data.covariates import adjacency_links, static_features
+from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
+from keras_gnl.data.panel import Panel
+from keras_gnl.data.schema import Schema
+from keras_gnl.data.seasons import DAY, WEEK
+from keras_gnl.data.tables import (
+    Runs,
+    Tables,
+    as_runs,
+    list_names,
+    match_columns,
+)
+from keras_gnl.data.windows import Windows
+from keras_gnl.inference.predictor import Predictor
+from keras_gnl.models import MODELS, NetworkModel
+from keras_gnl.training.trainer import Trainer
+from keras_gnl.training.window import choose_window
+
+MIN_WINDOWS = 8
+BATCH_VALUES = 160_000
+
+
+class TrainingData:
+    """A checked table, cut into windows, to which models can be fitted.
+
+    Args:
+        settings: The arguments of `Forecaster`'s constructor.
+        table: As for `Forecaster.fit`, like the arguments after it.
+    """
+
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        table: Tables,
+        past: Tables | None = None,
+        future: Tables | None = None,
+        adjacency: pd.DataFrame | None = None,
+        static: pd.DataFrame | None = None,
+    ) -> None:
+        horizon, window = settings["horizon"], settings["window"]
+        table = as_runs(table, settings["missing_value"])
+        past, future = (
+            None if given is None else as_runs(given)
+            for given in (past, future)
+        )
+        schema = Schema.infer(
+            table, settings["missing_value"], settings["freq"], past, future
+        )
+        nodes = schema.nodes
+        kind = MODELS[settings["model"]]
+        refuse_many_nodes(len(nodes), kind.most_nodes, settings["model"])
+        refuse_long_window(len(nodes), max(window or 1, horizon))
+        self.hints = (
+            None if adjacency is None else adjacency_links(adjacency, nodes),
+            None if static is None else static_features(static, nodes),
+        )
+        panel = schema.encode(table, horizon, past, future)
+        known = panel.for_training()
+        schema = schema.with_seasons(known)
+        clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
+        panel = dataclasses.replace(panel, clock=clock, phases=phases)
+        panel.require_future(panel.rows())
+        _refuse_unusable_columns(table, schema)
+        window = window or choose_window(
+            panel, schema, horizon, kind.longest_window
+        )
+        origins = known.origins(window, horizon)
+        _refuse_too_short(panel, origins, window, horizon)
+
+        self.settings, self.schema = settings, schema
+        most = self._new_model().batch_size
+        values = min(window, kind.trained_rows) * len(nodes)
+        size = int(np.clip(BATCH_VALUES // values, 1, most))
+        windows = Windows(panel, window, horizon, size)
+        self.training, self.validation = windows.split()
+
+    def digest(self, *more: Any) -> str:
+        """Returns a short name for all that a fit depends on, and `more`."""
+        panel, (links, static) = self.validation.panel, self.hints
+        described = [
+            keras_gnl.__version__,
+            self.settings,
+            self.schema.get_config(),
+            [(run.start, run.stop) for run in panel.runs.values()],
+            [hint is None for hint in self.hints],
+            *more,
+        ]
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+        arrays = [panel.values, panel.phases, static]
+        if links is not None:
+            arrays += [links.indptr, links.indices, links.data]
+        for features in (panel.past, panel.future):
+            arrays += [features.shared, features.per_node]
+        for array in arrays:
+            if array is not None:
+                digest.update(array.ravel().view("u1").data)
+        return digest.hexdigest()[:16]
+
+    def _new_model(self, **options: Any) -> NetworkModel:
+        settings, seasons = self.settings, self.schema.seasons
+        return MODELS[settings["model"]](
+            settings["horizon"],
+            harmonics=[season.harmonics for season in seasons],
+            weekend=[season.period for season in seasons[:2]] == [DAY, WEEK],
+            seed=settings["seed"],
+            likelihood=settings["likelihood"],
+            **{**settings["options"], **options},
+        )
+
+    def prepared_model(
+        self, seconds: float = math.inf, **options: Any
+    ) -> NetworkModel:
+        """Returns a new, prepared model; `options` add to the settings'.
+
+        `seconds` is the time that is left for the fit.
+        """
+        model = self._new_model(**options)
+        model.plan(self.training, seconds)
+        model.prepare(self.training, *self.hints)
+        return model
+
+    def trainer(self, model: NetworkModel, **options: Any) -> Trainer:
+        """Returns the trainer of a prepared model that has these `options`."""
+        options = {**self.settings["options"], **options}
+        settings = {**self.settings, "options": options}
+        predictor = Predictor(
+            model, self.schema, self.training.window, settings
+        )
+        return Trainer(predictor, self.training, self.validation)
+
+
+def _refuse_too_short(
+    panel: Panel, training: np.ndarray, window: int, horizon: int
+) -> None:
+    checked = panel.validation_origins(window)
+    if len(training) < MIN_WINDOWS or not len(checked):
+        needed = math.ceil((window + horizon + MIN_WINDOWS - 1) * 8 / 7)
+        lengths = list_names(len(run) for run in panel.runs.values())
+        raise ValueError(
+            f"window={window} and horizon={horizon} need at least {needed} "
+            f"rows in a run, to train and to validate. Received: {lengths} rows"
+        )
+    if np.isnan(panel.values[training + 1]).all():
+        raise ValueError(
+            f"The rows before {panel.labels[checked[0] + 1]} train the model, "
+            "but they hold next to no value. Drop the empty rows at the start."
+        )
+    if np.isnan(panel.values[checked + 1]).all():
+        raise ValueError(
+            f"The rows from {panel.labels[checked[0] + 1]} on validate the "
+            "model, but they hold no value. Drop the empty rows at the end."
+        )
+
+
+def _refuse_unusable_columns(runs: Runs, schema: Schema) -> None:
+    names = np.array(schema.nodes, object)
+    extremes = [
+        extreme(match_columns(run, schema.nodes, "The table")).to_numpy()
+        for run in runs.values()
+        for extreme in (pd.DataFrame.min, pd.DataFrame.max)
+    ]
+    low, high = np.fmin.reduce(extremes), np.fmax.reduce(extremes)
+    if (empty := np.isnan(low)).any():
+        raise ValueError(
+            f"The columns {list_names(names[empty])} hold no value in the rows "
+            "to fit. Drop them."
+        )
+    # A spread that is mere rounding in double precision is a constant.
+    size, spread = np.abs(high), high - low
+    coarse = (spread > 1e-14 * size) & (
+        spread < 20 * np.spacing(size, dtype="f4")
+    )
+    if coarse.any():
+        raise ValueError(
+            f"The columns {list_names(names[coarse])} vary too little for "
+            "their size to be held in single precision. Subtract a constant."
+        )

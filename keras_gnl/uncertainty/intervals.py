@@ -1,0 +1,132 @@
+"""The bounds of a forecast's interval."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from keras import ops
+
+from keras_gnl.tensors import Shape, Tensor
+from keras_gnl.uncertainty.spread import Spread
+from keras_gnl.uncertainty.spread_fitting import Examples, fit_network
+
+MIN_SCORES = 500
+"""With fewer errors than this at some step, all steps share one factor."""
+
+SIDES = np.array([[-1], [1]], "float32")
+
+
+class IntervalWidth(Spread):
+    """Gives `forecast`, `lower` and `upper`, each `(batch, horizon, nodes)`.
+
+    The widths below and above the forecast are the two outputs of `Spread`,
+    times a conformal factor for the step. A series that was never negative,
+    in training or in the window, gets nothing negative. The output
+    `nonnegative`, `(batch, 1, nodes)`, tells which those are.
+
+    Saved files find the weights by the name of this class.
+    """
+
+    def __init__(self, horizon: int, num_terms: int, **kwargs: Any) -> None:
+        super().__init__(horizon, 2, num_terms, trainable=False, **kwargs)
+
+    def build(self, values_shape: Shape) -> None:
+        super().build(values_shape)
+        self.factor, self.nonnegative, self.least = (
+            self.add_weight(shape, start, trainable=False, name=name)
+            for name, shape, start in [
+                ("factor", (self.horizon, 1), "ones"),
+                ("nonnegative", values_shape[-1:], "zeros"),
+                ("least", values_shape[-1:], "zeros"),
+            ]
+        )
+
+    def call(
+        self, values: Tensor, forecast: Tensor, terms: Tensor
+    ) -> dict[str, Tensor]:
+        negative = ops.any(values < 0, axis=1, keepdims=True)
+        nonnegative = self.nonnegative.value * (
+            1 - ops.cast(negative, values.dtype)
+        )
+        floor = ops.where(nonnegative > 0, 0.0, -np.inf)
+        least = floor + self.least
+        forecast = ops.maximum(forecast, floor)
+        widths = super().call(values, forecast, terms) * self.factor
+        lower = forecast - widths[:, 0]
+        return {
+            "forecast": forecast,
+            "lower": ops.where(lower < least, 0.0, lower),
+            "upper": forecast + widths[:, 1],
+            "nonnegative": nonnegative,
+        }
+
+    def adapt(self, series: np.ndarray) -> None:
+        super().adapt(series)
+        frame = pd.DataFrame(series)
+        self.nonnegative.assign((frame.min() >= 0).to_numpy("float32"))
+        # For a count, a bound just above 0 would shut out the likeliest value.
+        whole = ~(frame % 1 > 0).any() & (frame.max() > frame.min())
+        self.least.assign(whole.to_numpy("float32") / 2)
+
+    def fit(self, examples: Examples, coverage: float) -> None:
+        """Fits the widths' shape to training windows, after `adapt`."""
+        usual = examples.usual_errors(self)
+        errors = (examples.actual - examples.forecast) / examples.liveliness
+        errors /= usual.T
+        # The shape is that of a somewhat narrower interval, which twice as
+        # many values pass. So a few far ones sway it less.
+        inner, sizes = coverage**2, np.abs(errors[np.isfinite(errors)])
+        size = max(1e-3, _conformal_quantile(sizes, inner))
+        self.usual.assign(np.stack([size * usual] * 2))
+        self.factor.assign(np.ones(self.factor.shape))
+        tail = (1 - inner) / 2
+        misses = errors[:, :, None] * SIDES / size
+        start = np.nanmean(_pinball(tail, 1.0, np.zeros(1, "f4"), misses)[0])
+        cost = functools.partial(_pinball, tail, float(start))
+        fit_network(self, examples, cost, misses)
+
+    def calibrate(self, examples: Examples, coverage: float) -> None:
+        """Renews the factors from windows that were not trained on."""
+        errors = (examples.actual - examples.forecast)[:, :, None]
+        scores = np.max(errors * SIDES / examples.outputs, axis=2)
+        # Series that need no width, such as nearly empty ones, would let the
+        # others go uncovered.
+        wrong = (
+            np.abs(errors[:, :, 0]) > 1e-3 * self.usual_move.numpy()[:, None]
+        )
+        seen = np.isfinite(scores).sum(axis=(0, 2))
+        if (needy := wrong.sum(axis=(0, 2)) > (1 - coverage) * seen).any():
+            scores = scores[:, needy]
+        by_step = [s[np.isfinite(s)] for s in np.moveaxis(scores, -1, 0)]
+        if min(map(len, by_step)) < MIN_SCORES:
+            by_step = [np.concatenate(by_step)] * self.horizon
+        factors = [_conformal_quantile(s, coverage) for s in by_step]
+        self.factor.assign(np.maximum(factors, 1e-3)[:, None])
+
+    def load_own_variables(self, store: Any) -> None:
+        if len(store.keys()) > 3:
+            super().load_own_variables(store)
+            return
+        # Formats 1 and 2 have equal widths on both sides, and nothing else.
+        move, usual, factor = (np.asarray(store[str(at)]) for at in range(3))
+        self.usual_move.assign(move)
+        self.usual.assign(np.stack([usual] * 2))
+        self.factor.assign(factor)
+
+
+def _conformal_quantile(scores: np.ndarray, coverage: float) -> float:
+    if not len(scores):
+        raise ValueError("No observed value follows a whole window.")
+    level = min(1, coverage * (1 + 1 / len(scores)))
+    return float(np.quantile(scores, level, method="higher"))
+
+
+def _pinball(
+    tail: float, unit: float, logs: np.ndarray, misses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `Cost` of two widths that should each be passed by a `tail`."""
+    widths = np.exp(logs)
+    costs = tail * widths + np.maximum(misses - widths, 0)
+    slopes = tail * np.isfinite(misses).astype("f4") - (misses > widths)
+    return costs.sum(axis=-2) / unit, slopes * widths
