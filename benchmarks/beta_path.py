@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 import keras_gnl as gnl
-from keras_gnl.training.fitting import progress_bar
-from keras_gnl.tuning.trials import as_problem
+from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.tuning.trials import as_data
 
 
 def cold_loss(
     table: pd.DataFrame, epochs: int | None, **settings: object
 ) -> float:
     """Returns the validation loss of a trial that starts afresh."""
-    problem = as_problem(table, settings)
-    trainer = problem.trainer(problem.prepared_model())
+    data = as_data(table, settings)
+    trainer = Trainer(data, data.predictor(data.prepared_model()))
     steps = trainer.num_steps(epochs)
     return trainer.train(steps, float("inf"), [], progress_bar(False)).val_loss
 

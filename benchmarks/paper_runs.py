@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sklearn.covariance
-from tqdm import tqdm
 
 import keras_gnl as gnl
 from keras_gnl.graphs.correlations import partial_correlations
 from keras_gnl.inference.evaluation import score_frame
 from keras_gnl.training.data import TrainingData
-from keras_gnl.training.descent import descend
-from keras_gnl.training.progress import Schedule
+from keras_gnl.training.schedule import TrainState
+from keras_gnl.training.trainer import Trainer, progress_bar
 
 NUM_CHECKS = 10
 NASDAQ_EDGES = 182
@@ -52,7 +51,7 @@ class DataSet:
         return self.table.iloc[: round(0.8 * len(self.table))]
 
     @functools.cached_property
-    def problem(self) -> TrainingData:
+    def training_data(self) -> TrainingData:
         forecaster = gnl.Forecaster(model="gnl_paper", **self.settings)
         return TrainingData(
             forecaster.settings, self.known, adjacency=self.adjacency
@@ -104,45 +103,39 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
     windows, with no penalty. The validation loss chooses the scored weights.
     """
     began = time.process_time()
-    problem = data.problem
-    trainer = problem.trainer(problem.prepared_model(**options), **options)
-    predictor, training = trainer.predictor, problem.training
-    panel = problem.schema.encode(data.table, training.horizon)
+    known = data.training_data
+    predictor = known.predictor(known.prepared_model(**options), **options)
+    training = known.training
+    panel = known.schema.encode(data.table, training.horizon)
     origins = panel.origins(training.window, training.horizon)
     test = origins[panel.labels[origins] >= data.known.index[-1]][
         :: data.stride
     ]
     samples = {
         "training": training.origins,
-        "validation": problem.validation.origins[: -training.horizon],
+        "validation": known.validation.origins[: -training.horizon],
         "test": test,
     }
     curves: dict[str, list[float]] = {name: [] for name in ["step", *samples]}
-    schedule = Schedule(num_steps, math.inf)
+    state = TrainState(num_steps, NUM_CHECKS, predictor.model.get_weights())
 
-    def validate() -> float:
-        curves["step"].append(schedule.step)
-        for name, rows in samples.items():
-            rows = rows[:: math.ceil(len(rows) / data.curve_windows)]
-            batches = [batch for _, batch in predictor.forecasts(panel, rows)]
-            actual, forecast = (
-                np.concatenate([batch[key] for batch in batches])[..., None]
-                for key in ("actual", "forecast")
-            )
-            curves[name].append(float(trainer.recipe.loss(actual, forecast)))
-        return curves["validation"][-1]
+    class CurveTrainer(Trainer):
+        def window_losses(self) -> np.ndarray:
+            curves["step"].append(state.step)
+            for name, rows in samples.items():
+                rows = rows[:: math.ceil(len(rows) / data.curve_windows)]
+                batches = [b for _, b in predictor.forecasts(panel, rows)]
+                actual, forecast = (
+                    np.concatenate([b[key] for b in batches])[..., None]
+                    for key in ("actual", "forecast")
+                )
+                curves[name].append(float(self.recipe.loss(actual, forecast)))
+            return np.array(curves["validation"][-1:])
 
-    descend(
-        trainer.model,
-        trainer.recipe,
-        training.in_order(training.origins, BATCH_SIZE),
-        schedule,
-        NUM_CHECKS,
-        validate,
-        [],
-        tqdm(disable=True),
-    )
-    if schedule.interrupted:
+    trainer = CurveTrainer(known, predictor)
+    trainer.training = training.in_order(training.origins, BATCH_SIZE)
+    trainer.optimize(state, math.inf, [], progress_bar(False))
+    if state.interrupted:
         raise KeyboardInterrupt
     scores = score_frame(predictor, panel, test).set_index(["method", "step"])
     return {

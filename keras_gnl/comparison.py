@@ -106,7 +106,8 @@ def compare(
     holdout = Holdout(table, test, {"past": past, "future": future})
     hints = {"adjacency": adjacency, "static": static}
     hints = {key: hint for key, hint in hints.items() if hint is not None}
-    entries, refusals = {}, {}
+    scores, curves, seconds, refusals = {}, {}, {}, []
+    notes = dict.fromkeys(NAIVE, "")
     for name, forecaster in forecasters.items():
         if verbose:
             print(f"{name}:", file=sys.stderr)
@@ -122,18 +123,23 @@ def compare(
                 **holdout.covariates(slice(holdout.kept)),
             )
         except ValueError as error:
-            refusals[name] = error
+            refusals.append(error)
+            notes[name] = f"refused: {error}"
             continue
         clock.keep(forecaster.model)
+        seconds[name] = clock.kept[-1][0]
+        scores[name], curves[name] = _score(holdout, stride, forecaster, clock)
         unused = " and ".join(key for key in hints if key not in used)
-        entries[name] = _Entry(
-            *_score(holdout, stride, forecaster, clock.kept),
-            seconds=clock.kept[-1][0],
-            note=unused and f"fitted without {unused}",
-        )
-    if not entries:
-        raise next(iter(refusals.values()))
-    return _collect(entries, refusals, {n: forecasters[n] for n in entries})
+        notes[name] = unused and f"fitted without {unused}"
+    if not scores:
+        raise refusals[0]
+    by_step = _named(scores)
+    return Comparison(
+        _ranking(by_step, seconds, notes),
+        by_step,
+        _learning_curves(_named(curves)),
+        {name: forecasters[name] for name in scores},
+    )
 
 
 def _refuse_unequal_settings(options: Mapping[str, Mapping[str, Any]]) -> None:
@@ -143,16 +149,6 @@ def _refuse_unequal_settings(options: Mapping[str, Mapping[str, Any]]) -> None:
                 f"{sorted(shared)} must be the same for all models. Pass "
                 f"them to `compare` itself, not as options of {name!r}."
             )
-
-
-@dataclasses.dataclass(frozen=True)
-class _Entry:
-    """One model's `evaluate` frame, and its curve, both with `method`."""
-
-    scores: pd.DataFrame
-    curve: pd.DataFrame
-    seconds: float
-    note: str
 
 
 class _Snapshots(keras.callbacks.Callback):
@@ -175,10 +171,7 @@ class _Snapshots(keras.callbacks.Callback):
 
 
 def _score(
-    holdout: Holdout,
-    stride: int,
-    forecaster: Forecaster,
-    snapshots: list[tuple[float, list[np.ndarray]]],
+    holdout: Holdout, stride: int, forecaster: Forecaster, clock: _Snapshots
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns scores and a curve. The last snapshot stays in the model."""
     predictor = forecaster.predictor
@@ -193,7 +186,7 @@ def _score(
     count = min(len(origins), max(32, CURVE_VALUES // each))
     sample = origins[np.arange(count) * len(origins) // count]
     points = []
-    for seconds, weights in snapshots:
+    for seconds, weights in clock.kept:
         forecaster.model.set_weights(weights)
         scores = score_frame(predictor, panel, sample)
         points.append(_pooled(scores, "method").assign(seconds=seconds))
@@ -222,25 +215,19 @@ def _named(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return joined.rename(columns={"method": "model"}).reset_index(drop=True)
 
 
-def _collect(
-    entries: dict[str, _Entry],
-    refusals: dict[str, ValueError],
-    forecasters: dict[str, Forecaster],
-) -> Comparison:
-    scores = _named({name: entry.scores for name, entry in entries.items()})
-    curves = _named({name: entry.curve for name, entry in entries.items()})
-    curves.loc[curves["model"].isin(NAIVE), "seconds"] = 0.0
-    curves = curves[["model", "seconds", "mae"]].drop_duplicates(
+def _learning_curves(points: pd.DataFrame) -> pd.DataFrame:
+    """Leaves each naive forecast one point, since it takes no time."""
+    points.loc[points["model"].isin(NAIVE), "seconds"] = 0.0
+    return points[["model", "seconds", "mae"]].drop_duplicates(
         ["model", "seconds"], keep="last", ignore_index=True
     )
+
+
+def _ranking(
+    scores: pd.DataFrame, seconds: dict[str, float], notes: dict[str, str]
+) -> pd.DataFrame:
+    """Returns one row for each model, best first; the refused come last."""
     table = _pooled(scores, "model").set_index("model")
-    table = table.reindex([*table.index, *refusals]).assign(
-        seconds=pd.Series({name: e.seconds for name, e in entries.items()}),
-        note=pd.Series(
-            {name: entry.note for name, entry in entries.items()}
-            | dict.fromkeys(NAIVE, "")
-            | {name: f"refused: {error}" for name, error in refusals.items()}
-        ),
-    )
-    table = table.sort_values("mae", kind="stable").reset_index()
-    return Comparison(table, scores, curves, forecasters)
+    table = table.reindex(list(dict.fromkeys([*table.index, *notes])))
+    table = table.assign(seconds=pd.Series(seconds), note=pd.Series(notes))
+    return table.sort_values("mae", kind="stable").reset_index()

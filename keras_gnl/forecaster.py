@@ -1,7 +1,6 @@
 """From a table to a forecast and a changing graph."""
 
 import contextlib
-import functools
 import math
 import os
 import time
@@ -27,8 +26,8 @@ from keras_gnl.models import MODELS, NetworkModel
 from keras_gnl.training.calibration import recalibrate
 from keras_gnl.training.checkpoints import Checkpoint
 from keras_gnl.training.data import TrainingData
-from keras_gnl.training.distributed.placement import place_fit
 from keras_gnl.training.fitting import fit_predictor
+from keras_gnl.training.schedule import budget
 
 
 class Forecaster(GraphMethods):
@@ -189,27 +188,17 @@ class Forecaster(GraphMethods):
             checkpoint: A folder in which the state is kept until the fit ends.
                 If it is killed, the same call goes on from there.
         """
-        deadline = math.inf
-        if max_minutes is not None:
-            deadline = time.monotonic() + 60 * check_number(
-                "max_minutes", max_minutes
-            )
-        problem = TrainingData(
+        deadline = time.monotonic() + budget(max_minutes)
+        data = TrainingData(
             self._settings, table, past, future, adjacency, static
         )
         with contextlib.ExitStack() as stack:
             if isinstance(checkpoint, str | os.PathLike):
                 checkpoint = stack.enter_context(Checkpoint(checkpoint))
-            fit = functools.partial(
-                fit_predictor,
-                problem,
-                # The wait for other workers does not count.
-                deadline - time.monotonic(),
-                callbacks or [],
-                bool(verbose),
-                checkpoint,
+            seconds = deadline - time.monotonic()
+            self._fitted, self._is_chief = fit_predictor(
+                data, seconds, callbacks or [], bool(verbose), checkpoint
             )
-            self._fitted, self._is_chief = place_fit(problem, fit)
         return self
 
     def predict(

@@ -26,7 +26,7 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 @pytest.fixture(autouse=True)
 def shortened(tmp_path, monkeypatch):
-    """Gives each training no time, so that it ends at its start."""
+    """Gives each training no time, so that it ends at once."""
     train = Trainer.train
 
     def train_at_once(self, num_steps, deadline, *others, **named):

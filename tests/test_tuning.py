@@ -232,7 +232,7 @@ def test_the_path_goes_on_from_its_weights_as_beta_grows(method, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_default_models_path_refits_its_start():
+def test_the_default_models_path_refits_its_initial_estimate():
     table = gnl.simulate.network(5, 500, "steady").table
     settings = {"num_graphs": 1, "window": 4}
     forecaster, trials = beta_path(

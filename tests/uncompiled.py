@@ -5,7 +5,7 @@ from unittest import mock
 
 import tensorflow as tf
 
-from keras_gnl.training.steps import as_traced
+from keras_gnl.training.devices import as_traced
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
-"""Keeps a training's state on disk, so that a killed fit can resume."""
+"""A training's state as JSON and arrays: on disk, and for other workers."""
 
+import json
 import os
 import shutil
 import time
@@ -7,11 +8,16 @@ import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, BinaryIO
+
+import keras
+import numpy as np
 
 from keras_gnl.files import replacing
-from keras_gnl.training.packing import State, read_state, write_state
+from keras_gnl.inference.predictor import Predictor
 
-FORMAT_VERSION = 1
+State = dict[str, Any]
+"""Each value is a list of arrays, or something that JSON can hold."""
 
 MIN_SECONDS = 30
 """Time from one checkpoint to the next, and from a fit's start to the first."""
@@ -19,12 +25,15 @@ MIN_SECONDS = 30
 WRITING_SHARE = 0.02
 """Checkpoints come less often if they would take more of the time than this."""
 
+DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, ValueError)
+"""What reading a damaged archive raises."""
+
 
 class Checkpoint:
-    """The checkpoint of one fit. A block that it guards removes it, on success.
+    """Lets a killed fit resume. A block that it guards removes it, on success.
 
-    Its name is a digest of the table and the settings, so no other fit finds
-    it, or writes over it.
+    Its name is a digest of the table, the settings and the package's version,
+    so no other fit finds it, or writes over it.
 
     Args:
         folder: Where to keep it.
@@ -55,7 +64,13 @@ class Checkpoint:
         self._own = self.folder / f"checkpoint-{digest}"
         self._file = self._own / "state.npz"
         if self._file.exists():
-            self.found = _read(self._file)
+            try:
+                self.found = read_state(self._file)
+            except DAMAGE as error:
+                raise ValueError(
+                    f"The checkpoint is damaged. Delete {self._own} to start "
+                    "afresh."
+                ) from error
         elif other := next(self.folder.glob("checkpoint-*/state.npz"), None):
             warnings.warn(
                 f"{other.parent} is the checkpoint of another table, other "
@@ -71,26 +86,44 @@ class Checkpoint:
         began = time.monotonic()
         if began < self._next:
             return
-        head = {
-            "format_version": FORMAT_VERSION,
-            "seconds": began - self._began,
-        }
+        seconds = {"seconds": began - self._began}
         with replacing(self._file) as draft:
-            write_state(draft, {**head, **self.constants, **state()})
+            write_state(draft, {**seconds, **self.constants, **state()})
         took = time.monotonic() - began
         self._next = began + max(MIN_SECONDS, took / WRITING_SHARE)
 
 
-def _read(file: Path) -> State:
-    advice = f"Delete {file.parent} to start afresh."
-    try:
-        state = read_state(file)
-        version = state["format_version"]
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise ValueError(f"The checkpoint is damaged. {advice}") from error
-    if version != FORMAT_VERSION:
-        raise ValueError(
-            f"The checkpoint has format version {version}, but this keras-gnl "
-            f"reads {FORMAT_VERSION}. {advice}"
-        )
+def write_state(file: Path | BinaryIO, state: State) -> None:
+    """Writes an `.npz` archive."""
+    plain: State = {}
+    arrays: State = {}
+    for name, value in state.items():
+        if value and isinstance(value, list) and hasattr(value[0], "shape"):
+            arrays |= {f"{name}.{n}": part for n, part in enumerate(value)}
+        else:
+            plain[name] = value
+    np.savez(file, json=np.bytes_(json.dumps(plain)), **arrays)
+
+
+def read_state(file: Path | BinaryIO) -> State:
+    """Reads what `write_state` wrote, and never a pickle."""
+    with np.load(file, allow_pickle=False) as archive:
+        state = json.loads(archive["json"].item())
+        for key in archive.files[1:]:
+            state.setdefault(key.partition(".")[0], []).append(archive[key])
     return state
+
+
+def as_state(predictor: Predictor) -> State:
+    """Returns all that `as_predictor` needs to make a copy."""
+    return {
+        "config": keras.saving.serialize_keras_object(predictor),
+        "weights": predictor.get_weights(),
+    }
+
+
+def as_predictor(state: State) -> Predictor:
+    """Returns the predictor that `as_state` described."""
+    predictor = keras.saving.deserialize_keras_object(state["config"])
+    predictor.set_weights(state["weights"])
+    return predictor

@@ -25,7 +25,6 @@ from keras_gnl.data.tables import (
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models import MODELS, NetworkModel
-from keras_gnl.training.trainer import Trainer
 from keras_gnl.training.window import choose_window
 
 MIN_WINDOWS = 8
@@ -131,14 +130,11 @@ class TrainingData:
         model.prepare(self.training, *self.hints)
         return model
 
-    def trainer(self, model: NetworkModel, **options: Any) -> Trainer:
-        """Returns the trainer of a prepared model that has these `options`."""
+    def predictor(self, model: NetworkModel, **options: Any) -> Predictor:
+        """Returns the predictor of a prepared model with these `options`."""
         options = {**self.settings["options"], **options}
         settings = {**self.settings, "options": options}
-        predictor = Predictor(
-            model, self.schema, self.training.window, settings
-        )
-        return Trainer(predictor, self.training, self.validation)
+        return Predictor(model, self.schema, self.training.window, settings)
 
 
 def _refuse_too_short(

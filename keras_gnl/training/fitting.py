@@ -1,71 +1,55 @@
-"""From a table to a fitted predictor, with a progress bar."""
+"""A whole fit: finds the devices, prepares or resumes, trains, calibrates."""
 
-import contextlib
-import sys
 import time
 from collections.abc import Callable, Sequence
 
 import keras
-from tqdm import tqdm
 
-from keras_gnl.callbacks import sparsity
 from keras_gnl.inference.predictor import Predictor
-from keras_gnl.models import NetworkModel
-from keras_gnl.training.checkpoints import Checkpoint
+from keras_gnl.training.checkpoints import Checkpoint, as_predictor
 from keras_gnl.training.data import TrainingData
-from keras_gnl.training.packing import as_predictor
-from keras_gnl.training.trainer import Outcome, Trainer
-
-Sharing = Callable[[Trainer], contextlib.AbstractContextManager]
-"""Gives a block in which the trainer's steps are shared among devices."""
+from keras_gnl.training.distributed.cluster import rank
+from keras_gnl.training.trainer import Trainer, progress_bar
 
 
 def fit_predictor(
-    problem: TrainingData,
+    data: TrainingData,
     seconds: float,
     callbacks: Sequence[keras.callbacks.Callback],
     verbose: bool,
     checkpoint: Checkpoint | None,
-    sharing: Sharing,
-) -> Predictor:
-    """Does the work of `Forecaster.fit`, in about that many `seconds`."""
-    spent = checkpoint.open(problem.digest()) if checkpoint else 0
-    deadline = time.monotonic() + seconds - spent
-    with progress_bar(verbose) as bar:
-        if checkpoint and checkpoint.found:
-            bar.set_description("Resuming")
-            start = as_predictor(checkpoint.found)
-            trainer = Trainer(start, problem.training, problem.validation)
-        else:
-            trainer = problem.trainer(problem.prepared_model(seconds))
-        with sharing(trainer):
+) -> tuple[Predictor, bool]:
+    """Returns the fitted predictor, and whether this process is the chief.
+
+    It takes about that many `seconds`, besides the wait for other workers.
+    """
+
+    def fit(make_trainer: Callable[..., Trainer]) -> Predictor:
+        spent = checkpoint.open(data.digest()) if checkpoint else 0
+        deadline = time.monotonic() + seconds - spent
+        with progress_bar(verbose) as bar:
+            if checkpoint and checkpoint.found:
+                bar.set_description("Resuming")
+                predictor = as_predictor(checkpoint.found)
+            else:
+                predictor = data.predictor(data.prepared_model(seconds))
+            trainer = make_trainer(data, predictor)
             outcome = trainer.train(
                 trainer.num_steps(), deadline, callbacks, bar, None, checkpoint
             )
-        trainer.finish()
-        end_progress(bar, "Fitted", trainer.model, outcome)
-    return trainer.predictor
+            trainer.finish()
+            trainer.end_progress(bar, "Fitted", outcome)
+        return predictor
 
+    if keras.backend.backend() == "tensorflow":
+        from keras_gnl.training.distributed.replicas import replica_group
+        from keras_gnl.training.distributed.trainer import fit_together
 
-def progress_bar(verbose: bool) -> tqdm:
-    """Returns a bar whose total is 1, on standard error."""
-    return tqdm(
-        desc="Preparing",
-        total=1.0,
-        bar_format="{l_bar}{bar}| {elapsed} gone, {remaining} left{postfix}",
-        mininterval=0.5 if sys.stderr.isatty() else 5.0,
-        miniters=0,
-        smoothing=0,
-        disable=not verbose,
-    )
-
-
-def end_progress(
-    bar: tqdm, title: str, model: NetworkModel, outcome: Outcome
-) -> None:
-    """Fills the bar, and describes the weights that were kept."""
-    logs = {"val_loss": outcome.val_loss, **sparsity(model)}
-    bar.set_postfix(logs, refresh=False)
-    kept = "" if outcome.trained else " (the start stands)"
-    bar.set_description(title + kept, refresh=False)
-    bar.update(1 - bar.n)
+        with replica_group() as group:
+            if group:
+                return fit_together(group, data, fit), group.is_chief
+    elif rank() is not None:
+        raise ValueError(
+            "TF_CONFIG names a cluster, which needs KERAS_BACKEND=tensorflow."
+        )
+    return fit(Trainer), True

@@ -1,42 +1,49 @@
 """Trains a prepared model and calibrates its intervals, within a deadline."""
 
-import dataclasses
+import contextlib
+import itertools
 import math
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
 from tqdm import tqdm
 
+from keras_gnl.callbacks import sparsity, with_sparse_iterate
 from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
+from keras_gnl.regularizers import prune
 from keras_gnl.significance import sure_gain
+from keras_gnl.training import devices
 from keras_gnl.training.calibration import fit_intervals
-from keras_gnl.training.checkpoints import Checkpoint
-from keras_gnl.training.descent import descend
-from keras_gnl.training.packing import as_state
-from keras_gnl.training.progress import Schedule
-from keras_gnl.training.steps import Step
+from keras_gnl.training.checkpoints import Checkpoint, State, as_state
+from keras_gnl.training.data import TrainingData
+from keras_gnl.training.schedule import TrainState, schedule
 
 MIN_STEPS = 300
 WARM_CHECKS = 3
 COMPILE_SECONDS = 10
-"""With less time than this left, a fitted start is not trained further."""
+"""With less time than this left, an initial estimate is not trained further."""
 
 CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 """Under a deadline, a check takes this share of the time, or that long."""
 
+MIN_TEST_WINDOWS = 12
+"""Fewer validation windows can't show that training beat an initial estimate:
+the test needs three blocks of four."""
 
-@dataclasses.dataclass(frozen=True)
-class Outcome:
-    """How a stretch of training ended.
+
+class Outcome(NamedTuple):
+    """How a training ended.
 
     Attributes:
         val_loss: The validation loss of the weights that the model now holds.
             It has no penalty in it.
-        trained: Whether those came from training, and are not its start.
+        trained: Whether those came from training, not the initial estimate.
         reached: The best weights of the training, whether kept or not.
         interrupted: Whether Ctrl-C ended it.
     """
@@ -50,23 +57,30 @@ class Outcome:
 class Trainer:
     """Trains a predictor's prepared model, and calibrates its intervals.
 
+    It takes each step on one device; a subclass may override `train_step`.
+
     Args:
+        data: The windows to train on, and those that choose the weights and
+            the intervals.
         predictor: Holds the prepared model.
-        training: The windows to train on.
-        validation: The windows that choose the weights and the intervals.
     """
 
-    step: Step | None
-    """Takes each step. Unless a team sets its own, `train` makes one."""
+    xla = False
 
-    def __init__(
-        self, predictor: Predictor, training: Windows, validation: Windows
-    ) -> None:
+    def __init__(self, data: TrainingData, predictor: Predictor) -> None:
         self.predictor, self.model = predictor, predictor.model
-        self.training, self.validation = training, validation
+        self.training, self.validation = data.training, data.validation
+        self.max_windows = math.inf
         self.renew_recipe()
-        self.checked = predictor.sample_origins(validation.origins)
-        self.most_read = math.inf
+
+    def renew_recipe(self) -> None:
+        """Compiles the model afresh, for its present options.
+
+        A new optimizer has no moments, which would triple a saved file.
+        """
+        self.recipe = self.model.training_recipe(self.training)
+        self.model.compile(self.recipe.optimizer, self.recipe.loss)
+        self._traced = False
 
     def num_steps(self, epochs: int | None = None) -> int:
         """Returns the steps in `epochs` passes, or in a whole training."""
@@ -74,36 +88,11 @@ class Trainer:
             return max(MIN_STEPS, self.recipe.num_steps)
         return check_count("epochs", epochs) * len(self.training)
 
-    def window_losses(self) -> np.ndarray:
-        """Returns the recipe's loss on each checked validation window."""
-        forecasts = self.predictor.forecasts(
-            self.validation.panel, self.checked
-        )
-        batches = [batch for _, batch in forecasts]
-        actual, outputs = (
-            keras.ops.array(np.concatenate([batch[name] for batch in batches]))
-            for name in ("actual", "parameters")
-        )
-        return keras.ops.convert_to_numpy(
-            self.recipe.loss.call(actual[..., None], outputs)
-        )
-
-    def _affordable(self, origins: np.ndarray) -> np.ndarray:
-        return origins[:: max(1, math.ceil(len(origins) / self.most_read))]
-
-    def _limit_checks(self, deadline: float) -> None:
-        """Checks fewer windows where reading them would use the time up."""
-        probe = self.checked[:16]
-        for _ in range(2):  # The first pass compiles.
-            began = time.monotonic()
-            list(self.predictor.forecasts(self.validation.panel, probe))
-        each = (time.monotonic() - began) / len(probe)
-        allowed = max(CHECK_SECONDS, CHECK_SHARE * (deadline - began))
-        self._read_at_most(max(32, allowed / each))
-
-    def _read_at_most(self, num_windows: float) -> None:
-        self.most_read = num_windows
-        self.checked = self._affordable(self.checked)
+    @property
+    def step_size(self) -> int:
+        """Windows in a step."""
+        size = self.training.batch_size * self.recipe.batches_a_step
+        return min(size, len(self.training.origins))
 
     def train(
         self,
@@ -114,96 +103,277 @@ class Trainer:
         warm: list[np.ndarray] | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> Outcome:
-        """Leaves the model with its best weights.
+        """Leaves the model with its best weights, or its initial estimate.
 
         Args:
             num_steps: Steps to take if time allows.
             deadline: The `time.monotonic()` by which to end; may be infinite.
             callbacks: The user's callbacks.
-            bar: A progress bar whose total is 1.
+            bar: From `progress_bar`.
             warm: Weights to go on from, in place of the model's. They are
                 checked seldom, so that they have adapted by the first check.
             checkpoint: An open one. If it has found a state, the model holds
-                the start of that state's training.
+                the initial weights of that state's training.
         """
         model, recipe = self.model, self.recipe
         found = checkpoint.found if checkpoint else {}
         if found:
-            self._read_at_most(found["most_read"])
-        elif math.isfinite(deadline) and math.isinf(self.most_read):
-            self._limit_checks(deadline)
+            self.max_windows = found["max_windows"]
+        elif math.isfinite(deadline) and math.isinf(self.max_windows):
+            self.max_windows = self._affordable_windows(deadline)
         began = time.monotonic()
-        start, before = model.get_weights(), self.window_losses()
+        initial, before = model.get_weights(), self.window_losses()
         # Four such passes follow the last step.
         deadline -= 4 * (time.monotonic() - began) + 1
         delay = 0 if recipe.optimizer.built else COMPILE_SECONDS
-        hurried = recipe.fitted_start and deadline - time.monotonic() <= delay
-        if (hurried and not found) or not model.trainable_weights:
-            return Outcome(float(before.mean()), False, warm or start)
+        hurried = not found and deadline - time.monotonic() <= delay
+        futile = not callbacks and len(before) < MIN_TEST_WINDOWS
+        skipped = recipe.fitted_start and (hurried or futile)
+        if skipped or not model.trainable_weights:
+            return Outcome(float(before.mean()), False, warm or initial)
 
         if checkpoint:
             checkpoint.constants = as_state(self.predictor)
-            checkpoint.constants["most_read"] = self.most_read
-        self.step = self.step or Step(model, recipe, self.training, num_steps)
+            checkpoint.constants["max_windows"] = self.max_windows
         if warm:
             model.set_weights(warm)
-        steps_windows = num_steps * self.training.batch_size
-        affordable = np.clip(0.05 * steps_windows / len(self.checked), 10, 20)
-        schedule = Schedule(num_steps, deadline)
-        loss = descend(
-            model,
-            recipe,
-            self.training,
-            schedule,
-            min(WARM_CHECKS if warm else int(affordable), num_steps),
-            lambda: float(self.window_losses().mean()),
-            callbacks,
-            bar,
-            self.step,
-            checkpoint,
-        )
-        reached, trained = model.get_weights(), math.isfinite(loss)
+        trained_windows = num_steps * self.training.batch_size
+        affordable = np.clip(0.05 * trained_windows / len(before), 10, 20)
+        num_checks = min(WARM_CHECKS if warm else int(affordable), num_steps)
+        state = TrainState(num_steps, num_checks, model.get_weights())
+        self.optimize(state, deadline, callbacks, bar, checkpoint)
+        loss, trained = state.best_loss, math.isfinite(state.best_loss)
         if recipe.fitted_start:
             trained &= _clearly_positive(before - self.window_losses())
-        elif not trained and not schedule.interrupted:
+        elif not trained and not state.interrupted:
             rate = float(recipe.optimizer.learning_rate)
             raise ValueError(
                 "Training diverged: its validation loss is not a number. Lower "
                 f"`learning_rate` from {rate:g}."
             )
         if not trained:
-            model.set_weights(start)
+            model.set_weights(initial)
             loss = float(before.mean())
-        return Outcome(loss, trained, reached, schedule.interrupted)
+        return Outcome(loss, trained, state.best_weights, state.interrupted)
 
-    def renew_recipe(self) -> None:
-        """Compiles the model afresh, for its present options.
+    def optimize(
+        self,
+        state: TrainState,
+        deadline: float,
+        callbacks: Sequence[keras.callbacks.Callback],
+        bar: tqdm,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        """The training loop. It leaves the best weights, even after Ctrl-C.
 
-        A new optimizer has no moments, which would triple a saved file.
+        This is not `model.fit`, whose epochs can't follow the clock. It
+        updates `state`; the other arguments are those of `train`.
         """
-        self.recipe = self.model.training_recipe(self.training)
-        self.model.compile(self.recipe.optimizer, self.recipe.loss)
-        self.step = None
+        model, recipe = self.model, self.recipe
+        optimizer = recipe.optimizer
+        if not optimizer.built:
+            self.xla = self.suits_xla(state.num_steps)
+            model.compile(optimizer, recipe.loss, jit_compile=self.xla)
+            # Or the first step would be traced twice.
+            optimizer.build(model.trainable_weights)
+        model.stop_training = False
+        peak = float(optimizer.learning_rate)
+        if checkpoint and checkpoint.found:
+            self._restore(state, checkpoint.found)
+        sparse, *others = with_sparse_iterate(list(callbacks))
+        hooks = keras.callbacks.CallbackList(
+            [sparse, *others],
+            add_history=True,
+            model=model,
+            verbose=0,
+            epochs=state.num_checks,
+            steps=math.ceil(state.num_steps / state.num_checks),
+        )
+        batches = itertools.islice(self._batches(), state.step, None)
+        shares_done = schedule(state, deadline)
+        bar.set_description("Compiling")
+        hooks.on_train_begin()
+        try:
+            for count, origins in enumerate(batches):
+                if count == 0 or not state.losses:
+                    hooks.on_epoch_begin(state.epoch)
+                if checkpoint:
+                    checkpoint.offer(lambda: self._snapshot(state))
+                if recipe.anneal:
+                    optimizer.learning_rate = peak * state.rate()
+                model.on_progress(state.done)
+                hooks.on_train_batch_begin(len(state.losses))
+                logs = self.train_step(state.step, origins)
+                hooks.on_train_batch_end(len(state.losses), logs)
+                state.losses.append(logs["loss"])
+                state.step += 1
+                state.done = next(shares_done)
+                if recipe.average and state.done >= state.next_sample:
+                    state.add_to_mean(model.get_weights())
+                _show_progress(bar, state.done, first=count == 0)
+                if model.stop_training or state.check_is_due():
+                    sparse.settle()
+                    self._check(state, hooks, bar)
+                    finished = model.stop_training or state.done >= 1
+                    if finished or state.has_stalled():
+                        break
+                    state.epoch, state.losses = state.epoch + 1, []
+        except KeyboardInterrupt:
+            state.interrupted = True
+        sparse.settle()
+        hooks.on_train_end()
+        model.set_weights(state.best_weights)
+        if recipe.anneal:
+            optimizer.learning_rate = peak
+
+    def train_step(self, number: int, origins: np.ndarray) -> dict[str, float]:
+        """Takes step `number` on the windows at `origins`; returns its logs."""
+        batch = self.training.cut(origins)
+        with contextlib.ExitStack() as stack:
+            if not self.xla:
+                stack.enter_context(devices.as_traced())
+            if not self._traced:
+                stack.enter_context(devices.precision(self.model))
+            self.model.reset_metrics()
+            logs = self.model.train_on_batch(*batch, return_dict=True)
+        self._traced = True
+        return logs
+
+    def suits_xla(self, num_steps: int) -> bool:
+        """Tells whether XLA compiles the step. Sizes decide, so fits repeat."""
+        rows = min(self.training.window, self.model.trained_rows)
+        nodes = self.training.panel.values.shape[1]
+        return devices.xla_pays(num_steps * self.step_size * rows * nodes)
+
+    def window_losses(self) -> np.ndarray:
+        """Returns the recipe's loss on each checked validation window."""
+        forecasts = self.predictor.forecasts(
+            self.validation.panel, self._sample(self.validation)
+        )
+        batches = [batch for _, batch in forecasts]
+        actual, outputs = (
+            keras.ops.array(np.concatenate([batch[name] for batch in batches]))
+            for name in ("actual", "parameters")
+        )
+        return keras.ops.convert_to_numpy(
+            self.recipe.loss.call(actual[..., None], outputs)
+        )
 
     def finish(self) -> None:
         """Drops the optimizer's state, and calibrates the intervals."""
         self.renew_recipe()
-        seen = self.predictor.sample_origins(self.training.origins)
         fit_intervals(
             self.predictor,
-            self.training.in_order(self._affordable(seen), 1),
-            self.validation.in_order(self.checked, 1),
+            self.training.in_order(self._sample(self.training), 1),
+            self.validation.in_order(self._sample(self.validation), 1),
         )
+
+    def end_progress(self, bar: tqdm, title: str, outcome: Outcome) -> None:
+        """Fills the bar, and describes the weights that were kept."""
+        logs = {"val_loss": outcome.val_loss, **sparsity(self.model)}
+        bar.set_postfix(logs, refresh=False)
+        kept = "" if outcome.trained else " (initial estimate kept)"
+        bar.set_description(title + kept, refresh=False)
+        bar.update(1 - bar.n)
+
+    def _batches(self) -> Iterator[np.ndarray]:
+        """Yields whole batches only: another shape would be compiled anew."""
+        random, size = np.random.default_rng(self.model.seed), self.step_size
+        while True:
+            order = random.permutation(self.training.origins)
+            yield from order[len(order) % size :].reshape(-1, size)
+
+    def _check(
+        self, state: TrainState, hooks: keras.callbacks.CallbackList, bar: tqdm
+    ) -> None:
+        """Validates the weights that would be kept, and ends the epoch.
+
+        Those may be averaged and pruned, but training goes on from its own,
+        so weak edges may go on growing. What a callback sets, stays.
+        """
+        model, own = self.model, self.model.get_weights()
+        if self.recipe.average:
+            model.set_weights(state.averaged(own))
+        if self.recipe.prune:
+            prune(model)
+        shown, loss = model.get_weights(), float(self.window_losses().mean())
+        if loss < state.best_loss:
+            state.best_weights = shown
+            state.best_loss, state.best_epoch = loss, state.epoch
+        logs = {"val_loss": loss, **sparsity(model)}
+        bar.set_postfix(logs, refresh=False)
+        logs = {"loss": float(np.mean(state.losses)), **logs}
+        hooks.on_epoch_end(state.epoch, logs)
+        if self.recipe.average or self.recipe.prune:
+            triples = zip(model.get_weights(), shown, own, strict=True)
+            model.set_weights(
+                [np.where(now == seen, old, now) for now, seen, old in triples]
+            )
+
+    def _sample(self, windows: Windows) -> np.ndarray:
+        """Returns as many origins as a check or a calibration can afford."""
+        origins = self.predictor.sample_origins(windows.origins)
+        return origins[:: max(1, math.ceil(len(origins) / self.max_windows))]
+
+    def _affordable_windows(self, deadline: float) -> float:
+        """Returns how many a check can read without using the time up."""
+        probe = self._sample(self.validation)[:16]
+        for _ in range(2):  # The first pass compiles.
+            began = time.monotonic()
+            list(self.predictor.forecasts(self.validation.panel, probe))
+        each = (time.monotonic() - began) / len(probe)
+        allowed = max(CHECK_SECONDS, CHECK_SHARE * (deadline - began))
+        return max(32, allowed / each)
+
+    def _variables(self) -> list[keras.Variable]:
+        model = self.model
+        return model.weights + model.random_states() + model.optimizer.variables
+
+    def _snapshot(self, state: TrainState) -> State:
+        """Returns what `_restore` needs to go on exactly from here."""
+        values = [variable.numpy() for variable in self._variables()]
+        return {**vars(state), "variables": values}
+
+    def _restore(self, state: TrainState, found: State) -> None:
+        values, num_steps = found["variables"], state.num_steps
+        for variable, value in zip(self._variables(), values, strict=True):
+            variable.assign(value)
+        vars(state).update({name: found[name] for name in vars(state)})
+        # Another number of replicas can mean another number of steps.
+        state.step = state.step * num_steps // state.num_steps
+        state.num_steps = num_steps
+
+
+def progress_bar(verbose: bool) -> tqdm:
+    """Returns a bar whose total is 1, on standard error."""
+    return tqdm(
+        desc="Preparing",
+        total=1.0,
+        bar_format="{l_bar}{bar}| {elapsed} gone, {remaining} left{postfix}",
+        mininterval=0.5 if sys.stderr.isatty() else 5.0,
+        miniters=0,
+        smoothing=0,
+        disable=not verbose,
+    )
+
+
+def _show_progress(bar: tqdm, done: float, first: bool) -> None:
+    """The first step compiles, so the bar's clock starts after it."""
+    if first:
+        title = f"Training on {devices.device_name()}"
+        bar.set_description(title, refresh=False)
+        bar.reset()
+        bar.initial = done
+    bar.update(done - bar.n)
 
 
 def _clearly_positive(gains: np.ndarray) -> bool:
-    """Tests the mean gain over stretches of windows against its spread.
+    """Tests the mean gain over blocks of windows against its standard error.
 
-    The best of many checks beats the start by luck, and such a model is worse
-    on new rows.
+    The best of many checks beats the initial estimate by luck, and such a
+    model is worse on new rows.
     """
-    count = min(10, len(gains) // 4)
-    if count < 3:
+    if len(gains) < MIN_TEST_WINDOWS:
         return False
-    stretches = [stretch.mean() for stretch in np.array_split(gains, count)]
-    return bool(sure_gain(np.array(stretches)) > 0)
+    blocks = np.array_split(gains, min(10, len(gains) // 4))
+    return bool(sure_gain(np.array([block.mean() for block in blocks])) > 0)

@@ -1,19 +1,34 @@
 """A table and a model's options, as a keras-tuner hypermodel."""
 
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import keras_tuner
 from keras_tuner.src.engine.tuner_utils import SaveBestEpoch
 
+from keras_gnl.checks import check_choice
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.models import NetworkModel
-from keras_gnl.training.fitting import end_progress, progress_bar
-from keras_gnl.training.trainer import Trainer
-from keras_gnl.tuning import space, trials
+from keras_gnl.optimizers.methods import METHODS
+from keras_gnl.training.schedule import budget
+from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.tuning import trials
+
+GROUPS = {
+    "beta": ("beta",),
+    "method": ("method",),
+    "sizes": ("units", "channels"),
+    "slope": ("negative_slope",),
+    "learning_rate": ("learning_rate",),
+}
+"""What can be varied, with the endings of the options that each covers."""
+
+RATE_FACTOR = "rate_factor"
+"""The learning rate over the usual one, which differs from method to method."""
 
 
 class GNLHyperModel(keras_tuner.HyperModel):
@@ -55,19 +70,17 @@ class GNLHyperModel(keras_tuner.HyperModel):
         **arguments: Any,
     ) -> None:
         super().__init__()
-        self._problem = problem = trials.as_problem(table, arguments)
-        self._usual = usual = problem.prepared_model()
+        self._data = data = trials.as_data(table, arguments)
+        self._usual = usual = data.prepared_model()
         free = {
             name: getattr(usual, name)
             for name in usual.option_names
             if name not in arguments
         }
-        self.varied = space.varied_options(vary, free)
-        recipe = usual.recipe(problem.training)
+        self.varied = _varied_options(vary, free)
+        recipe = usual.recipe(data.training)
         self._betas = trials.beta_limits(beta_range, recipe)
-        self.fingerprint = self._problem.digest(
-            sorted(self.varied), self._betas
-        )
+        self.fingerprint = data.digest(sorted(self.varied), self._betas)
 
     def build(self, hp: keras_tuner.HyperParameters) -> NetworkModel:
         """Returns the prepared and compiled model that `hp` describes."""
@@ -76,16 +89,13 @@ class GNLHyperModel(keras_tuner.HyperModel):
                 "This project's trials were made on other data or settings. "
                 "Pass the tuner `project_name=hypermodel.fingerprint`."
             )
-        options = {
-            name: space.draw(hp, name, self._usual, self._betas)
-            for name in self.varied
-        }
+        options = {name: self._draw(hp, name) for name in self.varied}
         factor = options.pop("learning_rate", None)
-        model: Any = self._problem.prepared_model(**options)
-        recipe = model.training_recipe(self._problem.training)
+        model: Any = self._data.prepared_model(**options)
+        recipe = model.training_recipe(self._data.training)
         if factor is not None:
             model.learning_rate = factor * float(recipe.optimizer.learning_rate)
-            recipe = model.training_recipe(self._problem.training)
+            recipe = model.training_recipe(self._data.training)
         model.compile(recipe.optimizer, recipe.loss)
         return model
 
@@ -117,17 +127,17 @@ class GNLHyperModel(keras_tuner.HyperModel):
         Returns:
             The scores that `Result` describes, and any varied learning rate.
         """
-        deadline = time.monotonic() + trials.budget(max_minutes)
-        trainer = self._trainer(model)
+        deadline = time.monotonic() + budget(max_minutes)
+        trainer = Trainer(self._data, self._data.predictor(model))
         num_steps = trainer.num_steps(epochs and max(1, epochs - initial_epoch))
-        # The tuner must keep the weights that stand at the end, which may be
-        # the start's and so those of no epoch.
+        # The tuner must keep the weights that are left at the end, which may be
+        # the initial estimate and so those of no epoch.
         savers = [c for c in callbacks if isinstance(c, SaveBestEpoch)]
         others = [c for c in callbacks if c not in savers]
         with progress_bar(bool(progress)) as bar:
             outcome = trainer.train(num_steps, deadline, others, bar)
             scores = trials.scores(trainer, outcome)
-            end_progress(bar, progress, model, outcome)
+            trainer.end_progress(bar, progress, outcome)
         trainer.renew_recipe()
         keras.callbacks.CallbackList(savers, model=model).on_epoch_end(
             0, scores
@@ -138,8 +148,47 @@ class GNLHyperModel(keras_tuner.HyperModel):
 
     def forecaster(self, model: NetworkModel) -> Forecaster:
         """Returns a model from `tuner.get_best_models` as a `Forecaster`."""
-        return trials.as_forecaster(self._trainer(model))
-
-    def _trainer(self, model: NetworkModel) -> Trainer:
         options = {name: getattr(model, name) for name in self.varied}
-        return self._problem.trainer(model, **options)
+        return trials.as_forecaster(self._data, model, **options)
+
+    def _draw(self, hp: keras_tuner.HyperParameters, name: str) -> Any:
+        """Declares one option, and returns its value or its `RATE_FACTOR`."""
+        if name == "beta":
+            low, high = self._betas
+            middle = (low * high) ** 0.5
+            return hp.Float(name, low, high, sampling="log", default=middle)
+        if name == "learning_rate":
+            return hp.Float(RATE_FACTOR, 0.1, 10.0, sampling="log", default=1.0)
+        if name == "negative_slope":
+            return hp.Float(name, 0.0, 0.9)
+        value = getattr(self._usual, name)
+        if name == "method":
+            return hp.Choice(name, METHODS, default=value)
+        sizes = sorted({max(1, value // 2), value, 2 * value})
+        return hp.Choice(name, sizes, default=value)
+
+
+def _varied_options(
+    vary: str | Sequence[str] | None, free: Mapping[str, Any]
+) -> list[str]:
+    """Returns those of the `free` options that `vary` asks for."""
+
+    def covered(group: str) -> list[str]:
+        endings = GROUPS[check_choice("vary", group, GROUPS)]
+        if group == "sizes":
+            return [
+                name for name in free if name.endswith(endings) and free[name]
+            ]
+        return [name for name in free if name in endings]
+
+    if vary is None:
+        return covered("beta") or covered("sizes") + covered("learning_rate")
+    groups = [vary] if isinstance(vary, str) else list(dict.fromkeys(vary))
+    for group in groups:
+        if not covered(group):
+            warnings.warn(
+                f"{group!r} is not varied: the model has no such option, or "
+                "it was given a value.",
+                stacklevel=2,
+            )
+    return [name for group in groups for name in covered(group)]

@@ -13,8 +13,9 @@ from keras_tuner.src.distribute.utils import has_chief_oracle, is_chief_oracle
 
 from keras_gnl.checks import check_choice, check_count
 from keras_gnl.data.tables import Tables
+from keras_gnl.training.schedule import budget
 from keras_gnl.tuning.hypermodel import GNLHyperModel
-from keras_gnl.tuning.trials import Result, budget
+from keras_gnl.tuning.trials import Result
 
 TUNERS = {
     "bayesian": keras_tuner.BayesianOptimization,

@@ -1,6 +1,5 @@
 """What a search and a path share: their input, their scores, their result."""
 
-import math
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -8,7 +7,7 @@ import pandas as pd
 from keras_gnl.callbacks import sparsity
 from keras_gnl.checks import check_number
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.models import Recipe
+from keras_gnl.models import NetworkModel, Recipe
 from keras_gnl.training.data import TrainingData
 from keras_gnl.training.trainer import Outcome, Trainer
 
@@ -23,23 +22,26 @@ class Result(NamedTuple):
         forecaster: The trial with the least `val_loss`, fitted and calibrated.
         trials: One row for each trial: its options; `val_loss`, the model's
             own loss on the validation rows, with no penalty; `trained`, which
-            is false where a fitted start beat the training; and `zero_share`
-            and `edges`, where the model has them.
+            is false where the initial estimate was kept; and `zero_share` and
+            `edges`, where the model has them.
     """
 
     forecaster: Forecaster
     trials: pd.DataFrame
 
 
-def as_problem(table: Any, arguments: dict[str, Any]) -> TrainingData:
+def as_data(table: Any, arguments: dict[str, Any]) -> TrainingData:
     """Sorts `arguments` into `Forecaster`'s own and those of its `fit`."""
     settings = dict(arguments)
     data = {name: settings.pop(name, None) for name in DATA_NAMES}
     return TrainingData(Forecaster(**settings).settings, table, **data)
 
 
-def as_forecaster(trainer: Trainer) -> Forecaster:
-    """Returns a calibrated forecaster with the trainer's present weights."""
+def as_forecaster(
+    data: TrainingData, model: NetworkModel, **options: Any
+) -> Forecaster:
+    """Returns a calibrated forecaster of a model that has these `options`."""
+    trainer = Trainer(data, data.predictor(model, **options))
     trainer.finish()
     return Forecaster.from_predictor(trainer.predictor)
 
@@ -66,10 +68,3 @@ def beta_limits(given: Any, recipe: Recipe) -> tuple[float, float]:
             f"Received: beta_range={given!r}"
         )
     return limits[0], limits[1]
-
-
-def budget(max_minutes: float | None) -> float:
-    """Returns `max_minutes` in seconds; infinite for `None`."""
-    if max_minutes is None:
-        return math.inf
-    return 60 * check_number("max_minutes", max_minutes)

@@ -17,11 +17,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gnl.cli.main import main
-from keras_gnl.training import checkpoints, steps
-from keras_gnl.training import data as problem
+from keras_gnl.training import checkpoints, data, devices
 from keras_gnl.training.distributed.cluster import rank
-from keras_gnl.training.distributed.shared_step import SharedStep
-from keras_gnl.training.progress import Checks
+from keras_gnl.training.distributed.trainer import DistributedTrainer
+from keras_gnl.training.schedule import TrainState
 from keras_gnl.training.trainer import Trainer
 from tests.tables import driven, fit, noise
 
@@ -37,7 +36,7 @@ SETTINGS = {"window": 8, "num_lags": 2, "dropout": 0, "num_heads": 2}
 def short():
     with (
         mock.patch.object(Trainer, "num_steps", lambda trainer: NUM_STEPS),
-        mock.patch.object(Checks, "are_over", lambda checks: False),
+        mock.patch.object(TrainState, "has_stalled", lambda state: False),
     ):
         yield
 
@@ -99,8 +98,8 @@ def two_devices():
     with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
         results = default_fit()
         with (
-            mock.patch.object(problem, "BATCH_VALUES", 1),
-            mock.patch.object(steps, "XLA_VALUES", 0),
+            mock.patch.object(data, "BATCH_VALUES", 1),
+            mock.patch.object(devices, "XLA_VALUES", 0),
         ):
             small_fit(callbacks=[seen := Steps()])
     return {**results, "single_windows": seen.losses}
@@ -123,17 +122,17 @@ def two_workers():
 @short()
 def command():
     """Worker 1 is killed before its sixth step, the first time."""
-    exchange = SharedStep._exchange
+    exchange = DistributedTrainer._exchange
 
-    def noting(step, number, origins):
+    def noting(trainer, number, origins):
         with Path(f"steps-{rank()}").open("a+") as notes:
             print(number, file=notes)
             notes.seek(0)
             if rank() == 1 and len(notes.readlines()) == 6:
                 os.kill(os.getpid(), signal.SIGKILL)
-        return exchange(step, number, origins)
+        return exchange(trainer, number, origins)
 
-    SharedStep._exchange = noting
+    DistributedTrainer._exchange = noting
     checkpoints.MIN_SECONDS, checkpoints.WRITING_SHARE = 0, math.inf
     return main([*COMMAND, "--out", f"out-{rank()}"])
 

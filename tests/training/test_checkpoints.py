@@ -4,12 +4,13 @@ import keras
 import numpy as np
 import pytest
 
+import keras_gnl
 from keras_gnl.cli.main import main
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.models import MODELS
 from keras_gnl.training import checkpoints
+from keras_gnl.training.checkpoints import read_state, write_state
 from keras_gnl.training.data import TrainingData
-from keras_gnl.training.packing import read_state, write_state
 from keras_gnl.training.trainer import Trainer
 from tests.tables import driven, fit
 from tests.tiny_model import Tiny
@@ -101,15 +102,22 @@ def test_a_short_fit_writes_nothing(tmp_path, monkeypatch):
 def test_a_bad_checkpoint_is_refused(tmp_path):
     _, file = killed(tmp_path)
     whole = file.read_bytes()
-    for spoil, cause in [
-        (lambda: file.write_bytes(whole[:-99]), "damaged"),
-        (lambda: file.write_bytes(b""), "damaged"),
-        (lambda: np.savez(file, json=np.array({}, object)), "damaged"),
-        (lambda: write_state(file, {"format_version": 9}), "version 9"),
+    for spoil in [
+        lambda: file.write_bytes(whole[:-99]),
+        lambda: file.write_bytes(b""),
+        lambda: np.savez(file, json=np.array({}, object)),
     ]:
         spoil()
-        with pytest.raises(ValueError, match=f"{cause}.*Delete"):
+        with pytest.raises(ValueError, match="damaged.*Delete"):
             resumed(tmp_path)
+
+
+def test_another_version_does_not_pick_it_up(tmp_path, monkeypatch):
+    killed(tmp_path, 29)
+    monkeypatch.setattr(keras_gnl, "__version__", "99.0")
+    with pytest.warns(UserWarning, match="another version"):
+        seen, _ = resumed(tmp_path)
+    assert seen.checks[0][0] == 0
 
 
 def test_the_command_keeps_it_until_the_model_is_saved(tmp_path, monkeypatch):

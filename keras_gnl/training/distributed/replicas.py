@@ -14,15 +14,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gnl.tensors import Tensor
+from keras_gnl.training.checkpoints import State, read_state, write_state
 from keras_gnl.training.distributed.cluster import WorkerLostError, rank
-from keras_gnl.training.packing import State, read_state, write_state
 
 STRATEGIES = (
     tf.distribute.MirroredStrategy,
     tf.distribute.MultiWorkerMirroredStrategy,
     tf.distribute.OneDeviceStrategy,
 )
-PARTINGS = (
+LOST_WORKER_ERRORS = (
     tf.errors.AbortedError,
     tf.errors.CancelledError,
     tf.errors.DeadlineExceededError,
@@ -37,7 +37,7 @@ class ReplicaGroup:
     Attributes:
         size: Replicas on all workers together.
         is_cluster: Whether some of them are in other processes.
-        in_step: False after a failed exchange, which no other may follow.
+        in_sync: False after a failed exchange, which no other may follow.
     """
 
     def __init__(self, strategy: tf.distribute.Strategy) -> None:
@@ -47,12 +47,12 @@ class ReplicaGroup:
         self.is_chief = (
             not self.is_cluster or strategy.extended.should_checkpoint
         )
-        self.in_step = True
-        self._traced_chiefs = tf.function(
-            self.chiefs, [tf.TensorSpec([None], "int64")], autograph=False
+        self.in_sync = True
+        self._traced_broadcast = tf.function(
+            self.broadcast, [tf.TensorSpec([None], "int64")], autograph=False
         )
 
-    def run(self, replica: Callable[[Tensor], Tensor]) -> Tensor:
+    def all_reduce(self, replica: Callable[[Tensor], Tensor]) -> Tensor:
         """Returns the sum of what `replica` returns for each one's number."""
 
         def summed() -> Tensor:
@@ -63,42 +63,43 @@ class ReplicaGroup:
         sums = self.strategy.run(summed)
         return self.strategy.experimental_local_results(sums)[0]
 
-    def chiefs(self, values: Tensor) -> Tensor:
+    def broadcast(self, values: Tensor) -> Tensor:
         """Returns the chief's `values`, for which others pass any so shaped."""
         if not self.is_cluster:
             return values
-        return self.run(
+        return self.all_reduce(
             lambda number: tf.where(number == 0, values, tf.zeros_like(values))
         )
 
-    def share(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
-        """As `chiefs`, for whole numbers and outside a traced function."""
-        with self.talking():
-            return self._traced_chiefs(np.asarray(numbers, "int64")).numpy()
+    def broadcast_ints(self, numbers: Sequence[int] | np.ndarray) -> np.ndarray:
+        """As `broadcast`, for whole numbers and outside a traced function."""
+        with self.communicating():
+            return self._traced_broadcast(np.asarray(numbers, "int64")).numpy()
 
     def send(self, state: State) -> None:
         """Passes `state` from the chief to the others, which `receive` it."""
         file = io.BytesIO()
         write_state(file, state)
         data = file.getvalue()
-        with self.talking():
-            self.share([len(data)])
-            self.share(np.frombuffer(data + bytes(-len(data) % 8), "int64"))
+        padded = data + bytes(-len(data) % 8)
+        with self.communicating():
+            self.broadcast_ints([len(data)])
+            self.broadcast_ints(np.frombuffer(padded, "int64"))
 
     def receive(self) -> State:
         """Waits for what the chief sends."""
-        (size,) = self.share([0])
-        data = self.share(np.zeros((size + 7) // 8, "int64")).tobytes()
-        return read_state(io.BytesIO(data[:size]))
+        (size,) = self.broadcast_ints([0])
+        padded = self.broadcast_ints(np.zeros((size + 7) // 8, "int64"))
+        return read_state(io.BytesIO(padded.tobytes()[:size]))
 
     def check_same(self, facts: State) -> None:
         """Raises on every worker unless all of them pass the same `facts`."""
         texts = [json.dumps(fact, sort_keys=True) for fact in facts.values()]
         own = np.array([zlib.crc32(text.encode()) for text in texts])
-        with self.talking():
-            differs = (self.share(own) != own).astype("int64")
+        with self.communicating():
+            differs = (self.broadcast_ints(own) != own).astype("int64")
             counts = tf.function(
-                lambda: self.run(lambda _: tf.constant(differs)),
+                lambda: self.all_reduce(lambda _: tf.constant(differs)),
                 autograph=False,
             ).get_concrete_function()()
         for name, count in zip(facts, counts.numpy(), strict=True):
@@ -108,15 +109,15 @@ class ReplicaGroup:
                 )
 
     @contextlib.contextmanager
-    def talking(self) -> Iterator[None]:
-        """Holds Ctrl-C back, which would put the workers out of step."""
+    def communicating(self) -> Iterator[None]:
+        """Holds Ctrl-C back, which would put the workers out of sync."""
         pressed: list[int] = []
         try:
             with on_ctrl_c(lambda number, frame: pressed.append(number)):
                 yield
         except Exception as error:
-            self.in_step = False
-            if self.is_cluster and isinstance(error, PARTINGS):
+            self.in_sync = False
+            if self.is_cluster and isinstance(error, LOST_WORKER_ERRORS):
                 raise WorkerLostError(
                     "A worker of the cluster has gone. Start all of them again."
                 ) from error
@@ -126,8 +127,8 @@ class ReplicaGroup:
 
 
 @contextlib.contextmanager
-def gathered() -> Iterator[ReplicaGroup | None]:
-    """Yields the team that the scope, `TF_CONFIG` or several GPUs call for.
+def replica_group() -> Iterator[ReplicaGroup | None]:
+    """Yields the group that the scope, `TF_CONFIG` or several GPUs call for.
 
     The block runs outside any scope, so that the model has plain variables.
     """

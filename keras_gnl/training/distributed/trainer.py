@@ -1,17 +1,23 @@
-"""A training step whose batch the replicas of a team share."""
+"""What the chief and the other workers do in a fit on several replicas."""
 
+import functools
 import math
-from collections.abc import Sequence
+import signal
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_gnl.data.windows import Windows
-from keras_gnl.models import NetworkModel, Recipe
+import keras_gnl
+from keras_gnl.inference.predictor import Predictor
 from keras_gnl.tensors import Tensor
-from keras_gnl.training.distributed.replicas import ReplicaGroup
-from keras_gnl.training.steps import Step, precision
+from keras_gnl.training.checkpoints import as_predictor, as_state
+from keras_gnl.training.data import TrainingData
+from keras_gnl.training.devices import precision
+from keras_gnl.training.distributed.replicas import ReplicaGroup, on_ctrl_c
+from keras_gnl.training.trainer import Trainer
 
 END = -1
 """In place of a step's number, it tells the workers that training is over."""
@@ -20,62 +26,94 @@ SEED_GAP, DRAWS_A_STEP = 7919, 256
 """How far the random states of two replicas, and of two steps, lie apart."""
 
 
-class SharedStep(Step):
+def fit_together(
+    group: ReplicaGroup, data: TrainingData, fit: Callable[..., Predictor]
+) -> Predictor:
+    """Runs `fit(make_trainer)` on the chief; every worker gets its result."""
+    # Larger batches, and so fewer steps, leave no replica idle.
+    windows = data.training
+    windows.batch_size = group.size * math.ceil(windows.batch_size / group.size)
+    make_trainer = functools.partial(DistributedTrainer, group)
+    if group.is_cluster:
+        group.check_same(
+            {
+                "versions of keras-gnl": keras_gnl.__version__,
+                "settings": data.settings,
+                "tables, covariates or hints": data.digest(),
+            }
+        )
+    if not group.is_chief:
+        with on_ctrl_c(signal.SIG_IGN):
+            while (told := group.receive())["task"] == "train":
+                make_trainer(data, as_predictor(told)).serve()
+            if told["task"] == "fail":
+                raise ValueError(f"The chief's fit ended with {told['cause']}")
+            return as_predictor(told)
+    try:
+        predictor = fit(make_trainer)
+    except BaseException as error:
+        if group.is_cluster and group.in_sync:
+            group.send({"task": "fail", "cause": repr(error)})
+        raise
+    if group.is_cluster:
+        group.send({"task": "keep", **as_state(predictor)})
+    return predictor
+
+
+class DistributedTrainer(Trainer):
     """Sums the replicas' gradients, and then takes the step of one device.
 
     A replica is a pure function of the weights, which XLA can compile. The
     optimizer sees only the sum, so its clipping and its proximal step are
     those of one device.
-
-    Args:
-        team: The replicas. The other arguments are those of `Step`.
     """
 
     def __init__(
-        self,
-        model: NetworkModel,
-        recipe: Recipe,
-        windows: Windows,
-        num_steps: int,
-        team: ReplicaGroup,
+        self, group: ReplicaGroup, data: TrainingData, predictor: Predictor
     ) -> None:
-        super().__init__(model, recipe, windows, num_steps)
-        self.team = team
+        super().__init__(data, predictor)
+        self.group, self.xla = group, self.suits_xla(self.num_steps())
         # Each head of each replica gets as many windows as any other.
-        unit = team.size * recipe.batches_a_step
-        self._shared_size = unit * math.ceil(self.size / unit)
+        unit = group.size * self.recipe.batches_a_step
+        self._shared_size = unit * math.ceil(self.step_size / unit)
         self._sum = tf.function(self._summed, autograph=False)
         self._apply = tf.function(
             self._applied, jit_compile=self.xla, autograph=False
         )
 
-    def __call__(self, number: int, origins: np.ndarray) -> dict[str, float]:
-        with self.team.talking():
+    def optimize(self, *arguments: Any, **named: Any) -> None:
+        """Runs the loop on the chief, while the other workers `serve`."""
+        if self.group.is_cluster:
+            self.group.send({"task": "train", **as_state(self.predictor)})
+        try:
+            super().optimize(*arguments, **named)
+        finally:
+            if self.group.in_sync:
+                self._exchange(END, self.training.origins)
+
+    def train_step(self, number: int, origins: np.ndarray) -> dict[str, float]:
+        with self.group.communicating():
             sums = self._exchange(number, origins)
         return {"loss": float(self._apply(sums))}
 
     def serve(self) -> None:
-        """Takes part in the chief's steps, until it calls `end`."""
-        while self._exchange(0, self.windows.origins) is not None:
+        """Takes part in the chief's steps, until its loop has ended."""
+        while self._exchange(0, self.training.origins) is not None:
             pass
-
-    def end(self) -> None:
-        """Lets the other workers return from `serve`."""
-        if self.team.in_step:
-            self._exchange(END, self.windows.origins)
 
     def _exchange(self, number: int, origins: np.ndarray) -> Tensor | None:
         """Returns the sums for the step that the chief names, if it does."""
         told = np.append(number, np.resize(origins, self._shared_size))
-        if self.team.is_cluster:
-            told = self.team.share(told)
+        if self.group.is_cluster:
+            told = self.group.broadcast_ints(told)
         if told[0] == END:
             return None
-        with self.team.talking():
-            return self._sum(np.asarray(told[0]), *self.windows.cut(told[1:]))
+        with self.group.communicating():
+            batch = self.training.cut(told[1:])
+            return self._sum(np.asarray(told[0]), *batch)
 
     def _summed(self, number: Tensor, inputs: dict, targets: Tensor) -> Tensor:
-        weights = self.team.chiefs(_joined(self.model.weights))
+        weights = self.group.broadcast(_joined(self.model.weights))
         seeds = [state.value[0] for state in self.model.random_states()]
         given = weights, seeds, number, inputs, targets
         # Traced outside the strategy, it is traced once for all replicas.
@@ -83,7 +121,7 @@ class SharedStep(Step):
             replica = tf.function(
                 self._replica, jit_compile=self.xla, autograph=False
             ).get_concrete_function(tf.constant(0), *given)
-        return self.team.run(lambda place: replica(place, *given))
+        return self.group.all_reduce(lambda place: replica(place, *given))
 
     def _replica(
         self,
@@ -95,7 +133,7 @@ class SharedStep(Step):
         targets: Tensor,
     ) -> Tensor:
         """Returns one replica's part of the loss, gradients and statistics."""
-        model, size = self.model, self.team.size
+        model, size = self.model, self.group.size
         values = _split(weights, model.weights)
         states = [
             tf.stack(

@@ -1,16 +1,11 @@
-"""One step of training, and whether XLA and half precision suit it."""
+"""The device that trains, and whether XLA and half precision suit it."""
 
 import contextlib
-import math
 import os
 import shutil
 from collections.abc import Iterator
 
 import keras
-import numpy as np
-
-from keras_gnl.data.windows import Windows
-from keras_gnl.models import NetworkModel, Recipe
 
 XLA_VALUES = 10_000_000
 """From about this many values read in a whole training, XLA pays on a CPU.
@@ -22,57 +17,9 @@ BFLOAT16_CAPABILITY = (8, 0)
 """Older GPUs have only float16, in which small gradients would vanish."""
 
 
-class Step:
-    """Trains `model` on one batch of `windows` at a time, on one device.
-
-    Args:
-        model: The prepared model.
-        recipe: Its optimizer and loss.
-        windows: The training windows.
-        num_steps: How many steps are planned.
-
-    Attributes:
-        size: Windows in a step.
-        xla: Whether XLA compiles it. Sizes decide, so that fits repeat.
-    """
-
-    def __init__(
-        self,
-        model: NetworkModel,
-        recipe: Recipe,
-        windows: Windows,
-        num_steps: int,
-    ) -> None:
-        self.model, self.recipe, self.windows = model, recipe, windows
-        self.size = min(
-            windows.batch_size * recipe.batches_a_step, len(windows.origins)
-        )
-        rows = min(windows.window, model.trained_rows)
-        values = math.prod(
-            [num_steps, self.size, rows, windows.panel.values.shape[1]]
-        )
-        self.xla = values >= XLA_VALUES or not _on_tensorflow() or bool(_gpus())
-        self.traced = False
-
-    def build(self) -> None:
-        """Builds the optimizer, or the first step would be traced twice."""
-        model, recipe = self.model, self.recipe
-        if not recipe.optimizer.built:
-            model.compile(recipe.optimizer, recipe.loss, jit_compile=self.xla)
-            recipe.optimizer.build(model.trainable_weights)
-
-    def __call__(self, number: int, origins: np.ndarray) -> dict[str, float]:
-        """Takes step `number` on the windows at `origins`; returns its logs."""
-        batch = self.windows.cut(origins)
-        with contextlib.ExitStack() as stack:
-            if not self.xla:
-                stack.enter_context(as_traced())
-            if not self.traced:
-                stack.enter_context(precision(self.model))
-            self.model.reset_metrics()
-            logs = self.model.train_on_batch(*batch, return_dict=True)
-        self.traced = True
-        return logs
+def xla_pays(num_values: float) -> bool:
+    """Tells whether to compile a training that reads so many values in all."""
+    return num_values >= XLA_VALUES or not _on_tensorflow() or bool(_gpus())
 
 
 @contextlib.contextmanager
@@ -95,7 +42,7 @@ def as_traced() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def precision(model: NetworkModel) -> Iterator[None]:
+def precision(model: keras.Model) -> Iterator[None]:
     """Has what is traced in the block use bfloat16, where that suits.
 
     That is on GPUs that have it, in the layers that say `takes_bfloat16`.
