@@ -7,9 +7,11 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count
 from keras_gnl.layers.lasso_attention import LassoAttention
-from keras_gnl.layers.mean_attention import MeanAttention
-from keras_gnl.layers.no_attention import NoAttention
-from keras_gnl.layers.softmax_attention import SoftmaxAttention
+from keras_gnl.layers.linked_attention import (
+    MeanAttention,
+    NoAttention,
+    SoftmaxAttention,
+)
 from keras_gnl.tensors import Shape, Tensor, derive_seed, glorot, register
 
 ATTENTIONS: dict[str, Any] = {

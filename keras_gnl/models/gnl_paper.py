@@ -8,9 +8,12 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers import GDUCell, SoftmaxAttention
-from keras_gnl.layers.mean_attention import MeanAttention
-from keras_gnl.layers.no_attention import NoAttention
+from keras_gnl.layers import (
+    GDUCell,
+    MeanAttention,
+    NoAttention,
+    SoftmaxAttention,
+)
 from keras_gnl.losses import MaskedMSE
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.recipe import Recipe

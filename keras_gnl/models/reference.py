@@ -6,7 +6,6 @@ from keras import ops
 
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
-from keras_gnl.layers.diffusion import without_loops
 from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.losses import MaskedMAE
 from keras_gnl.models.base import Inputs, NetworkModel
@@ -105,4 +104,5 @@ def as_graphs(graph: Tensor, inputs: Inputs) -> Tensor:
         graph: One graph for each window, or one for all.
         inputs: The batch.
     """
-    return without_loops(graph, ops.shape(inputs["values"])[0])
+    batch, nodes = ops.shape(inputs["values"])[0], graph.shape[-1]
+    return ops.broadcast_to(graph * (1 - ops.eye(nodes)), (batch, nodes, nodes))

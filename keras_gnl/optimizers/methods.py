@@ -4,11 +4,11 @@ from typing import Any
 
 import keras
 
-from keras_gnl.optimizers.accelerated_proximal_gradient import (
-    AcceleratedProximalGradient,
-)
 from keras_gnl.optimizers.proximal_adam import ProximalAdam
-from keras_gnl.optimizers.proximal_gradient import ProximalGradient
+from keras_gnl.optimizers.proximal_gradient import (
+    AcceleratedProximalGradient,
+    ProximalGradient,
+)
 from keras_gnl.regularizers import Frobenius, PiecewiseL1
 
 METHODS = ("f", "pw", "pg", "apg", "proximal_adam")

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
-from keras_gnl.layers.mean_attention import MeanAttention
+from keras_gnl.layers.linked_attention import MeanAttention
 from tests.layers import paper_reference
 
 SERIES = np.random.default_rng(0).normal(size=(2, 6, 4, 3)).astype("float32")

@@ -11,8 +11,11 @@ from hypothesis import strategies as st
 import keras_gnl as gnl
 from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.models import MODELS
-from keras_gnl.models.gtrans.causal_transformer import CausalTransformer
-from keras_gnl.models.gtrans.laplacian import LaplacianLayer, sharpening
+from keras_gnl.models.gtrans.layers import (
+    CausalTransformer,
+    LaplacianLayer,
+    sharpening,
+)
 from tests.models import baseline_reference as ref
 from tests.tables import noise
 

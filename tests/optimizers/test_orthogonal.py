@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.optimizers.orthogonal import STEP_SIZE, orthogonalized
+from keras_gnl.optimizers.proximal_adam import STEP_SIZE, orthogonalized
 
 
 @given(st.sampled_from([(3, 8), (8, 3), (5, 5)]), st.integers(-6, 3))

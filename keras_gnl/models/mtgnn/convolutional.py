@@ -1,12 +1,19 @@
-"""What Graph WaveNet shares with MTGNN, which took over its recipe."""
+"""What Graph WaveNet and MTGNN share: their two ends, and their recipe.
+
+Between the ends, series are `(nodes * batch, time, channels)`.
+"""
 
 import dataclasses
 from typing import Any
 
+import keras
+from keras import ops
+
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.windows import Windows
+from keras_gnl.layers.row_features import row_features, row_width
+from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.mtgnn.node_series import NodeSeries
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
@@ -14,6 +21,100 @@ from keras_gnl.tensors import Shape, Tensor
 
 MILES_PER_HOUR = 12.0
 """About one standard unit of METR-LA, in whose units the recipe was tuned."""
+
+
+class NodeSeries(keras.layers.Layer):
+    """Lays a model's inputs out as `(nodes, batch, length, width)`.
+
+    The channels are those of `row_features`, and the share of the shortest
+    season that has gone by. Zeros go before a window that is too short.
+
+    Args:
+        values_shape: The shape `(batch, window, nodes, features)`.
+        num_future: Future covariates.
+        horizon: Steps to forecast.
+        seasonal: Whether the inputs have `"phases"`.
+        least_length: Steps that the convolutions need.
+    """
+
+    def __init__(
+        self,
+        values_shape: Shape,
+        num_future: int,
+        horizon: int,
+        seasonal: bool,
+        least_length: int,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        _, self.window, self.num_nodes, _ = values_shape
+        if self.window is None:
+            raise ValueError(
+                "This model needs a window of fixed length. "
+                f"Received: shape={values_shape}"
+            )
+        self.horizon = horizon
+        self.seasonal = seasonal
+        self.length = max(self.window, least_length)
+        self.width = row_width(values_shape, num_future, horizon) + seasonal
+
+    def call(self, inputs: dict[str, Tensor], filled: Tensor) -> Tensor:
+        if filled.shape[1] != self.window:
+            raise ValueError(
+                f"The model was built for windows of {self.window} rows. "
+                f"Received: {filled.shape[1]} rows"
+            )
+        series = row_features(filled, inputs, self.horizon)
+        if self.seasonal:
+            phase = inputs["phases"][:, : self.window, None, :1]
+            phase = ops.zeros_like(filled[..., :1]) + phase
+            series = ops.concatenate([series, phase], axis=-1)
+        front = (self.length - self.window, 0)
+        series = ops.transpose(series, (2, 0, 1, 3))
+        return ops.pad(series, ((0, 0), (0, 0), front, (0, 0)))
+
+
+class SkipHead(keras.layers.Layer):
+    """The output module: two dense layers, each after a ReLU.
+
+    It turns the summed skip connections `(nodes, batch, channels)` into the
+    forecast `(batch, horizon, nodes)`.
+
+    Args:
+        units: Width between the two.
+        horizon: Steps to forecast.
+        seed: Seed of the starting weights.
+    """
+
+    def __init__(
+        self, units: int, horizon: int, seed: int | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.horizon = horizon
+        self.seed = seed
+
+    def build(self, skip_shape: Shape) -> None:
+        seeds = seed_stream(self.seed)
+        self.hidden = uniform_dense(skip_shape[-1], self.units, seeds, "relu")
+        self.readout = uniform_dense(self.units, self.horizon, seeds)
+
+    def call(self, skip: Tensor) -> Tensor:
+        rows = ops.reshape(ops.relu(skip), (-1, skip.shape[-1]))
+        forecast = self.readout(self.hidden(rows))
+        forecast = ops.reshape(forecast, (skip.shape[0], -1, self.horizon))
+        return ops.transpose(forecast, (1, 2, 0))
+
+
+def each_step(layer: keras.Layer, series: Tensor, **arguments: Any) -> Tensor:
+    """Applies a layer to all steps as the rows of one matrix."""
+    rows = layer(ops.reshape(series, (-1, series.shape[-1])), **arguments)
+    return ops.reshape(rows, (-1, series.shape[-2], rows.shape[-1]))
+
+
+def collapse(layer: keras.Layer, series: Tensor) -> Tensor:
+    """Applies a layer to all steps and channels of each series together."""
+    return layer(ops.reshape(series, (-1, series.shape[-2] * series.shape[-1])))
 
 
 class ConvolutionalModel(ReferenceModel):

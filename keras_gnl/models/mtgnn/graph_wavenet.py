@@ -9,20 +9,23 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers.diffusion import (
-    Diffusion,
-    with_loops,
-)
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import (
     seed_stream,
     uniform_dense,
 )
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
+from keras_gnl.models.mtgnn.convolutional import (
+    ConvolutionalModel,
+    SkipHead,
+    each_step,
+)
+from keras_gnl.models.mtgnn.diffusion import (
+    Diffusion,
+    with_loops,
+)
 from keras_gnl.models.mtgnn.gated_convolution import GatedConvolution
 from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, SoftmaxGraph
-from keras_gnl.models.mtgnn.node_series import SkipHead, each_step
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 

@@ -15,15 +15,20 @@ from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.mtgnn.block import MTGNNBlock
-from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
-from keras_gnl.models.mtgnn.curriculum import steps_by, taught
+from keras_gnl.models.mtgnn.convolutional import (
+    ConvolutionalModel,
+    SkipHead,
+    collapse,
+)
 from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, TopKGraph
-from keras_gnl.models.mtgnn.node_series import SkipHead, collapse
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
 LEARNERS = (*TopKGraph.kinds, "dynamic", "global", "predefined", "none")
+
+STAGES, STAGES_WAITED = 15, 11
+"""The published curriculum has 15 stages, and its last step joins after 11."""
 
 
 @register
@@ -309,3 +314,27 @@ class MTGNN(ConvolutionalModel):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "num_static": self.num_static}
+
+
+def steps_by(done: float, horizon: int) -> int:
+    """Returns the steps that are taught once this share of training is done."""
+    pace = max(1, (horizon - 1) / STAGES_WAITED)
+    return min(1 + int(done * STAGES * pace), horizon)
+
+
+def taught(forecast: Tensor, steps: Tensor, share_of_nodes: float) -> Tensor:
+    """Returns `forecast`, with gradients for its first `steps` alone.
+
+    They are those of a loss that is a mean over just those steps and the nodes
+    that were drawn. So the curriculum works with any such loss.
+
+    Args:
+        forecast: Tensor `(batch, horizon, nodes)`.
+        steps: How many are taught so far.
+        share_of_nodes: The share of the nodes that were drawn.
+    """
+    joined = ops.arange(forecast.shape[1], dtype="float32") < steps
+    weights = ops.cast(joined, forecast.dtype)[:, None]
+    weights /= ops.mean(weights) * share_of_nodes
+    constant = ops.stop_gradient(forecast)
+    return constant + weights * (forecast - constant)

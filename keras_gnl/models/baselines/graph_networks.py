@@ -1,4 +1,4 @@
-"""The frame of the models that are two graph layers on the window."""
+"""GCN and GAT: two graph layers on each node's window."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from keras import ops
 
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.windows import Windows
+from keras_gnl.layers import GCNLayer, GraphAttention
+from keras_gnl.layers.heads import check_heads
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.reference import ReferenceModel
-from keras_gnl.tensors import Shape, Tensor, dense, fixed
+from keras_gnl.models.reference import ReferenceModel, as_graphs
+from keras_gnl.tensors import Shape, Tensor, dense, derive_seed, fixed, register
 
 
 class TwoGraphLayers(ReferenceModel):
@@ -77,3 +79,74 @@ class TwoGraphLayers(ReferenceModel):
         features = self.window_features(inputs)
         shared = self.second(self.hidden(features), self.links.value)
         return ops.swapaxes(shared + self.own(features), 1, 2)
+
+
+@register
+class GCN(TwoGraphLayers):
+    """Two graph convolutions with a ReLU between them.
+
+    Its graph is the normalised adjacency, which training does not change. The
+    arguments are those of `TwoGraphLayers`.
+
+    Example:
+
+    >>> model = GCN(horizon=2, units=8)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
+    """
+
+    def build_layers(self) -> None:
+        self.first = GCNLayer(self.units, derive_seed(self.seed, 0))
+        self.second = GCNLayer(self.horizon, derive_seed(self.seed, 1))
+
+    def activation(self, hidden: Tensor) -> Tensor:
+        return ops.relu(hidden)
+
+    def graph(self, inputs: Inputs | Tensor) -> Tensor:
+        return as_graphs(self.links, self.standardize(inputs))
+
+
+@register
+class GAT(TwoGraphLayers):
+    """Two layers of graph attention with an ELU between them.
+
+    Its graph is the attention along the links, averaged over both layers.
+
+    Args:
+        horizon: Steps to forecast.
+        num_heads: Heads that share the first layer's `units`. The second
+            layer has one.
+        **kwargs: As for `TwoGraphLayers`.
+
+    Example:
+
+    >>> model = GAT(horizon=2, num_heads=2)
+    >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
+    (1, 2, 3, 1)
+    """
+
+    option_names = (*TwoGraphLayers.option_names, "num_heads")
+
+    def __init__(
+        self, horizon: int = 1, num_heads: int = 8, **kwargs: Any
+    ) -> None:
+        super().__init__(horizon, **kwargs)
+        self.num_heads = check_heads(num_heads, self.units)
+
+    def build_layers(self) -> None:
+        self.first = GraphAttention(
+            self.units // self.num_heads,
+            self.num_heads,
+            derive_seed(self.seed, 0),
+        )
+        self.second = GraphAttention(self.horizon, 1, derive_seed(self.seed, 1))
+
+    def activation(self, hidden: Tensor) -> Tensor:
+        return ops.elu(hidden)
+
+    def graph(self, inputs: Inputs | Tensor) -> Tensor:
+        inputs = self.standardize(inputs)
+        features = self.window_features(inputs)
+        first = self.first.attention(features, self.links)
+        second = self.second.attention(self.hidden(features), self.links)
+        return as_graphs((first + second) / 2, inputs)

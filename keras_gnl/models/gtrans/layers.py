@@ -1,13 +1,77 @@
-"""A Transformer encoder and decoder in which no step sees a later one."""
+"""The layers that only GTrans and its baselines use."""
 
 from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
+from keras_gnl.layers.gcn_layer import GCNLayer, propagate
+from keras_gnl.layers.node_rnn import NodeLSTMCell, NodeRNN
 from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.layers.transformer import FeedForward, TimeAttention
-from keras_gnl.tensors import Shape, Tensor, register
+from keras_gnl.tensors import Shape, Tensor, derive_seed, fixed, register
+
+
+def sharpening(adjacency: np.ndarray) -> np.ndarray:
+    """Returns the counterpart of `normalize_adjacency` that sharpens.
+
+    A symmetric graph gives `(D + 2I)^(-1/2) (2I - W) (D + 2I)^(-1/2)`. Unlike
+    `I + L`, it amplifies nothing, and leaves an isolated node as it is.
+    """
+    links, loops = np.abs(adjacency), 2 * np.eye(len(adjacency))
+    degrees = np.outer(links.sum(axis=1) + 2, links.sum(axis=0) + 2)
+    return (loops - links) / np.sqrt(degrees)
+
+
+@register
+class LaplacianLayer(GCNLayer):
+    """`(1 - γ) X W + γ S X W + b`, with a strength γ for each channel.
+
+    At γ = 1 this is `GCNLayer`. There every channel passes the same filter,
+    so that a node can't tell its own value from those of its neighbours.
+
+    Args:
+        units: Channels of the output.
+        learn_strength: Whether γ is learned, from starts that are spread
+            evenly between 0 and 1. Otherwise it is 1.
+        seed: Seed of the kernel.
+
+    Call arguments:
+        inputs: Tensor `(batch, nodes, ..., channels)`.
+        graph: The weights S `[source, target]`, from `normalize_adjacency` to
+            smooth, or from `sharpening`.
+    """
+
+    def __init__(
+        self,
+        units: int,
+        learn_strength: bool = True,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(units, seed, **kwargs)
+        self.learn_strength = learn_strength
+
+    def build(self, inputs_shape: Shape) -> None:
+        super().build(inputs_shape)
+        if self.learn_strength:
+            starts = (np.arange(self.units) + 0.5) / self.units
+            self.logits = self.add_weight(
+                (self.units,),
+                fixed(np.log(starts / (1 - starts))),
+                name="logits",
+            )
+
+    def call(self, inputs: Tensor, graph: Tensor) -> Tensor:
+        if not self.learn_strength:
+            return super().call(inputs, graph)
+        own = ops.matmul(inputs, self.kernel)
+        pull = propagate(graph, own) - own
+        return own + ops.sigmoid(self.logits) * pull + self.bias
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"learn_strength": self.learn_strength}
 
 
 def sinusoids(length: int, width: int) -> np.ndarray:
@@ -115,3 +179,35 @@ class CausalTransformer(keras.layers.Layer):
         names = "num_layers", "num_heads", "feed_forward_units", "dropout"
         settings = {name: getattr(self, name) for name in (*names, "seed")}
         return super().get_config() | settings
+
+
+class LSTMStack(keras.layers.Layer):
+    """Maps `(batch, time, nodes, channels)` to the top LSTM's outputs.
+
+    Args:
+        units: Width of each node's state.
+        num_layers: Number of LSTMs.
+        seed: Seed of the weights.
+    """
+
+    def __init__(
+        self, units: int, num_layers: int, seed: int | None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.rnns = [
+            NodeRNN(
+                NodeLSTMCell(units, derive_seed(seed, number)),
+                return_sequences=True,
+            )
+            for number in range(num_layers)
+        ]
+
+    def build(self, input_shape: Shape) -> None:
+        for rnn in self.rnns:
+            rnn.build(input_shape)
+            input_shape = rnn.compute_output_shape(input_shape)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        for rnn in self.rnns:
+            inputs = rnn(inputs)
+        return inputs

@@ -93,10 +93,3 @@ def with_loops(graph: Tensor, axis: int) -> Tensor:
     """Adds self-links, then makes the weights along `axis` sum to 1."""
     graph = graph + ops.eye(graph.shape[-1])
     return graph / ops.sum(graph, axis=axis, keepdims=True)
-
-
-def without_loops(graph: Tensor, batch_size: Any) -> Tensor:
-    """Returns `(batch, source, target)` with a zero diagonal."""
-    nodes = graph.shape[-1]
-    graph = graph * (1 - ops.eye(nodes))
-    return ops.broadcast_to(graph, (batch_size, nodes, nodes))
