@@ -13,7 +13,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.likelihoods import PARAMETERS, law
-from keras_gnl.tensors import Tensor, register, split_missing
+from keras_gnl.tensors import SavesArguments, Tensor, register, split_missing
 
 
 def masked_errors(
@@ -39,7 +39,7 @@ def law_of(likelihood: str, y_pred: Tensor) -> Any:
     return law(likelihood)(y_pred[..., None, :])
 
 
-class MaskedLoss(keras.losses.Loss):
+class MaskedLoss(SavesArguments, keras.losses.Loss):
     """The mean of a function of the error over a batch's observed targets.
 
     Args:
@@ -72,13 +72,6 @@ class MaskedLoss(keras.losses.Loss):
             return values
         weights = ops.convert_to_tensor(self.node_weights, values.dtype)
         return values * weights[:, None]
-
-    def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "missing_value": self.missing_value,
-            "node_weights": self.node_weights,
-        }
 
 
 @register
@@ -139,9 +132,6 @@ class NegativeLogLikelihood(MaskedLoss):
         costs = -law_of(self.likelihood, y_pred).log_prob(targets)
         costs = ops.cast(costs, observed.dtype) * observed
         return _by_window(self._weighted(costs), observed)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "likelihood": self.likelihood}
 
 
 def _by_window(costs: Tensor, observed: Tensor) -> Tensor:

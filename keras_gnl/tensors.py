@@ -1,5 +1,6 @@
 """Names for the types and small operations that layers share."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,30 @@ Tensor = Any
 Shape = tuple[Any, ...]
 
 register = keras.saving.register_keras_serializable(package="keras_gnl")
+
+
+def argument_names(kind: type) -> list[str]:
+    """Returns the named arguments of a class's constructor."""
+    spec = inspect.getfullargspec(kind.__init__)  # type: ignore[misc]
+    return [*spec.args[1:], *spec.kwonlyargs]
+
+
+class SavesArguments:
+    """Adds to a Keras object's config the arguments that it keeps by name.
+
+    Keras's automatic config covers layers alone, fails on a NumPy integer,
+    and is off as soon as a subclass extends `get_config`.
+    """
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()  # type: ignore[misc]
+        return config | {
+            name: getattr(self, name)
+            for kind in type(self).__mro__
+            if issubclass(kind, SavesArguments)
+            for name in argument_names(kind)
+            if name not in config and hasattr(self, name)
+        }
 
 
 def split_missing(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,8 +60,13 @@ def derive_seed(seed: int | None, offset: int) -> int | None:
     return None if seed is None else (seed * 101 + offset + 1) % (2**31 - 1)
 
 
+def built[Layer: keras.Layer](layer: Layer, input_shape: Shape) -> Layer:
+    """Builds a layer, and returns it."""
+    layer.build(input_shape)
+    return layer
+
+
 def dense(inputs: int, units: int, initializer: Any) -> keras.layers.Dense:
     """Returns a dense layer that is already built."""
     layer = keras.layers.Dense(units, kernel_initializer=initializer)
-    layer.build((None, inputs))
-    return layer
+    return built(layer, (None, inputs))

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.tensors import Shape, Tensor, glorot, register
+from keras_gnl.tensors import SavesArguments, Shape, Tensor, glorot, register
 
 
 def normalize_adjacency(adjacency: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ def propagate(graph: Tensor, features: Tensor) -> Tensor:
 
 
 @register
-class GCNLayer(keras.layers.Layer):
+class GCNLayer(SavesArguments, keras.layers.Layer):
     """Each node sums its sources' features, weighted and projected.
 
     Args:
@@ -59,6 +59,3 @@ class GCNLayer(keras.layers.Layer):
 
     def call(self, inputs: Tensor, graph: Tensor) -> Tensor:
         return propagate(graph, ops.matmul(inputs, self.kernel)) + self.bias
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "seed": self.seed}

@@ -12,7 +12,14 @@ from keras_gnl.layers.linked_attention import (
     NoAttention,
     SoftmaxAttention,
 )
-from keras_gnl.tensors import Shape, Tensor, derive_seed, glorot, register
+from keras_gnl.tensors import (
+    SavesArguments,
+    Shape,
+    Tensor,
+    derive_seed,
+    glorot,
+    register,
+)
 
 ATTENTIONS: dict[str, Any] = {
     "softmax": SoftmaxAttention,
@@ -23,7 +30,7 @@ ATTENTIONS: dict[str, Any] = {
 
 
 @register
-class GDUCell(keras.layers.Layer):
+class GDUCell(SavesArguments, keras.layers.Layer):
     """One step of a gated diffusive unit on every node of a network.
 
     The attention gathers messages `z` from the other nodes. Two gates then
@@ -161,15 +168,8 @@ class GDUCell(keras.layers.Layer):
         return self.attention.graph(states[0], states[1:])
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "attention": keras.layers.serialize(self.attention),
-            "use_bias": self.use_bias,
-            "start_stddev": self.start_stddev,
-            "num_nodes": self.num_nodes,
-            "seed": self.seed,
-        }
+        attention = keras.layers.serialize(self.attention)
+        return super().get_config() | {"attention": attention}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GDUCell":

@@ -7,11 +7,11 @@ from keras import ops
 
 from keras_gnl.checks import check_count
 from keras_gnl.layers.heads import MASKED_SCORE, attend, softmax
-from keras_gnl.tensors import Shape, Tensor, glorot, register
+from keras_gnl.tensors import SavesArguments, Shape, Tensor, glorot, register
 
 
 @register
-class GraphAttention(keras.layers.Layer):
+class GraphAttention(SavesArguments, keras.layers.Layer):
     """Each node takes a learned average over its sources, in several heads.
 
     The output is `(batch, nodes, num_heads * units)`.
@@ -59,15 +59,15 @@ class GraphAttention(keras.layers.Layer):
 
     def call(self, inputs: Tensor, graph: Tensor) -> Tensor:
         sent = ops.matmul(inputs, self.kernel)
-        shares = self._shares(sent, graph)
-        return attend(shares[:, None], sent[:, None])[:, 0] + self.bias
+        weights = self._weights_by_head(sent, graph)
+        return attend(weights[:, None], sent[:, None])[:, 0] + self.bias
 
     def attention(self, inputs: Tensor, graph: Tensor) -> Tensor:
         """Returns the mean over heads, as `(batch, source, target)`."""
-        shares = self._shares(ops.matmul(inputs, self.kernel), graph)
-        return ops.swapaxes(ops.mean(shares, axis=1), 1, 2)
+        weights = self._weights_by_head(ops.matmul(inputs, self.kernel), graph)
+        return ops.swapaxes(ops.mean(weights, axis=1), 1, 2)
 
-    def _shares(self, sent: Tensor, graph: Tensor) -> Tensor:
+    def _weights_by_head(self, sent: Tensor, graph: Tensor) -> Tensor:
         """Returns `(batch, heads, target, source)`."""
         heads = ops.reshape(
             sent, (-1, sent.shape[1], self.num_heads, self.units)
@@ -76,7 +76,3 @@ class GraphAttention(keras.layers.Layer):
         scores = terms[0][:, :, None] + terms[1][..., None]
         mask = ops.where(ops.transpose(graph) != 0, 0.0, MASKED_SCORE)
         return softmax(ops.leaky_relu(scores, 0.2) + mask)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("units", "num_heads", "seed")
-        return super().get_config() | {n: getattr(self, n) for n in names}

@@ -22,7 +22,7 @@ def check_heads(num_heads: int, units: int) -> int:
 def attention_weights(
     queries: Tensor, keys: Tensor, num_heads: int, causal: bool = False
 ) -> Tensor:
-    """Returns the shares `(batch, groups, heads, queries, keys)`.
+    """Returns the weights `(batch, groups, heads, queries, keys)`.
 
     Args:
         queries: Tensor `(batch, groups, queries, channels)`. Each group, such

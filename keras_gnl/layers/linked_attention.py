@@ -7,10 +7,17 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
+from keras_gnl.tensors import (
+    SavesArguments,
+    Shape,
+    Tensor,
+    fixed,
+    glorot,
+    register,
+)
 
 
-class LinkedAttention(keras.layers.Layer):
+class LinkedAttention(SavesArguments, keras.layers.Layer):
     """Sends hidden states along given links, by equation 7.
 
     A subclass says how much each link weighs. It keeps no state of its own.
@@ -54,10 +61,6 @@ class LinkedAttention(keras.layers.Layer):
         self.kernel = self.add_weight(
             (hidden_shape[-1], self.units), glorot(self.seed, 0), name="kernel"
         )
-        self.build_scores()
-
-    def build_scores(self) -> None:
-        """Creates the weights that `influence` needs."""
 
     def call(
         self, inputs: Tensor, hidden: Tensor, states: list[Tensor]
@@ -76,12 +79,7 @@ class LinkedAttention(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         links = None if self.adjacency is None else self.adjacency.tolist()
-        return {
-            **super().get_config(),
-            "units": self.units,
-            "adjacency": links,
-            "seed": self.seed,
-        }
+        return super().get_config() | {"adjacency": links}
 
 
 @register
@@ -117,7 +115,8 @@ class SoftmaxAttention(LinkedAttention):
         super().__init__(units, adjacency, seed, **kwargs)
         self.negative_slope = negative_slope
 
-    def build_scores(self) -> None:
+    def build(self, inputs_shape: Shape, hidden_shape: Shape) -> None:
+        super().build(inputs_shape, hidden_shape)
         self.score_kernel = self.add_weight(
             (self.units, 2), glorot(self.seed, 1), name="score_kernel"
         )
@@ -129,15 +128,12 @@ class SoftmaxAttention(LinkedAttention):
         scores = ops.where(self.links > 0, scores, -1e4)
         return keras.activations.softmax(scores, axis=-1) * self.links
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "negative_slope": self.negative_slope}
-
 
 @register
 class MeanAttention(LinkedAttention):
     """Each node takes the plain mean of what its sources send.
 
-    A kind of attention for `GDUCell`, with the arguments of
+    The ablation GNL-Fix: an attention for `GDUCell`, with the arguments of
     `LinkedAttention`. The projection and the sigmoid of equation 7 stay.
 
     Example:
@@ -149,15 +145,15 @@ class MeanAttention(LinkedAttention):
     """
 
     def influence(self, sent: Tensor) -> Tensor:
-        shares = self.links / ops.maximum(ops.sum(self.links, axis=0), 1.0)
-        return ops.ones_like(sent[:, :1, :1]) * shares
+        weights = self.links / ops.maximum(ops.sum(self.links, axis=0), 1.0)
+        return ops.ones_like(sent[:, :1, :1]) * weights
 
 
 @register
 class NoAttention(keras.layers.Layer):
     """Each node's message is its own hidden state, so it hears no other.
 
-    A kind of attention for `GDUCell`, without weights or edges.
+    The ablation GNL-NG: an attention for `GDUCell` without weights or edges.
 
     Example:
 

@@ -10,8 +10,10 @@ from keras import ops
 
 from keras_gnl.layers.heads import attend, attention_weights
 from keras_gnl.tensors import (
+    SavesArguments,
     Shape,
     Tensor,
+    built,
     dense,
     derive_seed,
     glorot,
@@ -20,7 +22,7 @@ from keras_gnl.tensors import (
 
 
 @register
-class NormedDense(keras.layers.Layer):
+class NormedDense(SavesArguments, keras.layers.Layer):
     """`ReLU(BatchNorm(Dense(x)))`, and optionally a plain dense layer after.
 
     Args:
@@ -53,18 +55,13 @@ class NormedDense(keras.layers.Layer):
             rows = self.second(rows)
         return ops.reshape(rows, (-1, *inputs.shape[1:-1], rows.shape[-1]))
 
-    def get_config(self) -> dict[str, Any]:
-        names = ("units", "outputs", "seed")
-        return super().get_config() | {n: getattr(self, n) for n in names}
-
 
 def normed_dense(
     inputs: int, units: int, outputs: int | None, seed: int | None, offset: int
 ) -> NormedDense:
     """Returns a built `NormedDense`, the part number `offset` of a whole."""
     layer = NormedDense(units, outputs, derive_seed(seed, offset))
-    layer.build((None, inputs))
-    return layer
+    return built(layer, (None, inputs))
 
 
 def attend_over_time(
@@ -79,7 +76,7 @@ def attend_over_time(
 
 
 @register
-class MultiAttentionBlock(keras.layers.Layer):
+class MultiAttentionBlock(SavesArguments, keras.layers.Layer):
     """Attends over nodes and over earlier steps, and gates between the two.
 
     Args:
@@ -140,7 +137,3 @@ class MultiAttentionBlock(keras.layers.Layer):
     ) -> list[Tensor]:
         joined = ops.concatenate([hidden, embedding], axis=-1)
         return ops.split(self.project(joined, training=training), 6, axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        settings = {"num_heads": self.num_heads, "seed": self.seed}
-        return super().get_config() | settings

@@ -6,7 +6,14 @@ import keras
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.tensors import Shape, Tensor, derive_seed, glorot, register
+from keras_gnl.tensors import (
+    SavesArguments,
+    Shape,
+    Tensor,
+    derive_seed,
+    glorot,
+    register,
+)
 
 
 @register
@@ -64,7 +71,7 @@ class NodeRNN(keras.layers.RNN):
 
 
 @register
-class NodeLSTMCell(keras.layers.Layer):
+class NodeLSTMCell(SavesArguments, keras.layers.Layer):
     """Runs one `keras.layers.LSTMCell` over each node alone, under `NodeRNN`.
 
     The input is `(batch, nodes, features)`. The output and the two states are
@@ -115,6 +122,3 @@ class NodeLSTMCell(keras.layers.Layer):
             for state in self.lstm(rows, flat)[1]
         ]
         return states[0], states
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units, "seed": self.seed}

@@ -15,13 +15,13 @@ from keras_gnl.layers.torch_defaults import (
     uniform_dense,
 )
 from keras_gnl.layers.transformer import layer_norm
-from keras_gnl.tensors import Shape, Tensor, glorot, register
+from keras_gnl.tensors import SavesArguments, Shape, Tensor, glorot, register
 
 SLOT_UNITS = 16
 
 
 @register
-class PolynomialGraph(keras.layers.Layer):
+class PolynomialGraph(SavesArguments, keras.layers.Layer):
     """Mixes nodes by a polynomial of one matrix, set by the time of day.
 
     The matrix `A` is `softmax(ReLU(EEᵀ))` plus the weight `links`, which is
@@ -117,9 +117,5 @@ class PolynomialGraph(keras.layers.Layer):
         return ops.transpose(softmax(ops.relu(scores))) + self.links
 
     def _times(self, slots: Tensor) -> Tensor:
-        marks = ops.one_hot(slots, self.num_slots)
-        return self.norm(ops.matmul(marks, self.slots) + self.positions)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("num_slots", "order", "embedding_units", "seed")
-        return super().get_config() | {n: getattr(self, n) for n in names}
+        codes = ops.one_hot(slots, self.num_slots)
+        return self.norm(ops.matmul(codes, self.slots) + self.positions)

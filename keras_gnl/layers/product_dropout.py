@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_gnl.tensors import Shape, Tensor
 
-LEAST, MOST = -(2**31), 2**31 - 1
+MIN_INT, MAX_INT = -(2**31), 2**31 - 1
 
 
 class ProductDropout(keras.layers.Dropout):
@@ -24,10 +24,10 @@ class ProductDropout(keras.layers.Dropout):
         ones = (1,) * (len(inputs.shape) - 1)
         rows = self._draw((ops.shape(inputs)[0], *ones))
         columns = 2 * self._draw(tuple(inputs.shape[1:])) + 1
-        kept = rows * columns >= LEAST + int(self.rate * 2**32)
+        kept = rows * columns >= MIN_INT + int(self.rate * 2**32)
         return inputs * (ops.cast(kept, inputs.dtype) / (1 - self.rate))
 
     def _draw(self, shape: Shape) -> Tensor:
         return keras.random.randint(
-            shape, LEAST, MOST, "int32", self.seed_generator
+            shape, MIN_INT, MAX_INT, "int32", self.seed_generator
         )

@@ -7,11 +7,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.tensors import Tensor, register
+from keras_gnl.tensors import SavesArguments, Tensor, register
 
 
 @register
-class SeasonTerms(keras.layers.Layer):
+class SeasonTerms(SavesArguments, keras.layers.Layer):
     """Turns phases `(..., seasons)` in [0, 1) into terms `(..., width)`.
 
     Args:
@@ -50,7 +50,3 @@ class SeasonTerms(keras.layers.Layer):
             flag = ops.cast((day == 2) | (day == 3), phases.dtype)
             terms += [flag, flag * terms[0]]
         return ops.concatenate(terms, axis=-1)
-
-    def get_config(self) -> dict[str, Any]:
-        settings = {"harmonics": self.harmonics, "weekend": self.weekend}
-        return {**super().get_config(), **settings}

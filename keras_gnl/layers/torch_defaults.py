@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import keras
 
-from keras_gnl.tensors import derive_seed
+from keras_gnl.tensors import built, derive_seed
 
 Seeds = Iterator[int | None]
 
@@ -36,5 +36,4 @@ def uniform_dense(
         kernel_initializer=uniform(inputs, seeds),
         bias_initializer=uniform(inputs, seeds),
     )
-    layer.build((None, inputs))
-    return layer
+    return built(layer, (None, inputs))

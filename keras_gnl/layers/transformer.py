@@ -9,14 +9,21 @@ from keras_gnl.checks import check_count, check_number
 from keras_gnl.layers.heads import attend, attention_weights
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
-from keras_gnl.tensors import Shape, Tensor, derive_seed, glorot, register
+from keras_gnl.tensors import (
+    SavesArguments,
+    Shape,
+    Tensor,
+    built,
+    derive_seed,
+    glorot,
+    register,
+)
 
 
 def layer_norm(width: int, rank: int) -> keras.layers.LayerNormalization:
     """Returns a built norm over the last of `rank` axes."""
     layer = keras.layers.LayerNormalization(epsilon=1e-6)
-    layer.build((None,) * (rank - 1) + (width,))
-    return layer
+    return built(layer, (None,) * (rank - 1) + (width,))
 
 
 def _rows(values: Tensor) -> Tensor:
@@ -24,11 +31,15 @@ def _rows(values: Tensor) -> Tensor:
     return ops.reshape(values, (-1, values.shape[-1]))
 
 
-class _Residual(keras.layers.Layer):
+class _Residual(SavesArguments, keras.layers.Layer):
     """Adds a change to its input, under dropout, and normalises the sum."""
 
     def __init__(
-        self, units: int, dropout: float, seed: int | None, **kwargs: Any
+        self,
+        units: int,
+        dropout: float = 0.0,
+        seed: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.units = check_count("units", units)
@@ -43,10 +54,6 @@ class _Residual(keras.layers.Layer):
         change = self.drop(_rows(change), training=training)
         closed = self.norm(_rows(inputs) + change)
         return ops.reshape(closed, (-1, *inputs.shape[1:]))
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("units", "dropout", "seed")
-        return super().get_config() | {n: getattr(self, n) for n in names}
 
 
 @register
@@ -63,15 +70,6 @@ class FeedForward(_Residual):
     >>> tuple(FeedForward(16)(ops.zeros((2, 3, 6, 4))).shape)
     (2, 3, 6, 4)
     """
-
-    def __init__(
-        self,
-        units: int,
-        dropout: float = 0.0,
-        seed: int | None = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(units, dropout, seed, **kwargs)
 
     def build(self, input_shape: Shape) -> None:
         super().build(input_shape)
@@ -153,7 +151,3 @@ class TimeAttention(_Residual):
         )
         mixed = attend(self.drop(weights, training=training), values)
         return self._close(inputs, ops.matmul(mixed, self.join), training)
-
-    def get_config(self) -> dict[str, Any]:
-        settings = {"num_heads": self.num_heads, "causal": self.causal}
-        return super().get_config() | settings

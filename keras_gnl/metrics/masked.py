@@ -6,13 +6,13 @@ import keras
 from keras import ops
 
 from keras_gnl.losses import masked_errors
-from keras_gnl.tensors import Tensor
+from keras_gnl.tensors import SavesArguments, Tensor
 
 # Under their own prefix, since a loss has the same name.
 register = keras.saving.register_keras_serializable(package="keras_gnl.metrics")
 
 
-class MaskedMetric(keras.metrics.Metric):
+class MaskedMetric(SavesArguments, keras.metrics.Metric):
     """A metric that leaves missing targets out.
 
     Args:
@@ -48,9 +48,6 @@ class MaskedMetric(keras.metrics.Metric):
     ) -> None:
         """Takes a batch in; a missing target has a weight of 0."""
         raise NotImplementedError
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "missing_value": self.missing_value}
 
 
 class PooledMetric(MaskedMetric):

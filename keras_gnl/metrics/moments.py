@@ -129,6 +129,3 @@ class MaskedCORR(MomentMetric):
         target, forecast = (ops.sqrt(self.moments[:, i, i]) for i in range(2))
         each = ops.divide_no_nan(self.moments[:, 0, 1], target * forecast)
         return ops.divide_no_nan(ops.sum(each), ops.sum(ops.sign(target)))
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "num_nodes": self.num_nodes}

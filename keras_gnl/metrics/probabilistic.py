@@ -34,9 +34,6 @@ class LikelihoodMetric(PooledMetric):
         self.total.assign_add(ops.sum(ops.cast(scores, self.dtype) * weights))
         self.count.assign_add(ops.sum(weights))
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "likelihood": self.likelihood}
-
 
 @register
 class MaskedCRPS(LikelihoodMetric):
@@ -83,9 +80,6 @@ class MaskedPinball(LikelihoodMetric):
         losses = laws.pinball(targets, self.levels)
         return ops.mean(losses, axis=-1, keepdims=True)
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "levels": self.levels}
-
 
 @register
 class MaskedCoverage(LikelihoodMetric):
@@ -110,6 +104,3 @@ class MaskedCoverage(LikelihoodMetric):
     def score(self, laws: Any, targets: Tensor) -> Tensor:
         tail = (1 - self.coverage) / 2
         return laws.covers(targets, tail, 1 - tail)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "coverage": self.coverage}

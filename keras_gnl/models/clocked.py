@@ -38,6 +38,8 @@ class ClockedModel(ReferenceModel):
         **kwargs: As for `NetworkModel`.
     """
 
+    fitted_names = ("slots",)
+
     def __init__(
         self, horizon: int = 1, slots: Sequence[int] = (), **kwargs: Any
     ) -> None:
@@ -63,6 +65,3 @@ class ClockedModel(ReferenceModel):
         count = self.slots[season]
         place = ops.floor(inputs["phases"][..., season] * count + room)
         return ops.cast(place, "int32") % count
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"slots": list(self.slots)}

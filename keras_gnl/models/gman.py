@@ -38,8 +38,8 @@ def walk_embedding(links: np.ndarray, units: int) -> np.ndarray:
     for _ in range(WALK_STEPS):
         reach = reach @ step
         visits += reach
-    surprise = np.log(np.maximum(visits / visits.mean(axis=0), 1))
-    vectors, sizes, _ = np.linalg.svd(surprise)
+    positive_pmi = np.log(np.maximum(visits / visits.mean(axis=0), 1))
+    vectors, sizes, _ = np.linalg.svd(positive_pmi)
     found = (vectors * np.sqrt(sizes))[:, :units]
     return np.pad(found, [(0, 0), (0, units - found.shape[1])])
 
@@ -69,13 +69,6 @@ class GMAN(ClockedModel):
     """
 
     hints = ("adjacency",)
-    option_names = (
-        "units",
-        "num_heads",
-        "num_blocks",
-        "batch_size",
-        "learning_rate",
-    )
 
     def __init__(
         self,
@@ -101,10 +94,10 @@ class GMAN(ClockedModel):
         self.nodes = self.add_weight(
             (nodes, units), glorot(seed, 0), name="nodes"
         )
-        marks = self.window + self.horizon + sum(self.slots)
+        time_width = self.window + self.horizon + sum(self.slots)
         self.embed_values, self.embed_nodes, self.embed_times, self.bridge = (
             normed_dense(width, units, units, seed, 1 + number)
-            for number, width in enumerate([features, units, marks, units])
+            for number, width in enumerate([features, units, time_width, units])
         )
         if num_future:
             self.embed_future = normed_dense(num_future, units, units, seed, 5)
@@ -141,14 +134,14 @@ class GMAN(ClockedModel):
         """Returns `(batch, window + horizon, nodes, units)`."""
         length = self.window + self.horizon
         batch = ops.shape(inputs["values"])[0]
-        marks = [
+        codes = [
             ops.broadcast_to(ops.eye(length), (batch, length, length)),
             *(
                 ops.one_hot(self.slot_numbers(inputs, season), count)
                 for season, count in enumerate(self.slots)
             ),
         ]
-        times = self.embed_times(ops.concatenate(marks, -1), training=training)
+        times = self.embed_times(ops.concatenate(codes, -1), training=training)
         embedding = times[:, :, None] + self.embed_nodes(
             self.nodes.value, training=training
         )

@@ -1,5 +1,6 @@
 """Graph Neural Lasso as published."""
 
+import dataclasses
 from typing import Any
 
 import keras
@@ -64,15 +65,8 @@ class GNLPaper(RowRNN):
     """
 
     hints = ("adjacency",)
-    option_names = (
-        "units",
-        "message_units",
-        "negative_slope",
-        "beta",
-        "learning_rate",
-        "method",
-        "attention",
-    )
+    loss_class = MaskedMSE
+    anneal = False
 
     def __init__(
         self,
@@ -117,14 +111,9 @@ class GNLPaper(RowRNN):
         self.build_rnn(cell, values_shape, num_future)
         self.readout = dense(self.units, self.horizon, glorot(self.seed, 2))
 
-    def fit_start(
-        self,
-        windows: Windows,
-        shapes: dict[str, Shape],
-        adjacency: np.ndarray | None,
-        static: np.ndarray | None,
+    def fit_weights(
+        self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
-        super().fit_start(windows, shapes, adjacency, static)
         if adjacency is not None and self.attention != "none":
             self.rnn.cell.attention.links.assign(np.abs(np.sign(adjacency)))
 
@@ -135,15 +124,12 @@ class GNLPaper(RowRNN):
         hidden, _ = self.read(self.standardize(inputs))
         return self.rnn.cell.graph([hidden])
 
-    def recipe(self, windows: Windows) -> Recipe:
-        spread = self.scaling.spread.numpy()[:, 0]
+    def make_optimizer(self) -> keras.Optimizer:
         rate = self.learning_rate
         if rate is None:
             rate = GRADIENT_RATES.get(self.method, ADAM_RATE)
-        return Recipe(
-            optimizer=set_up(self, self.method, rate, self.beta),
-            loss=MaskedMSE(node_weights=1 / spread),
-            num_steps=100 * len(windows),
-            anneal=False,
-            beta_range=(1e-6, 1e-2),
-        )
+        return set_up(self, self.method, rate, self.beta)
+
+    def recipe(self, windows: Windows) -> Recipe:
+        recipe = super().recipe(windows)
+        return dataclasses.replace(recipe, beta_range=(1e-6, 1e-2))

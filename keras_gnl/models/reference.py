@@ -1,5 +1,7 @@
 """What the published models that `gnl` is compared with share."""
 
+from typing import Any
+
 import keras
 import numpy as np
 from keras import ops
@@ -7,18 +9,39 @@ from keras import ops
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
 from keras_gnl.layers.gcn_layer import normalize_adjacency
-from keras_gnl.losses import MaskedMAE
+from keras_gnl.losses import MaskedLoss, MaskedMAE
 from keras_gnl.models.base import Inputs, NetworkModel
 from keras_gnl.models.recipe import Recipe
-from keras_gnl.tensors import Shape, Tensor, split_missing
+from keras_gnl.tensors import (
+    SavesArguments,
+    Shape,
+    Tensor,
+    argument_names,
+    split_missing,
+)
 
 
-class ReferenceModel(NetworkModel):
-    """A model that reads filled z-scores and is trained by Adam on the MAE."""
+class ReferenceModel(SavesArguments, NetworkModel):
+    """A model that reads filled z-scores and is trained by Adam on the MAE.
+
+    Unless a subclass sets `option_names`, they are its constructor's arguments.
+    """
 
     hints: tuple[str, ...] = ()
-    learning_rate: float
-    most_passes = 100
+    fitted_names: tuple[str, ...] = ()
+    """Arguments that `prepare` sets. They are saved, but are not options."""
+
+    learning_rate: Any
+    loss_class: type[MaskedLoss] = MaskedMAE
+    num_epochs = 100
+    anneal = True
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "option_names" not in vars(cls):
+            names = dict.fromkeys([*cls.option_names, *argument_names(cls)])
+            others = {*argument_names(NetworkModel), *cls.fitted_names}
+            cls.option_names = tuple(n for n in names if n not in others)
 
     def fit_start(
         self,
@@ -88,12 +111,17 @@ class ReferenceModel(NetworkModel):
         _, window, _, features = values_shape
         return window * features + (window + self.horizon) * num_future
 
+    def make_optimizer(self) -> keras.Optimizer:
+        """Returns the optimizer of the recipe."""
+        return keras.optimizers.Adam(self.learning_rate, epsilon=1e-8)
+
     def recipe(self, windows: Windows) -> Recipe:
+        spread = self.scaling.spread.numpy()[:, 0]
         return Recipe(
-            optimizer=keras.optimizers.Adam(self.learning_rate, epsilon=1e-8),
-            loss=MaskedMAE(node_weights=1 / self.scaling.spread.numpy()[:, 0]),
-            num_steps=self.most_passes * len(windows),
-            anneal=True,
+            optimizer=self.make_optimizer(),
+            loss=self.loss_class(node_weights=1 / spread),
+            num_steps=self.num_epochs * len(windows),
+            anneal=self.anneal,
         )
 
 

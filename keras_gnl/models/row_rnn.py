@@ -7,11 +7,12 @@ from keras import ops
 
 from keras_gnl.layers import NodeRNN
 from keras_gnl.layers.row_features import row_features, row_width
-from keras_gnl.models.base import Inputs, NetworkModel
+from keras_gnl.models.base import Inputs
+from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.tensors import Shape, Tensor
 
 
-class RowRNN(NetworkModel):
+class RowRNN(ReferenceModel):
     """Runs a cell over `row_features`, and forecasts from its last output.
 
     A subclass calls `build_rnn` in `build_network`, and implements `head`.

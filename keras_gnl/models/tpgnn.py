@@ -3,7 +3,6 @@
 Inside, tensors are `(batch, nodes, time, channels)`.
 """
 
-import dataclasses
 import itertools
 from typing import Any
 
@@ -14,20 +13,16 @@ from keras import ops
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import FeedForward, PolynomialGraph, TimeAttention
-from keras_gnl.layers.torch_defaults import (
-    normal,
-    seed_stream,
-    uniform,
-)
+from keras_gnl.layers.torch_defaults import normal, seed_stream, uniform
 from keras_gnl.layers.transformer import layer_norm
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.clocked import ClockedModel
-from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import (
     Shape,
     Tensor,
+    built,
     dense,
     glorot,
     register,
@@ -66,16 +61,6 @@ class TPGNN(ClockedModel):
     """
 
     hints = ("adjacency",)
-    option_names = (
-        "units",
-        "head_units",
-        "feed_forward_units",
-        "order",
-        "embedding_units",
-        "dropout",
-        "batch_size",
-        "learning_rate",
-    )
 
     def __init__(
         self,
@@ -112,8 +97,7 @@ class TPGNN(ClockedModel):
 
         def block(kind: type[keras.Layer], *sizes: int, **more: Any) -> Any:
             layer = kind(*sizes, **more, seed=next(seeds))
-            layer.build((None, nodes, self.window, units))
-            return layer
+            return built(layer, (None, nodes, self.window, units))
 
         self.row_kernel = kernel("row_kernel", features + num_future, units)
         self.token_kernel = kernel("token_kernel", 1, units)
@@ -163,7 +147,7 @@ class TPGNN(ClockedModel):
         memory = self.token_attention.remember(encoded)
         token, steps = self._start_token(encoded), []
         for step in range(self.horizon):
-            token += self._cues(inputs, step, step, 1)
+            token += self._conditioning(inputs, step, step, 1)
             steps.append(self._decode(token, memory, False)[1])
             token = self._tokens(steps[-1])
         return ops.swapaxes(ops.concatenate(steps, axis=2), 1, 2)[..., 0]
@@ -223,7 +207,7 @@ class TPGNN(ClockedModel):
                 [self._start_token(encoded), self._tokens(fed)[:, :, skip:-1]],
                 axis=2,
             )
-            tokens += self._cues(inputs, 0, skip, self.horizon - skip)
+            tokens += self._conditioning(inputs, 0, skip, self.horizon - skip)
             memory = self.token_attention.remember(encoded)
             states, fed = self._decode(tokens, memory, training)
             found.append(ops.swapaxes(fed, 1, 2))
@@ -234,9 +218,8 @@ class TPGNN(ClockedModel):
         inputs = self.standardize(inputs)
         return as_graphs(self.polynomial.graph(self._slots(inputs)), inputs)
 
-    def recipe(self, windows: Windows) -> Recipe:
-        optimizer = CoupledAdam(self.learning_rate, WEIGHT_DECAY)
-        return dataclasses.replace(super().recipe(windows), optimizer=optimizer)
+    def make_optimizer(self) -> keras.Optimizer:
+        return CoupledAdam(self.learning_rate, WEIGHT_DECAY)
 
     def _slots(self, inputs: Inputs) -> Tensor:
         if not self.slots:
@@ -267,16 +250,17 @@ class TPGNN(ClockedModel):
     def _tokens(self, values: Tensor) -> Tensor:
         return values * self.token_kernel + self.token_nodes[:, None]
 
-    def _cues(
+    def _conditioning(
         self, inputs: Inputs, place: int, step: int, count: int
     ) -> Tensor:
-        """Returns what tells `count` tokens their places and their steps."""
-        cues = self.token_places[place : place + count]
+        """Returns the position and covariate embeddings of `count` tokens."""
+        positions = self.token_places[place : place + count]
         if "future" not in inputs:
-            return cues
+            return positions
         first = self.window + step
         future = split_missing(inputs["future"][:, first : first + count])[0]
-        return cues + ops.matmul(ops.swapaxes(future, 1, 2), self.future_kernel)
+        future = ops.swapaxes(future, 1, 2)
+        return positions + ops.matmul(future, self.future_kernel)
 
     def _decode(
         self, tokens: Tensor, memory: list[Tensor], training: bool

@@ -5,11 +5,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_gnl.tensors import Tensor, register
+from keras_gnl.tensors import SavesArguments, Tensor, register
 
 
 @register
-class CoupledAdam(keras.optimizers.Adam):
+class CoupledAdam(SavesArguments, keras.optimizers.Adam):
     """Adam that adds `l2` times each weight to its clipped gradient.
 
     Keras's own `weight_decay` bypasses the moments, and at the published
@@ -37,6 +37,3 @@ class CoupledAdam(keras.optimizers.Adam):
     ) -> None:
         gradient = ops.add(ops.multiply(variable, self.l2), gradient)
         super().update_step(gradient, variable, learning_rate)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "l2": self.l2}

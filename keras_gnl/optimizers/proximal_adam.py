@@ -15,7 +15,7 @@ from keras_gnl.tensors import Tensor, register
 NOISE_STEPS = 20
 """About how many steps from zero noise carries a weight of no use."""
 
-MATRIX_UPTAKE = 0.05
+MATRIX_SMOOTHING = 0.05
 """The newest gradient's share in the mean of an `orthogonal` matrix."""
 
 POLYNOMIAL = (3.4445, -4.775, 2.0315)
@@ -65,16 +65,6 @@ class ProximalAdam(ProximalOptimizer):
 
     >>> optimizer = ProximalAdam(1e-3, beta=1e-4, penalize="kernel")
     """
-
-    option_names = (
-        "taper",
-        "patience",
-        "beta_1",
-        "beta_2",
-        "epsilon",
-        "undecayed",
-        "orthogonal",
-    )
 
     def __init__(
         self,
@@ -138,8 +128,8 @@ class ProximalAdam(ProximalOptimizer):
         gradient = self._dense(gradient, variable)
         if self._orthogonal[index]:
             mean = self._momentums[index]
-            self.assign_add(mean, (gradient - mean) * MATRIX_UPTAKE)
-            ahead = mean + (gradient - mean) * MATRIX_UPTAKE
+            self.assign_add(mean, (gradient - mean) * MATRIX_SMOOTHING)
+            ahead = mean + (gradient - mean) * MATRIX_SMOOTHING
             self.assign_sub(variable, rate * orthogonalized(ahead))
             return
         square = ops.square(gradient)
@@ -147,17 +137,18 @@ class ProximalAdam(ProximalOptimizer):
             square = ops.mean(square, axis=axis, keepdims=True)
         size = sizes(variable, axis)
         patience = self.patience if chosen else None
-        uptake = 1 - self.beta_1
+        smoothing = 1 - self.beta_1
         if patience:
-            uptake = ops.where((size > 0) | (beta <= 0), uptake, 1 / patience)
-        mean = self._momentums[index] * (1 - uptake) + gradient * uptake
+            active = (size > 0) | (beta <= 0)
+            smoothing = ops.where(active, smoothing, 1 / patience)
+        mean = self._momentums[index] * (1 - smoothing) + gradient * smoothing
         velocity = self._velocities[index]
         self.assign_add(velocity, (square - velocity) * (1 - self.beta_2))
         metric = ops.sqrt(velocity / (1 - ops.power(self.beta_2, step)))
         moved = self._proximal_step(
             variable,
             direction=mean / (1 - ops.power(self.beta_1, step)),
-            stride=rate / (ops.maximum(metric, beta) + self.epsilon),
+            step_size=rate / (ops.maximum(metric, beta) + self.epsilon),
             slope=ops.relu(1 - size / self.taper) if self.taper else 1.0,
         )
         if patience:

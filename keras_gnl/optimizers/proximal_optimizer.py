@@ -7,10 +7,10 @@ from keras import ops
 
 from keras_gnl.checks import check_number
 from keras_gnl.optimizers import penalty
-from keras_gnl.tensors import Tensor
+from keras_gnl.tensors import SavesArguments, Tensor
 
 
-class ProximalOptimizer(keras.optimizers.Optimizer):
+class ProximalOptimizer(SavesArguments, keras.optimizers.Optimizer):
     """Minimises `loss + beta * penalty`, and reaches exact zeros.
 
     The penalty is the sum of absolute values. On a variable with the
@@ -26,9 +26,6 @@ class ProximalOptimizer(keras.optimizers.Optimizer):
         exclude: A regular expression for those that are not penalised.
         **kwargs: As for any Keras optimizer, except `use_ema`.
     """
-
-    option_names: tuple[str, ...] = ()
-    """The subclass's own constructor arguments, kept as attributes."""
 
     def __init__(
         self,
@@ -92,16 +89,18 @@ class ProximalOptimizer(keras.optimizers.Optimizer):
         self,
         variable: Tensor,
         direction: Tensor,
-        stride: Tensor,
+        step_size: Tensor,
         slope: Tensor = 1.0,
     ) -> Tensor:
         """Returns equation 15's step, where the penalty has `slope`."""
         index = self._get_variable_index(variable)
-        moved = variable - stride * direction
+        moved = variable - step_size * direction
         if not self._chosen[index]:
             return moved
         beta = ops.cast(self._beta_variable, variable.dtype)
-        return penalty.shrink(moved, stride * beta * slope, self._axes[index])
+        return penalty.shrink(
+            moved, step_size * beta * slope, self._axes[index]
+        )
 
     # `beta` is a setting, so it lives in the config alone: loading weights
     # that were trained with another one leaves it as it is.
@@ -115,11 +114,6 @@ class ProximalOptimizer(keras.optimizers.Optimizer):
         state = [store[str(number)] for number in range(len(store.keys()))]
         state.insert(self._beta_slot, self.beta)
         super().load_own_variables({str(n): v for n, v in enumerate(state)})
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("beta", "penalize", "exclude", *self.option_names)
-        settings = {name: getattr(self, name) for name in names}
-        return {**super().get_config(), **settings}
 
 
 def proximal_optimizer(model: keras.Model) -> ProximalOptimizer | None:

@@ -1,5 +1,6 @@
 """GCN and GAT: two graph layers on each node's window."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class TwoGraphLayers(ReferenceModel):
     which starts as the last value, a node could not keep its own level.
 
     A subclass implements `build_layers`, which sets `first` and `second`, and
-    `activation`.
+    names the `activation` between them.
 
     Args:
         horizon: Steps to forecast.
@@ -32,7 +33,7 @@ class TwoGraphLayers(ReferenceModel):
 
     batch_size = 32
     hints = ("adjacency",)
-    option_names: tuple[str, ...] = ("units", "learning_rate")
+    activation: Callable[[Tensor], Tensor]
 
     def __init__(
         self,
@@ -60,10 +61,6 @@ class TwoGraphLayers(ReferenceModel):
 
     def build_layers(self) -> None:
         """Sets `first` and `second`, which take features and a graph."""
-        raise NotImplementedError
-
-    def activation(self, hidden: Tensor) -> Tensor:
-        """The function between the two layers."""
         raise NotImplementedError
 
     def fit_weights(
@@ -95,12 +92,11 @@ class GCN(TwoGraphLayers):
     (1, 2, 3, 1)
     """
 
+    activation = staticmethod(ops.relu)
+
     def build_layers(self) -> None:
         self.first = GCNLayer(self.units, derive_seed(self.seed, 0))
         self.second = GCNLayer(self.horizon, derive_seed(self.seed, 1))
-
-    def activation(self, hidden: Tensor) -> Tensor:
-        return ops.relu(hidden)
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         return as_graphs(self.links, self.standardize(inputs))
@@ -125,7 +121,7 @@ class GAT(TwoGraphLayers):
     (1, 2, 3, 1)
     """
 
-    option_names = (*TwoGraphLayers.option_names, "num_heads")
+    activation = staticmethod(ops.elu)
 
     def __init__(
         self, horizon: int = 1, num_heads: int = 8, **kwargs: Any
@@ -140,9 +136,6 @@ class GAT(TwoGraphLayers):
             derive_seed(self.seed, 0),
         )
         self.second = GraphAttention(self.horizon, 1, derive_seed(self.seed, 1))
-
-    def activation(self, hidden: Tensor) -> Tensor:
-        return ops.elu(hidden)
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         inputs = self.standardize(inputs)

@@ -126,7 +126,6 @@ class GLasso(Linear):
     (32, 4, 4)
     """
 
-    option_names = ("num_neighbors", "num_lags")
     estimate = staticmethod(estimate_adjacency)
 
     def __init__(

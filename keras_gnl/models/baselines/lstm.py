@@ -4,7 +4,6 @@ from typing import Any
 
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.layers import NodeLSTMCell
-from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.models.row_rnn import RowRNN
 from keras_gnl.tensors import (
     Shape,
@@ -17,7 +16,7 @@ from keras_gnl.tensors import (
 
 
 @register
-class LSTM(RowRNN, ReferenceModel):
+class LSTM(RowRNN):
     """One LSTM, shared by all nodes, and a dense layer on its last state.
 
     The output is the change from the last value. It has no graph.
@@ -35,8 +34,6 @@ class LSTM(RowRNN, ReferenceModel):
     >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
     (1, 2, 3, 1)
     """
-
-    option_names = ("units", "learning_rate")
 
     def __init__(
         self,

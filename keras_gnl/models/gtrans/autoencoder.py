@@ -1,6 +1,5 @@
 """What GTrans and its three baselines share."""
 
-import dataclasses
 from typing import Any
 
 import keras
@@ -12,7 +11,6 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.losses import MaskedMSE, masked_errors
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.tensors import Shape, Tensor
 
@@ -38,16 +36,9 @@ class Autoencoder(ReferenceModel):
         **kwargs: As for `NetworkModel`.
     """
 
-    most_passes = 20
+    loss_class = MaskedMSE
+    num_epochs = 20
     """In each, a row is a target at every position of the window."""
-
-    option_names: tuple[str, ...] = (
-        "units",
-        "window_weight",
-        "complexity",
-        "batch_size",
-        "learning_rate",
-    )
 
     def __init__(
         self,
@@ -148,7 +139,3 @@ class Autoencoder(ReferenceModel):
             inputs: As for `call`.
         """
         return self.encode(self.rows(self.standardize(inputs)))[..., -1, :]
-
-    def recipe(self, windows: Windows) -> Recipe:
-        loss = MaskedMSE(node_weights=1 / self.scaling.spread.numpy()[:, 0])
-        return dataclasses.replace(super().recipe(windows), loss=loss)

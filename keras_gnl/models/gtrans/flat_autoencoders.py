@@ -122,8 +122,6 @@ class LSTMAE(FlatAutoencoder):
     (1, 2, 3, 1)
     """
 
-    option_names = (*FlatAutoencoder.option_names, "num_layers")
-
     def __init__(
         self, horizon: int = 1, num_layers: int = 2, **kwargs: Any
     ) -> None:

@@ -10,7 +10,15 @@ from keras_gnl.layers.gcn_layer import GCNLayer, propagate
 from keras_gnl.layers.node_rnn import NodeLSTMCell, NodeRNN
 from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.layers.transformer import FeedForward, TimeAttention
-from keras_gnl.tensors import Shape, Tensor, derive_seed, fixed, register
+from keras_gnl.tensors import (
+    SavesArguments,
+    Shape,
+    Tensor,
+    built,
+    derive_seed,
+    fixed,
+    register,
+)
 
 
 def sharpening(adjacency: np.ndarray) -> np.ndarray:
@@ -70,9 +78,6 @@ class LaplacianLayer(GCNLayer):
         pull = propagate(graph, own) - own
         return own + ops.sigmoid(self.logits) * pull + self.bias
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"learn_strength": self.learn_strength}
-
 
 def sinusoids(length: int, width: int) -> np.ndarray:
     """Returns the positions `(length, width)` of Vaswani et al. (2017)."""
@@ -82,7 +87,7 @@ def sinusoids(length: int, width: int) -> np.ndarray:
 
 
 class Container(keras.layers.Layer):
-    """Holds the parts of one layer of the encoder or the decoder.
+    """Holds the built parts of one layer of the encoder or the decoder.
 
     Keras 3.13 saves nothing that is in a list of lists. The names here are
     those that later releases give such lists, and that saved files have.
@@ -98,12 +103,6 @@ class Container(keras.layers.Layer):
         self.time_attention, self.time_attention_1 = attention, cross
         self.feed_forward = block
 
-    def build(self, input_shape: Shape) -> None:
-        self.time_attention.build(input_shape)
-        if self.time_attention_1:
-            self.time_attention_1.build(input_shape)
-        self.feed_forward.build(input_shape)
-
     def call(
         self,
         hidden: Tensor,
@@ -118,7 +117,7 @@ class Container(keras.layers.Layer):
 
 
 @register
-class CausalTransformer(keras.layers.Layer):
+class CausalTransformer(SavesArguments, keras.layers.Layer):
     """Encodes the steps to a memory, and decodes the same steps against it.
 
     Input and output are `(batch, nodes, time, channels)`, and each node is on
@@ -152,20 +151,20 @@ class CausalTransformer(keras.layers.Layer):
 
         def attention() -> TimeAttention:
             size = input_shape[-1] // self.num_heads
-            return TimeAttention(
+            layer = TimeAttention(
                 size, self.num_heads, self.dropout, True, next(seeds)
             )
+            return built(layer, input_shape)
 
         def block() -> FeedForward:
             units = self.feed_forward_units
-            return FeedForward(units, self.dropout, next(seeds))
+            layer = FeedForward(units, self.dropout, next(seeds))
+            return built(layer, input_shape)
 
         self.encoder = [Container(attention(), None, block()) for _ in layers]
         self.decoder = [
             Container(attention(), attention(), block()) for _ in layers
         ]
-        for layer in (*self.encoder, *self.decoder):
-            layer.build(input_shape)
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         memory = hidden = inputs + sinusoids(*inputs.shape[2:])
@@ -174,11 +173,6 @@ class CausalTransformer(keras.layers.Layer):
         for layer in self.decoder:
             hidden = layer(hidden, memory=memory, training=training)
         return hidden
-
-    def get_config(self) -> dict[str, Any]:
-        names = "num_layers", "num_heads", "feed_forward_units", "dropout"
-        settings = {name: getattr(self, name) for name in (*names, "seed")}
-        return super().get_config() | settings
 
 
 class LSTMStack(keras.layers.Layer):

@@ -20,7 +20,7 @@ from keras_gnl.models.gtrans.layers import (
     sharpening,
 )
 from keras_gnl.models.reference import as_graphs
-from keras_gnl.tensors import Shape, Tensor, register
+from keras_gnl.tensors import Shape, Tensor, built, register
 
 
 class GraphAutoencoder(Autoencoder):
@@ -42,7 +42,6 @@ class GraphAutoencoder(Autoencoder):
     """
 
     hints = ("adjacency",)
-    option_names = (*Autoencoder.option_names, "num_layers", "learn_strength")
 
     def __init__(
         self,
@@ -64,8 +63,7 @@ class GraphAutoencoder(Autoencoder):
 
         def layer(inputs: int, outputs: int) -> LaplacianLayer:
             made = LaplacianLayer(outputs, self.learn_strength, next(seeds))
-            made.build((None, nodes, window, inputs))
-            return made
+            return built(made, (None, nodes, window, inputs))
 
         self.smooth, self.sharp = (
             self.add_weight((nodes, nodes), "identity", trainable=False, name=n)
@@ -136,13 +134,6 @@ class GTrans(GraphAutoencoder):
     >>> tuple(model(ops.zeros((1, 4, 3, 1))).shape)  # 4 rows of 3 nodes
     (1, 2, 3, 1)
     """
-
-    option_names = (
-        *GraphAutoencoder.option_names,
-        "num_heads",
-        "feed_forward_units",
-        "dropout",
-    )
 
     def __init__(
         self,

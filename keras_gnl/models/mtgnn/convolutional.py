@@ -3,75 +3,21 @@
 Between the ends, series are `(nodes * batch, time, channels)`.
 """
 
-import dataclasses
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_gnl.checks import check_count, check_number
-from keras_gnl.data.windows import Windows
 from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import Shape, Tensor
 
 MILES_PER_HOUR = 12.0
 """About one standard unit of METR-LA, in whose units the recipe was tuned."""
-
-
-class NodeSeries(keras.layers.Layer):
-    """Lays a model's inputs out as `(nodes, batch, length, width)`.
-
-    The channels are those of `row_features`, and the share of the shortest
-    season that has gone by. Zeros go before a window that is too short.
-
-    Args:
-        values_shape: The shape `(batch, window, nodes, features)`.
-        num_future: Future covariates.
-        horizon: Steps to forecast.
-        seasonal: Whether the inputs have `"phases"`.
-        least_length: Steps that the convolutions need.
-    """
-
-    def __init__(
-        self,
-        values_shape: Shape,
-        num_future: int,
-        horizon: int,
-        seasonal: bool,
-        least_length: int,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        _, self.window, self.num_nodes, _ = values_shape
-        if self.window is None:
-            raise ValueError(
-                "This model needs a window of fixed length. "
-                f"Received: shape={values_shape}"
-            )
-        self.horizon = horizon
-        self.seasonal = seasonal
-        self.length = max(self.window, least_length)
-        self.width = row_width(values_shape, num_future, horizon) + seasonal
-
-    def call(self, inputs: dict[str, Tensor], filled: Tensor) -> Tensor:
-        if filled.shape[1] != self.window:
-            raise ValueError(
-                f"The model was built for windows of {self.window} rows. "
-                f"Received: {filled.shape[1]} rows"
-            )
-        series = row_features(filled, inputs, self.horizon)
-        if self.seasonal:
-            phase = inputs["phases"][:, : self.window, None, :1]
-            phase = ops.zeros_like(filled[..., :1]) + phase
-            series = ops.concatenate([series, phase], axis=-1)
-        front = (self.length - self.window, 0)
-        series = ops.transpose(series, (2, 0, 1, 3))
-        return ops.pad(series, ((0, 0), (0, 0), front, (0, 0)))
 
 
 class SkipHead(keras.layers.Layer):
@@ -124,16 +70,7 @@ class ConvolutionalModel(ReferenceModel):
     """
 
     batch_size = 64
-    option_names: tuple[str, ...] = (
-        "units",
-        "skip_units",
-        "head_units",
-        "num_hops",
-        "embedding_units",
-        "dropout",
-        "learning_rate",
-        "weight_decay",
-    )
+    anneal = False
 
     def __init__(
         self,
@@ -159,26 +96,49 @@ class ConvolutionalModel(ReferenceModel):
         self.weight_decay = check_number("weight_decay", weight_decay)
 
     def build_series(
-        self, values_shape: Shape, num_future: int, least_length: int
+        self, values_shape: Shape, num_future: int, min_length: int
     ) -> None:
-        """Sets `series`, for convolutions that need so many steps."""
-        seasonal = bool(self.season_terms.harmonics)
-        self.series = NodeSeries(
-            values_shape, num_future, self.horizon, seasonal, least_length
-        )
+        """Sets the sizes of `series`, for convolutions of that reach."""
+        _, self.window, self.num_nodes, _ = values_shape
+        if self.window is None:
+            raise ValueError(
+                "This model needs a window of fixed length. "
+                f"Received: shape={values_shape}"
+            )
+        self.seasonal = bool(self.season_terms.harmonics)
+        self.length = max(self.window, min_length)
+        self.width = row_width(values_shape, num_future, self.horizon)
+        self.width += self.seasonal
+
+    def series(self, inputs: Inputs, filled: Tensor) -> Tensor:
+        """Lays standardised inputs out as `(nodes, batch, length, width)`.
+
+        The channels are those of `row_features`, and the share of the shortest
+        season that has gone by. Zeros go before a window that is too short.
+        """
+        if filled.shape[1] != self.window:
+            raise ValueError(
+                f"The model was built for windows of {self.window} rows. "
+                f"Received: {filled.shape[1]} rows"
+            )
+        series = row_features(filled, inputs, self.horizon)
+        if self.seasonal:
+            phase = inputs["phases"][:, : self.window, None, :1]
+            phase = ops.zeros_like(filled[..., :1]) + phase
+            series = ops.concatenate([series, phase], axis=-1)
+        front = (self.length - self.window, 0)
+        series = ops.transpose(series, (2, 0, 1, 3))
+        return ops.pad(series, ((0, 0), (0, 0), front, (0, 0)))
 
     def node_series(self, inputs: Inputs) -> Tensor:
-        """Returns `(nodes, batch, length, width)`, without gaps."""
+        """Returns `series`, without gaps."""
         return self.series(inputs, self.filled(inputs["values"]))
 
-    def recipe(self, windows: Windows) -> Recipe:
+    def make_optimizer(self) -> keras.Optimizer:
         # The loss is in standard units, so that no series counts for more by
         # its unit. The decay and the clipping shrink with it.
-        optimizer = CoupledAdam(
+        return CoupledAdam(
             self.learning_rate,
             l2=self.weight_decay / MILES_PER_HOUR,
             global_clipnorm=5 / MILES_PER_HOUR,
-        )
-        return dataclasses.replace(
-            super().recipe(windows), optimizer=optimizer, anneal=False
         )

@@ -72,9 +72,9 @@ class Diffusion(keras.layers.Layer):
         factors = np.eye(1 + self.num_graphs * self.num_hops, dtype="float32")
         for first in range(1, len(factors), self.num_hops):
             for depth, hop in enumerate(range(first, first + self.num_hops), 1):
-                shares = (1 - self.retention) ** np.arange(depth + 1)
-                shares[:-1] *= self.retention
-                factors[hop, [0, *range(first, hop + 1)]] = shares
+                terms = (1 - self.retention) ** np.arange(depth + 1)
+                terms[:-1] *= self.retention
+                factors[hop, [0, *range(first, hop + 1)]] = terms
         return factors
 
 

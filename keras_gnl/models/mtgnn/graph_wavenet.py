@@ -10,20 +10,14 @@ from keras import ops
 from keras_gnl.checks import check_choice, check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers.product_dropout import ProductDropout
-from keras_gnl.layers.torch_defaults import (
-    seed_stream,
-    uniform_dense,
-)
+from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.mtgnn.convolutional import (
     ConvolutionalModel,
     SkipHead,
     each_step,
 )
-from keras_gnl.models.mtgnn.diffusion import (
-    Diffusion,
-    with_loops,
-)
+from keras_gnl.models.mtgnn.diffusion import Diffusion, with_loops
 from keras_gnl.models.mtgnn.gated_convolution import GatedConvolution
 from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, SoftmaxGraph
 from keras_gnl.models.reference import as_graphs
@@ -62,11 +56,6 @@ class GraphWaveNet(ConvolutionalModel):
     """
 
     hints: tuple[str, ...] = ("adjacency",)
-    option_names = (
-        *ConvolutionalModel.option_names,
-        "num_blocks",
-        "fixed_graph",
-    )
 
     def __init__(
         self,
@@ -112,7 +101,7 @@ class GraphWaveNet(ConvolutionalModel):
         self.learner = SoftmaxGraph(nodes, self.embedding_units, next(seeds))
         if self.fixed_graph:
             self.given = MatrixGraph(nodes, trainable=False)
-        self.enter = uniform_dense(self.series.width, self.units, seeds)
+        self.enter = uniform_dense(self.width, self.units, seeds)
         self.convolutions = [
             GatedConvolution(self.units, [2], dilation, next(seeds))
             for dilation in dilations
@@ -145,7 +134,7 @@ class GraphWaveNet(ConvolutionalModel):
 
     def _transitions(self) -> list[Tensor]:
         """Returns graphs `(source, target)` in which each source sends 1."""
-        nodes = ops.arange(self.series.num_nodes)
+        nodes = ops.arange(self.num_nodes)
         ways = []
         if self.fixed_graph:
             links = self.given(nodes)
@@ -165,7 +154,7 @@ class GraphWaveNet(ConvolutionalModel):
                 features = each_step(
                     self.norms[layer], total, training=training
                 )
-        by_node = (self.series.num_nodes, -1, self.skip_units)
+        by_node = (self.num_nodes, -1, self.skip_units)
         return self.head(ops.reshape(skip, by_node))
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:

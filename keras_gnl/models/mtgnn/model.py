@@ -1,6 +1,5 @@
 """MTGNN (Wu et al., KDD 2020)."""
 
-import dataclasses
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +20,6 @@ from keras_gnl.models.mtgnn.convolutional import (
     collapse,
 )
 from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, TopKGraph
-from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
@@ -75,19 +73,7 @@ class MTGNN(ConvolutionalModel):
     """
 
     hints = ("adjacency", "static")
-    option_names = (
-        *ConvolutionalModel.option_names,
-        "num_layers",
-        "kernel_sizes",
-        "dilation_growth",
-        "graph_learner",
-        "num_neighbors",
-        "saturation",
-        "retention",
-        "norm_affine",
-        "num_subgraphs",
-        "curriculum",
-    )
+    fitted_names = ("num_static",)
 
     def __init__(
         self,
@@ -145,6 +131,7 @@ class MTGNN(ConvolutionalModel):
             "norm_affine", norm_affine, [True, False]
         )
         self.num_subgraphs = check_count("num_subgraphs", num_subgraphs)
+        self.num_epochs *= self.num_subgraphs
         self.curriculum = check_choice("curriculum", curriculum, [True, False])
         self.num_static = num_static
         self.steps_taught = self.add_weight(
@@ -163,7 +150,7 @@ class MTGNN(ConvolutionalModel):
         dilations = [self.dilation_growth**n for n in range(self.num_layers)]
         reach = (max(self.kernel_sizes) - 1) * sum(dilations)
         self.build_series(values_shape, num_future, 1 + reach)
-        length, width = self.series.length, self.series.width
+        length, width = self.length, self.width
         self.learner = self._make_learner(nodes, next(seeds))
         self.random = keras.random.SeedGenerator(next(seeds))
         self.drop = ProductDropout(self.dropout, seed=next(seeds))
@@ -244,20 +231,22 @@ class MTGNN(ConvolutionalModel):
             )
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        series, count = self.node_series(inputs), self.series.num_nodes
+        series, count = self.node_series(inputs), self.num_nodes
         nodes = ops.arange(count)
         if not training:
             return self._run(series, nodes, training)[0]
         if self.num_subgraphs == 1:
             forecast, _ = self._run(series, nodes, training)
-            return taught(forecast, self.steps_taught, 1.0)
+            return mask_gradients(forecast, self.steps_taught, 1.0)
         group = keras.random.shuffle(nodes, seed=self.random)
         group = group[: count // self.num_subgraphs]
         part, _ = self._run(ops.take(series, group, axis=0), group, training)
         last = ops.transpose(series[:, :, -1:, 0], (1, 2, 0))
         changes = part - ops.take(last, group, axis=2)
         forecast = last + ops.matmul(changes, ops.one_hot(group, count))
-        return taught(forecast, self.steps_taught, group.shape[0] / count)
+        return mask_gradients(
+            forecast, self.steps_taught, group.shape[0] / count
+        )
 
     def _run(
         self, series: Tensor, nodes: Tensor, training: bool
@@ -282,7 +271,7 @@ class MTGNN(ConvolutionalModel):
 
     def on_progress(self, done: float) -> None:
         if self.curriculum:
-            self.steps_taught.assign(steps_by(done, self.horizon))
+            self.steps_taught.assign(curriculum_steps(done, self.horizon))
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         """As `NetworkModel.fit`; it first ends an unfinished curriculum."""
@@ -297,7 +286,7 @@ class MTGNN(ConvolutionalModel):
         if not self.has_graph:
             raise ValueError("With graph_learner='none', MTGNN has no graph.")
         inputs = self.standardize(inputs)
-        nodes = ops.arange(self.series.num_nodes)
+        nodes = ops.arange(self.num_nodes)
         if self.learner:
             graph = self.learner(nodes)
         else:
@@ -307,22 +296,16 @@ class MTGNN(ConvolutionalModel):
             graph = sum(steps[:, -1] for steps in graphs) / len(graphs)
         return as_graphs(graph, inputs)
 
-    def recipe(self, windows: Windows) -> Recipe:
-        recipe = super().recipe(windows)
-        num_steps = self.num_subgraphs * recipe.num_steps
-        return dataclasses.replace(recipe, num_steps=num_steps)
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "num_static": self.num_static}
+def curriculum_steps(done: float, horizon: int) -> int:
+    """Returns the steps ahead that train after this share of training."""
+    rate = max(1, (horizon - 1) / STAGES_WAITED)
+    return min(1 + int(done * STAGES * rate), horizon)
 
 
-def steps_by(done: float, horizon: int) -> int:
-    """Returns the steps that are taught once this share of training is done."""
-    pace = max(1, (horizon - 1) / STAGES_WAITED)
-    return min(1 + int(done * STAGES * pace), horizon)
-
-
-def taught(forecast: Tensor, steps: Tensor, share_of_nodes: float) -> Tensor:
+def mask_gradients(
+    forecast: Tensor, steps: Tensor, share_of_nodes: float
+) -> Tensor:
     """Returns `forecast`, with gradients for its first `steps` alone.
 
     They are those of a loss that is a mean over just those steps and the nodes
@@ -330,7 +313,7 @@ def taught(forecast: Tensor, steps: Tensor, share_of_nodes: float) -> Tensor:
 
     Args:
         forecast: Tensor `(batch, horizon, nodes)`.
-        steps: How many are taught so far.
+        steps: How many the curriculum has reached.
         share_of_nodes: The share of the nodes that were drawn.
     """
     joined = ops.arange(forecast.shape[1], dtype="float32") < steps
