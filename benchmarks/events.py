@@ -37,20 +37,21 @@ def hindsight(task: Task, warner: gnl.events.Warner) -> pd.DataFrame:
 
     Validation rows can choose a poor form, which would flatter the models.
     """
-    question, origins = warner._scored(
+    events, origins = warner._scored(
         task.table, task.known.index[-1], None, None
     )
-    _, forms = question.answer(origins, warner._fitted)
+    _, forms = warner._fitted.predict(events, origins)
+    truth = events.labels(origins)
     return pd.DataFrame(
         {
             "scope": scope,
             "method": "persistence, chosen on the test",
             "average_precision": max(
                 score(labels, form(), 0)["average_precision"]
-                for form in forms.of(scope, "persistence")
+                for form in forms["persistence"][n]
             ),
         }
-        for scope, labels in question.labels(origins).items()
+        for n, (scope, labels) in enumerate(truth._asdict().items())
     )
 
 

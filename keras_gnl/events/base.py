@@ -3,16 +3,15 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
 import numpy as np
 import pandas as pd
 
-from keras_gnl import forecaster as forecasters
 from keras_gnl.data.panel import Panel
 from keras_gnl.files import reading, replacing
+from keras_gnl.forecaster import Forecaster, load
 from keras_gnl.graphs.edge_table import with_runs
 
 FORMAT_VERSION = 1
@@ -31,10 +30,8 @@ class BaseEventModel[Fitted]:
     fitted_type: type[Fitted]
     """What `fit` finds: a named tuple of arrays, and of further such tuples."""
 
-    def __init__(
-        self, forecaster: forecasters.Forecaster, **settings: Any
-    ) -> None:
-        if not isinstance(forecaster, forecasters.Forecaster):
+    def __init__(self, forecaster: Forecaster, **settings: Any) -> None:
+        if not isinstance(forecaster, Forecaster):
             raise ValueError(
                 "`forecaster` must be a fitted `Forecaster`. "
                 f"Received: {type(forecaster).__name__}"
@@ -42,12 +39,12 @@ class BaseEventModel[Fitted]:
         refuse_many_pairs(len(forecaster.nodes))
         self._predictor = forecaster.predictor
         self._settings = settings
-        self._found: Fitted | None = None
+        self._result: Fitted | None = None
 
     @property
-    def forecaster(self) -> forecasters.Forecaster:
+    def forecaster(self) -> Forecaster:
         """The forecaster that is built on."""
-        return forecasters.Forecaster.from_predictor(self._predictor)
+        return Forecaster.from_predictor(self._predictor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one `.npz` file of numbers and JSON, with the forecaster."""
@@ -78,25 +75,18 @@ class BaseEventModel[Fitted]:
             )
         with tempfile.TemporaryDirectory() as folder:
             file["forecaster"].tofile(model := Path(folder, "model.keras"))
-            watcher = cls(forecasters.load(model), **settings)
-        watcher._found = _nest(cls.fitted_type, "", file)
-        return watcher
+            loaded = cls(load(model), **settings)
+        loaded._result = _nest(cls.fitted_type, "", file)
+        return loaded
 
     @property
     def _fitted(self) -> Fitted:
-        if self._found is None:
+        if self._result is None:
             raise ValueError(
                 f"The {type(self).__name__.lower()} is not fitted yet. Call "
                 "`fit` first."
             )
-        return self._found
-
-    def _forecasts(
-        self, panel: Panel, origins: np.ndarray, steps: int
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yields origins with forecasts `(origins, steps or fewer, nodes)`."""
-        for batch, outputs in self._predictor.forecasts(panel, origins):
-            yield batch, outputs["forecast"][:, :steps]
+        return self._result
 
     def _frame(
         self, panel: Panel, label: str, rows: np.ndarray, **columns: Any
@@ -142,10 +132,10 @@ def split(panel: Panel, window: int, ahead: int) -> list[np.ndarray]:
 
 
 def _flatten(part: Any, name: str) -> dict[str, Any]:
-    if not isinstance(part, tuple):
+    if not hasattr(part, "_asdict"):
         return {name: part}
     arrays: dict[str, Any] = {}
-    for field, inner in zip(get_type_hints(type(part)), part, strict=True):
+    for field, inner in part._asdict().items():
         arrays |= _flatten(inner, f"{name}.{field}")
     return arrays
 

@@ -1,5 +1,6 @@
 """Flags a step once it is seen, if the forecast missed it by far."""
 
+import functools
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -11,13 +12,14 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.events.base import BaseEventModel, split
-from keras_gnl.events.history import refuse_large
-from keras_gnl.events.residuals import SIDES, Residuals
-from keras_gnl.events.scores import SCOPES, Thresholds, score_frame
+from keras_gnl.events.scores import ByScope, score_frame
+from keras_gnl.events.task import refuse_large
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.inference.spans import scored_span
 
 MAX_TRAINING_ROWS = 2048
+SIDES = {"both": (-np.inf, np.inf), "high": (0, np.inf), "low": (-np.inf, 0)}
+SHRINKAGE = 0.1
 
 
 class Detections(NamedTuple):
@@ -35,14 +37,66 @@ class Detections(NamedTuple):
     network: pd.DataFrame
 
 
-class Norms(NamedTuple):
+class ResidualStats(NamedTuple):
+    """The usual residuals of one-step forecasts.
+
+    Attributes:
+        center: Each node's mean.
+        scale: Its standard deviation, so that units don't matter.
+        limits: What standardised residuals are clipped to, for one side.
+        precision: The inverse of their shrunk second moments.
+    """
+
+    center: np.ndarray
+    scale: np.ndarray
+    limits: np.ndarray
+    precision: np.ndarray
+
+    @classmethod
+    def fit(cls, residuals: np.ndarray, side: str) -> "ResidualStats":
+        """Takes an array `(rows, nodes)`, with NaN for missing values."""
+        table = pd.DataFrame(residuals, dtype="float64")
+        center, scale = table.mean().fillna(0), table.std(ddof=0)
+        # A node that never varied has no scale of its own.
+        scale = scale.where(scale > 0)
+        scale = scale.fillna(scale.median()).fillna(1)
+        clipped = ((table - center) / scale).clip(*SIDES[side])
+        columns = (clipped / clipped.count() ** 0.5).fillna(0).to_numpy()
+        moments = columns.T @ columns
+        floor = max(np.trace(moments) / len(moments), 0.1)
+        shrunk = (1 - SHRINKAGE) * moments
+        shrunk[np.diag_indices_from(shrunk)] += SHRINKAGE * floor
+        parts = (center, scale, SIDES[side], np.linalg.inv(shrunk))
+        return cls(*map(np.array, parts))
+
+    def scores(self, residuals: np.ndarray) -> list[np.ndarray]:
+        """Returns each node's score, each row's, and each node's part in that.
+
+        A row is measured by its observed nodes alone.
+        """
+        clipped = np.clip((residuals - self.center) / self.scale, *self.limits)
+        missing = np.isnan(clipped)
+        filled, count = np.where(missing, 0, clipped), (~missing).sum(axis=1)
+        pulls = filled @ self.precision
+        # Missing nodes at their expected values add nothing to the distance.
+        for row in np.flatnonzero(missing.any(axis=1) & (count > 0)):
+            lost = self.precision[missing[row]]
+            pulls[row] -= lost.T @ np.linalg.solve(
+                lost[:, missing[row]], pulls[row, missing[row]]
+            )
+        blame = filled * pulls
+        squares = blame.sum(axis=1).clip(0) / np.where(count, count, np.nan)
+        return [np.abs(clipped), np.sqrt(squares), blame]
+
+
+class DetectionModel(NamedTuple):
     """All that a `Detector` learns."""
 
-    residuals: Residuals
-    thresholds: Thresholds
+    residuals: ResidualStats
+    thresholds: ByScope
 
 
-class Detector(BaseEventModel[Norms]):
+class Detector(BaseEventModel[DetectionModel]):
     """Detects a surprising step *after* it is seen, and names the nodes.
 
     Args:
@@ -65,7 +119,7 @@ class Detector(BaseEventModel[Norms]):
     True
     """
 
-    fitted_type = Norms
+    fitted_type = DetectionModel
 
     def __init__(
         self, forecaster: Forecaster, rate: float = 0.01, side: str = "both"
@@ -99,13 +153,13 @@ class Detector(BaseEventModel[Norms]):
                 "The training rows and the validation rows, the last eighth, "
                 "must both hold values."
             )
-        residuals = Residuals.fit(usual, self._settings["side"])
+        residuals = ResidualStats.fit(usual, self._settings["side"])
         nodes, network, _ = residuals.scores(checked)
         thresholds = (
             np.nanquantile(part, 1 - self._settings["rate"])
             for part in (np.fmax.reduce(nodes, axis=1), network)
         )
-        self._found = Norms(residuals, Thresholds(*thresholds))
+        self._result = DetectionModel(residuals, ByScope(*thresholds))
         return self
 
     def detect(
@@ -129,24 +183,10 @@ class Detector(BaseEventModel[Norms]):
             named[row] = [
                 names[n] for n in order if flagged[row, n] or n == order[0]
             ]
+        frame = functools.partial(self._frame, panel, "time", rows)
         return Detections(
-            self._frame(
-                panel,
-                "time",
-                rows,
-                actual=actual,
-                forecast=forecast,
-                score=nodes,
-                alarm=flagged,
-            ),
-            self._frame(
-                panel,
-                "time",
-                rows,
-                score=network,
-                alarm=alarm,
-                nodes=pd.Series(named),
-            ),
+            frame(actual=actual, forecast=forecast, score=nodes, alarm=flagged),
+            frame(score=network, alarm=alarm, nodes=pd.Series(named)),
         )
 
     def evaluate(
@@ -176,14 +216,8 @@ class Detector(BaseEventModel[Norms]):
         *ranks, _ = self._fitted.residuals.scores(
             panel.values[rows] - self._forecast(panel, rows - 1)
         )
-        methods = zip(SCOPES, ranks, self._fitted.thresholds, strict=True)
-        return score_frame(
-            {"node": labels, "network": np.fmax.reduce(labels, axis=1)},
-            {
-                scope: {"model": (rank, float(at))}
-                for scope, rank, at in methods
-            },
-        )
+        truth = ByScope(labels, np.fmax.reduce(labels, axis=1))
+        return score_frame(truth, model=(ranks, self._fitted.thresholds))
 
     def _span(
         self,
@@ -199,8 +233,8 @@ class Detector(BaseEventModel[Norms]):
         return panel, rows
 
     def _forecast(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
-        batches = self._forecasts(panel, origins, 1)
-        return np.concatenate([forecast[:, 0] for _, forecast in batches])
+        batches = self._predictor.forecasts(panel, origins)
+        return np.concatenate([each["forecast"][:, 0] for _, each in batches])
 
     def _labels(self, panel: Panel, events: pd.DataFrame) -> np.ndarray:
         """Returns 1 at the events, 0 elsewhere, and NaN for missing values."""

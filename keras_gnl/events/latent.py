@@ -8,8 +8,9 @@ from sklearn.manifold import TSNE
 from keras_gnl.compiled import split_origins
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.windows import Windows
-from keras_gnl.events.outlook import Outlook, Question
-from keras_gnl.inference.predictor import Predictor
+from keras_gnl.events.features import feature_batches
+from keras_gnl.events.task import EventTask
+from keras_gnl.events.warning_model import WarningModel
 from keras_gnl.plots import canvas
 
 MAX_POINTS = 300
@@ -17,14 +18,10 @@ KINDS = [("no event follows", "0.65"), ("an event follows", "tab:red")]
 
 
 def plot_latent(
-    predictor: Predictor,
-    outlook: Outlook,
-    question: Question,
-    origins: np.ndarray,
-    ax: Axes | None,
+    task: EventTask, fitted: WarningModel, origins: np.ndarray, ax: Axes | None
 ) -> Axes:
     """Does the work of `Warner.plot_latent`."""
-    model, panel = predictor.model, question.history.panel
+    predictor, model, panel = task.predictor, task.predictor.model, task.panel
     windows = Windows(panel, predictor.window, model.horizon, origins=origins)
 
     def states(rows: np.ndarray) -> np.ndarray:
@@ -34,8 +31,8 @@ def plot_latent(
 
     has_latent = hasattr(model, "latent")
     whole = has_latent and states(origins[:1]).shape[1] == 1
-    labels = question.labels(origins)["network" if whole else "node"]
-    labels = labels.reshape(len(origins), -1)
+    truth = task.labels(origins)
+    labels = truth.network[:, None] if whole else truth.node
     cases = [thin(np.flatnonzero(labels == k), MAX_POINTS) for k in (0, 1)]
     which, nodes = np.divmod(np.sort(np.concatenate(cases)), labels.shape[1])
     if len(which) < 5:
@@ -46,13 +43,9 @@ def plot_latent(
         batches = split_origins(rows, *sizes, pairs=False)
         found = np.vstack([states(batch) for batch in batches])
     else:
-        known = (outlook.rates, outlook.leaders, outlook.links)
-        found = np.vstack(
-            [
-                outlook.classifier.standard(np.moveaxis(features, 0, -1))
-                for _, features, _ in question.describe(rows, *known)
-            ]
-        )
+        known = (fitted.rates, fitted.leaders, fitted.links)
+        parts = [part for _, part, _ in feature_batches(task, rows, *known)]
+        found = fitted.classifier.standard(np.vstack(parts))
     points = TSNE(
         perplexity=min(30, len(which) / 4), init="random", random_state=0
     ).fit_transform(found[np.searchsorted(rows, origins[which]), nodes])

@@ -25,9 +25,6 @@ class Cases(NamedTuple):
     phases: np.ndarray
     labels: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Cases":
-        return Cases(*(part[which] for part in self))
-
 
 class Rates(NamedTuple):
     """A rate for each node, times a factor for each season.

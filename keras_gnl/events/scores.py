@@ -7,26 +7,23 @@ import numpy as np
 import pandas as pd
 
 
-class Thresholds(NamedTuple):
-    """What raises an alarm at a node, and for the network."""
+class ByScope(NamedTuple):
+    """Labels, thresholds or the like, for the nodes and for the network."""
 
     node: np.ndarray
     network: np.ndarray
 
 
-SCOPES = Thresholds._fields
-Methods = dict[str, tuple[np.ndarray, float]]
-"""Each method's ranks, and its threshold."""
+def score_frame(labels: ByScope, **methods: tuple) -> pd.DataFrame:
+    """Scores each method, and that of never raising an alarm.
 
-
-def score_frame(
-    labels: dict[str, np.ndarray], methods: dict[str, Methods]
-) -> pd.DataFrame:
-    """Takes both by scope, and adds the method of never raising an alarm."""
+    A method is a pair of ranks and thresholds, both by scope.
+    """
+    methods["never"] = ([0 * truth for truth in labels], (0, 0))
     return pd.DataFrame(
-        {"scope": scope, "method": method, **score(truth, *rule)}
-        for scope, truth in labels.items()
-        for method, rule in {**methods[scope], "never": (0 * truth, 0)}.items()
+        {"scope": scope, "method": name, **score(truth, ranks[n], limits[n])}
+        for n, (scope, truth) in enumerate(labels._asdict().items())
+        for name, (ranks, limits) in methods.items()
     )
 
 

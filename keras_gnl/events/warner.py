@@ -1,6 +1,5 @@
 """Warns of an extreme step before it is seen."""
 
-import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,10 +11,10 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables
 from keras_gnl.events.base import BaseEventModel, split
-from keras_gnl.events.history import SPANS, History
 from keras_gnl.events.levels import Level, Levels, Quantiles, check_levels
-from keras_gnl.events.outlook import Outlook, Question
 from keras_gnl.events.scores import score_frame
+from keras_gnl.events.task import SPANS, EventTask
+from keras_gnl.events.warning_model import WarningModel
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.graphs.edge_table import with_runs
 from keras_gnl.inference.spans import span
@@ -40,7 +39,7 @@ class Warnings(NamedTuple):
     network: pd.DataFrame
 
 
-class Warner(BaseEventModel[Outlook]):
+class Warner(BaseEventModel[WarningModel]):
     """Gives the probability of an extreme value *before* it is seen.
 
     It learns from the forecast, the recent values of the node, its neighbours
@@ -70,7 +69,7 @@ class Warner(BaseEventModel[Outlook]):
     ['origin', 'node', 'probability', 'alarm']
     """
 
-    fitted_type = Outlook
+    fitted_type = WarningModel
 
     def __init__(
         self,
@@ -140,13 +139,8 @@ class Warner(BaseEventModel[Outlook]):
             nodes,
             *(settings[name] for name in ("above", "below", "quantile")),
         )
-        self._found = self._question(panel, levels).fit(
-            training,
-            validation,
-            links,
-            settings["fpr"],
-            predictor.settings["seed"],
-        )
+        task = EventTask(predictor, panel, levels, settings)
+        self._result = WarningModel.fit(task, training, validation, links)
         return self
 
     def warn(
@@ -169,18 +163,12 @@ class Warner(BaseEventModel[Outlook]):
             origins = origins[~panel.has_next(origins)]
         reach = np.arange(1 - window, horizon + 1)
         panel.require_future((origins[:, None] + reach).ravel())
-        question = self._question(panel, self._fitted.levels)
-        chances, _ = question.answer(origins, self._fitted)
-        return Warnings(
-            *(
-                self._frame(
-                    panel, "origin", origins, probability=p, alarm=p > threshold
-                )
-                for p, threshold in zip(
-                    chances.values(), self._fitted.thresholds, strict=True
-                )
-            )
+        chances, _ = self._fitted.predict(self._task(panel), origins)
+        nodes, network = (
+            self._frame(panel, "origin", origins, probability=p, alarm=p > at)
+            for p, at in zip(chances, self._fitted.thresholds, strict=True)
         )
+        return Warnings(nodes, network)
 
     def evaluate(
         self,
@@ -199,17 +187,14 @@ class Warner(BaseEventModel[Outlook]):
             alone; `persistence`; `seasonal`; and `never`. Validation rows chose
             each rule's form and threshold.
         """
-        outlook = self._fitted
-        question, origins = self._scored(table, start, past, future)
-        chances, forms = question.answer(origins, outlook)
-        methods = {
-            scope: {
-                "model": (chances[scope], threshold),
-                **dict(outlook.rules.apply(forms, scope)),
-            }
-            for scope, threshold in outlook.thresholds._asdict().items()
-        }
-        return score_frame(question.labels(origins), methods)
+        fitted = self._fitted
+        task, origins = self._scored(table, start, past, future)
+        chances, forms = fitted.predict(task, origins)
+        return score_frame(
+            task.labels(origins),
+            model=(chances, fitted.thresholds),
+            **fitted.rules.apply(forms),
+        )
 
     def events(
         self,
@@ -219,13 +204,11 @@ class Warner(BaseEventModel[Outlook]):
         future: Tables | None = None,
     ) -> pd.DataFrame:
         """Lists extreme values, or with `calm` onsets: `time, node, value`."""
-        schema, calm = self._predictor.schema, self._settings["calm"]
+        schema = self._predictor.schema
         panel = schema.encode(table, self._predictor.horizon, past, future)
-        levels = self._fitted.levels
-        recent = History(panel, levels).total(
-            "extreme", np.arange(len(panel.values)), calm + 1
-        )
-        rows, nodes = np.nonzero(levels.passed(panel.values) & (recent == 1))
+        task, rows = self._task(panel), np.arange(len(panel.values))
+        is_first = task.total("extreme", rows, task.calm + 1) == 1
+        rows, nodes = np.nonzero(task.levels.passed(panel.values) & is_first)
         columns = {
             "time": panel.labels[rows],
             "node": pd.Index(schema.nodes)[nodes],
@@ -249,16 +232,12 @@ class Warner(BaseEventModel[Outlook]):
         """
         from keras_gnl.events.latent import plot_latent  # Needs matplotlib.
 
-        question, origins = self._scored(table, start, past, future)
-        return plot_latent(self._predictor, self._fitted, question, origins, ax)
+        task, origins = self._scored(table, start, past, future)
+        return plot_latent(task, self._fitted, origins, ax)
 
-    def _question(self, panel: Panel, levels: Levels) -> Question:
-        within, calm, min_nodes = (
-            self._settings[name] for name in ("within", "calm", "min_nodes")
-        )
-        forecasts = functools.partial(self._forecasts, panel, steps=within)
-        history = History(panel, levels)
-        return Question(history, forecasts, within, calm, min_nodes)
+    def _task(self, panel: Panel) -> EventTask:
+        levels = self._fitted.levels
+        return EventTask(self._predictor, panel, levels, self._settings)
 
     def _scored(
         self,
@@ -266,7 +245,7 @@ class Warner(BaseEventModel[Outlook]):
         start: Any,
         past: Tables | None,
         future: Tables | None,
-    ) -> tuple[Question, np.ndarray]:
+    ) -> tuple[EventTask, np.ndarray]:
         """Returns the origins from `start` on whose outcome is in the table."""
         panel, origins = span(self._predictor, table, past, future, start)
         within = self._settings["within"]
@@ -276,5 +255,4 @@ class Warner(BaseEventModel[Outlook]):
                 f"{panel.labels[origins[0]]}, so there is nothing to compare "
                 "with. Start earlier."
             )
-        question = self._question(panel, self._fitted.levels)
-        return question, origins[panel.has_next(origins, within)]
+        return self._task(panel), origins[panel.has_next(origins, within)]

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_gnl.events import Detector, Warner
-from keras_gnl.events import base as watcher
-from keras_gnl.events.residuals import Residuals
+from keras_gnl.events import Detector, Warner, base
+from keras_gnl.events.detector import ResidualStats
 from tests.events.planted import by_method, linear
 from tests.tables import hours, noise
 
@@ -79,7 +78,7 @@ def test_a_file_gives_the_same_detections(detector, shocked, tmp_path):
 
 
 def test_too_many_nodes_are_refused_before_any_work(forecaster, monkeypatch):
-    monkeypatch.setattr(watcher, "MAX_NODES", 3)
+    monkeypatch.setattr(base, "MAX_NODES", 3)
     for kind in (Detector, partial(Warner, above=1)):
         with pytest.raises(ValueError, match="at most 3 series.*Received: 4"):
             kind(forecaster)
@@ -88,7 +87,7 @@ def test_too_many_nodes_are_refused_before_any_work(forecaster, monkeypatch):
 def test_missing_nodes_are_left_out_of_the_distance():
     random = np.random.default_rng(0)
     usual = random.normal(size=(500, 5)) @ random.normal(size=(5, 5))
-    residuals = Residuals.fit(usual, "both")
+    residuals = ResidualStats.fit(usual, "both")
     row, seen = usual[:1].copy(), [0, 2, 3]
     row[0, [1, 4]] = np.nan
     standard = ((row[0] - usual.mean(0)) / usual.std(0))[seen]

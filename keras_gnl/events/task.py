@@ -1,10 +1,15 @@
-"""What had been seen by each row of a table, and what came next."""
+"""What had been seen by each row of a table, and which events came next."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.events.levels import Levels
+from keras_gnl.events.scores import ByScope
+from keras_gnl.inference.predictor import Predictor
 
 SPANS = (4, 16, 64, 256, 1024)
 """Rows that the recent past is summed over."""
@@ -12,9 +17,10 @@ SPANS = (4, 16, 64, 256, 1024)
 MAX_VALUES = 50_000_000
 
 
-class History:
-    """Running totals of a table, so that a sum over any span costs the same.
+class EventTask:
+    """A table, with the `Warner`'s settings that define its events.
 
+    It keeps running totals, so that a sum over any span costs the same.
     Methods take rows of the panel and return arrays `(rows, nodes)`. None
     reads across the start of a run, and only `labels` reads a later row.
 
@@ -22,9 +28,17 @@ class History:
         latest: The last observed excess over the level; NaN if there is none.
     """
 
-    def __init__(self, panel: Panel, levels: Levels) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        panel: Panel,
+        levels: Levels,
+        settings: Mapping[str, Any],
+    ) -> None:
         refuse_large(panel.values.size)
-        self.panel, self.levels = panel, levels
+        self.predictor, self.panel, self.levels = predictor, panel, levels
+        self.within, self.calm = settings["within"], settings["calm"]
+        self.min_nodes, self.fpr = settings["min_nodes"], settings["fpr"]
         runs = panel.run_numbers(np.arange(len(panel.values)))
         self._first = np.array([run.start for run in panel.runs.values()])[runs]
         excess = levels.excess(panel.values)
@@ -56,22 +70,25 @@ class History:
         seen = self.total("seen", rows, span)
         return self.total(signal, rows, span) / np.where(seen, seen, np.nan)
 
-    def at_risk(self, rows: np.ndarray, calm: int) -> np.ndarray:
+    def at_risk(self, rows: np.ndarray) -> np.ndarray:
         """Tells where a node has a level, and `calm` rows without extremes."""
-        return self.levels.watched & (self.total("extreme", rows, calm) == 0)
+        is_calm = self.total("extreme", rows, self.calm) == 0
+        return self.levels.watched & is_calm
 
-    def labels(self, rows: np.ndarray, within: int, calm: int) -> np.ndarray:
+    def labels(self, rows: np.ndarray) -> ByScope:
         """Returns 1 where an event follows `within` rows, and otherwise 0.
 
         It is NaN where the node is not at risk, or none of these rows is
         observed. Each run must go on for that long.
         """
         seen, extreme = (
-            self.total(signal, rows + within, within) > 0
+            self.total(signal, rows + self.within, self.within) > 0
             for signal in ("seen", "extreme")
         )
-        known = seen & self.at_risk(rows, calm)
-        return np.where(known, extreme, np.float32("nan"))
+        known = seen & self.at_risk(rows)
+        nodes = np.where(known, extreme, np.float32("nan"))
+        enough = np.nansum(nodes, axis=1) >= self.min_nodes
+        return ByScope(nodes, np.where(known.any(axis=1), enough, np.nan))
 
 
 def refuse_large(num_values: int) -> None:
