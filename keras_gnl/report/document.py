@@ -1,6 +1,8 @@
 """The report on a fitted forecaster, for a file or a notebook."""
 
+import contextlib
 import html
+import math
 import os
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
@@ -8,13 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.diagnostics.graph_checks import measure_importance
 from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
+from keras_gnl.graphs.edge_table import MAX_GRAPH_ROWS, with_runs
 from keras_gnl.graphs.selection import GRAPH_COLUMNS
+from keras_gnl.inference.evaluation import score_frame
+from keras_gnl.inference.frames import graph_frame
+from keras_gnl.inference.naive import Naive
+from keras_gnl.inference.predictor import Predictor
 from keras_gnl.inference.spans import scored_span
+from keras_gnl.report.data import Graphs, ReportData
 from keras_gnl.report.page import render_page
-from keras_gnl.report.survey import survey
+
+MAX_TIMES = {"lagged": 200, "same_step": 16}
+MAX_ROWS = MAX_GRAPH_ROWS // 4
+"""Rows of a graph; the rest of the limit is for times with unusually many."""
 
 
 class Report:
@@ -84,7 +97,7 @@ class Report:
                 "to score. Name an earlier `start`, or longer runs."
             )
         unseen = start is not None or test_runs is not None
-        found = survey(predictor, panel, origins, self.forecast, unseen)
+        found = collect(predictor, panel, origins, self.forecast, unseen)
         self.scores = found.scores
         self.graph = pd.DataFrame(columns=GRAPH_COLUMNS)
         if found.lagged:
@@ -101,3 +114,92 @@ class Report:
             f'<iframe title="Report" srcdoc="{html.escape(self.html)}" '
             'style="width: 100%; height: 800px; border: 0"></iframe>'
         )
+
+
+def collect(
+    predictor: Predictor,
+    panel: Panel,
+    origins: np.ndarray,
+    forecast: pd.DataFrame,
+    unseen: bool,
+) -> ReportData:
+    """Scores the forecasts from `origins`, and reads the panel's graphs."""
+    model, sample = predictor.model, predictor.sample_origins(origins)
+    by_origin, by_node = _errors(predictor, panel, sample)
+    reliance, lagged, same_step = math.nan, None, None
+    if model.has_graph:
+        lagged = read_graphs(predictor, panel, "lagged")
+    if lagged and model.has_bank:
+        none = lagged.edges[:0]
+        reliance = measure_importance(predictor, panel, sample, none).graph
+        # A model from a file of format 1 refuses same-step edges.
+        with contextlib.suppress(ValueError):
+            same_step = read_graphs(predictor, panel, "same_step")
+    *_, last = panel.runs.values()
+    rows = slice(last.start, last.stop)
+    return ReportData(
+        history=pd.DataFrame(
+            panel.values[rows],
+            panel.labels[rows],
+            pd.Index(predictor.schema.nodes),
+            copy=False,
+        ),
+        runs=list(panel.runs),
+        forecast=forecast,
+        coverage=predictor.settings["coverage"],
+        scores=score_frame(predictor, panel, origins),
+        scored=_times(panel, origins),
+        unseen=unseen,
+        by_origin=by_origin,
+        by_node=by_node,
+        reliance=reliance,
+        lagged=lagged,
+        same_step=same_step,
+    )
+
+
+def read_graphs(predictor: Predictor, panel: Panel, kind: str) -> Graphs:
+    """Reads the graph at evenly spaced times that end with the last row.
+
+    The gaps between the times are halved for as long as the rows allow, so
+    no graph is read in vain.
+    """
+    origins = panel.origins(predictor.window, 0)[::-1]
+    origins = origins[:: math.ceil(len(origins) / MAX_TIMES[kind])]
+    stride = 2 ** (len(origins) - 1).bit_length()
+    parts = [graph_frame(predictor, panel, origins[:1], kind)]
+    while stride > 1 and 2 * sum(map(len, parts)) <= MAX_ROWS:
+        between = origins[stride // 2 :: stride][::-1]
+        parts.append(graph_frame(predictor, panel, between, kind))
+        stride //= 2
+    edges, times = pd.concat(parts), _times(panel, origins[::stride][::-1])
+    order = np.argsort(Graphs(edges, times).places(), kind="stable")
+    return Graphs(edges.take(order).reset_index(drop=True), times)
+
+
+def _errors(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns the tables `by_origin` and `by_node`."""
+    naive, counts = Naive(predictor, panel), []
+    sums = np.zeros((5, panel.values.shape[1]))
+    for batch, outputs in predictor.forecasts(panel, origins):
+        actual = outputs["actual"]
+        forecasts = [outputs["forecast"], *naive(batch).values()]
+        errors = np.abs([each - actual for each in forecasts])
+        seen = np.isfinite(errors).all(axis=0)
+        inside = (outputs["lower"] <= actual) & (actual <= outputs["upper"])
+        terms = np.where(seen, [seen, inside, *errors], 0)
+        sums += terms.sum(axis=(1, 2), dtype=float)
+        counts.append(terms[:2].sum(axis=(2, 3), dtype=float))
+    count, covered = np.concatenate(counts, axis=1)
+    coverage, mae, *rivals = sums[1:] / np.where(sums[0], sums[0], np.nan)
+    by_node = {"mae": mae, "naive": np.min(rivals, 0), "coverage": coverage}
+    return (
+        _times(panel, origins).assign(count=count, covered=covered),
+        pd.DataFrame(by_node),
+    )
+
+
+def _times(panel: Panel, rows: np.ndarray) -> pd.DataFrame:
+    return with_runs(pd.DataFrame({"time": panel.labels[rows]}), panel, rows)

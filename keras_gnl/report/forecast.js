@@ -17,7 +17,7 @@ function skillChart({ methods, steps, mae, table }) {
   });
 }
 
-function outlookChart({ past, coming, axis, interval, values }) {
+function forecastChart({ past, coming, axis, interval, values }) {
   const series = chunks(unpack(values), past.length + 3 * coming.length);
   const single = coming.length === 1;
   const bound = { x: coming, mode: "lines", line: { width: 0, color: BLUE } };
@@ -25,7 +25,7 @@ function outlookChart({ past, coming, axis, interval, values }) {
     const own = series[data.shown.indexOf(state.node)];
     const [forecast, lower, upper] =
       chunks(own.subarray(past.length), coming.length);
-    plot("outlook-plot", [
+    plot("forecast-plot", [
       { ...bound, name: "Lower", y: lower, showlegend: false },
       {
         ...bound, name: interval, y: upper, showlegend: !single,

@@ -36,7 +36,7 @@ function pick(node) {
   for (const place of document.querySelectorAll(".picked")) {
     place.textContent = shorten(data.names[node], 60);
   }
-  redraw("outlook", "drivers", "change", "trust");
+  redraw("forecast", "drivers", "change", "trust");
 }
 
 byId("series").onchange = ({ target }) => pick(Number(target.value));
@@ -57,7 +57,7 @@ for (const tile of document.querySelectorAll("nav button")) {
 
 for (const [key, setUp] of Object.entries({
   skill: skillChart,
-  outlook: outlookChart,
+  forecast: forecastChart,
   drivers: driversChart,
   change: changeChart,
   trust: trustChart,

@@ -9,38 +9,35 @@ import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from keras_gnl.report.change import change_section
-from keras_gnl.report.findings import Findings
-from keras_gnl.report.influence import drivers_section
-from keras_gnl.report.network import Network
-from keras_gnl.report.outlook import Outlook
-from keras_gnl.report.reliability import error_ratios, trust_section
+from keras_gnl.report.accuracy import error_ratios, skill_section, trust_section
+from keras_gnl.report.data import ReportData
+from keras_gnl.report.forecast import ForecastSection
+from keras_gnl.report.graph import Network, change_section, drivers_section
 from keras_gnl.report.section import counted, time_texts
-from keras_gnl.report.skill import skill_section
 
 SCRIPTS = ("tools.js", "forecast.js", "graph.js", "page.js")
 
 
-def render_page(found: Findings, title: str) -> str:
+def render_page(found: ReportData, title: str) -> str:
     """Returns one offline HTML page, to be saved as UTF-8.
 
-    The page embeds a bounded part of large findings, and says what it leaves
+    The page embeds a bounded part of large tables, and says what it leaves
     out. Times with a zone appear as wall-clock time.
     """
-    nodes, outlook = found.history.columns, Outlook(found)
+    nodes, forecast = found.history.columns, ForecastSection(found)
     lagged, same_step = (
         None if graphs is None else Network(graphs, nodes)
         for graphs in (found.lagged, found.same_step)
     )
-    rankings = [outlook.ranked, error_ratios(found).index.to_numpy()]
+    rankings = [forecast.ranked, error_ratios(found).index.to_numpy()]
     rankings += [each.ranked_nodes() for each in (lagged, same_step) if each]
-    shown = _best_of_each(rankings, outlook.room)
+    shown = _best_of_each(rankings, forecast.room)
     change = change_section(lagged)
     drawn = change.chart.pop("edges") if change.chart else []
     drivers, linked = drivers_section(lagged, same_step, shown, drawn)
     sections = {
         "skill": skill_section(found),
-        "outlook": outlook.section(shown),
+        "forecast": forecast.build(shown),
         "drivers": drivers,
         "change": change,
         "trust": trust_section(found, shown),
@@ -49,7 +46,7 @@ def render_page(found: Findings, title: str) -> str:
     data: dict[str, object] = {
         "names": dict(zip(named.tolist(), map(str, nodes[named]), strict=True)),
         "shown": shown.tolist(),
-        "picked": int(outlook.ranked[0]),
+        "picked": int(forecast.ranked[0]),
     }
     text = {"title": title, "extent": _extent(found, len(shown))}
     for key, section in sections.items():
@@ -75,7 +72,7 @@ def _best_of_each(rankings: list[np.ndarray], count: int) -> np.ndarray:
     return np.sort(pd.unique(in_turn)[:count])
 
 
-def _extent(found: Findings, shown: int) -> str:
+def _extent(found: ReportData, shown: int) -> str:
     rows, nodes = found.history.shape
     span = counted(len(found.runs), "run")
     if found.runs == [None]:

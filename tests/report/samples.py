@@ -1,9 +1,9 @@
-"""Findings that are made up, so that no model has to be fitted."""
+"""Reports' tables that are made up, so that no model has to be fitted."""
 
 import numpy as np
 import pandas as pd
 
-from keras_gnl.report.findings import Findings, Graphs
+from keras_gnl.report.data import Graphs, ReportData
 
 
 def make_scores(model=(1, 2), last_value=(2, 4), seasonal=(3, 3), held=0.88):
@@ -58,7 +58,7 @@ def small(nodes=("a", "b", "c"), **changes):
     values = np.outer([1.0, 0, 1, 0, 1, 0], np.ones(len(nodes)))
     times = pd.DataFrame({"time": [3, 4]})
     mae = [1.0] * (len(nodes) - 1) + [3.0]
-    return Findings(
+    return ReportData(
         history=pd.DataFrame(values, columns=list(nodes)),
         runs=[None],
         forecast=make_forecast(nodes, [6, 7]),

@@ -27,7 +27,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens findings, and then allows no request and no console message."""
+    """Opens a report, and then allows no request and no console message."""
     path, page = tmp_path / "report.html", browser.new_page()
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -57,7 +57,7 @@ def plotted(page, plot, expression):
 
 
 def forecast(page):
-    return plotted(page, "outlook", "[...plot.data[2].y]")
+    return plotted(page, "forecast", "[...plot.data[2].y]")
 
 
 def arrows(page):

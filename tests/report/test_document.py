@@ -8,7 +8,7 @@ import pytest
 
 import keras_gnl as gnl
 from keras_gnl.inference.spans import scored_span
-from keras_gnl.report import survey
+from keras_gnl.report import document
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_validation_rows_are_said_to_flatter_and_runs_can_be_held_back(
 def test_each_series_is_scored_as_its_backtest_is(fitted, table):
     table = table.assign(v2=np.nan)
     span = scored_span(fitted.predictor, table, None, None, 1400)
-    found = survey.survey(fitted.predictor, *span, None, True)
+    found = document.collect(fitted.predictor, *span, None, True)
     rows = fitted.backtest(table, 1400).query("node == 'v3'")
     last = table["v3"][rows["origin"]].to_numpy()
     assert found.by_node.loc[2].tolist() == pytest.approx(
@@ -63,7 +63,7 @@ def test_each_series_is_scored_as_its_backtest_is(fitted, table):
 
 @pytest.mark.parametrize("most", [1, 300])
 def test_a_large_graph_is_read_at_fewer_times(fitted, table, most, monkeypatch):
-    monkeypatch.setattr(survey, "MAX_ROWS", most)
+    monkeypatch.setattr(document, "MAX_ROWS", most)
     monkeypatch.setattr("keras_gnl.graphs.edge_table.MAX_GRAPH_ROWS", 400)
     with pytest.raises(ValueError, match="limit"):
         fitted.graph(table, stride=3)

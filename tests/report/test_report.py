@@ -22,7 +22,7 @@ NAN = np.nan
 
 
 class Page:
-    """Renders a small report, with any finding replaced, and reads it."""
+    """Renders a small report, with any table replaced, and reads it."""
 
     def __init__(self, found=None, title="Roads", **changes):
         self.source = render_page(found or small(**changes), title)
@@ -31,7 +31,7 @@ class Page:
         )
         self.data = json.loads(rest[: rest.index("</script>")])
         answers = re.findall('"answer">(.*)</p>', self.markup)
-        self.skill, self.outlook, self.drivers, self.change, self.trust = map(
+        self.skill, self.forecast, self.drivers, self.change, self.trust = map(
             html.unescape, answers
         )
 
@@ -84,28 +84,28 @@ def test_seasonal_is_hidden_when_it_repeats_last_value():
 
 def test_forecast_follows_history_whatever_the_row_order():
     page = Page(forecast=make_forecast("abc", [6, 7]).iloc[::-1])
-    assert page.outlook == (
+    assert page.forecast == (
         "Over the next 2 steps, “c” is forecast to move most for its usual "
         "spread, from 0 to 6 (90% interval 5 to 7)."
     )
     assert page.data["picked"] == 2
-    assert page.data["outlook"]["coming"] == [6, 7]
-    series = page.array("outlook", "values").reshape(3, -1)
+    assert page.data["forecast"]["coming"] == [6, 7]
+    series = page.array("forecast", "values").reshape(3, -1)
     assert series[1].tolist() == [1, 0, 1, 0, 1, 0, 2, 4, 1, 3, 3, 5]
 
 
 def test_missing_and_constant_history():
     history = pd.DataFrame({"a": [NAN, NAN], "b": [3.0, 3], "c": [1, NAN]})
     page = Page(history=history)
-    assert page.outlook == (
+    assert page.forecast == (
         "After the next 2 steps, “a” is forecast at 2 (90% interval 1 to 3)."
     )
-    series = page.array("outlook", "values").reshape(3, -1)
+    series = page.array("forecast", "values").reshape(3, -1)
     np.testing.assert_array_equal(series[:, :2], history.T)
 
 
 def test_unknown_future_times_become_steps():
-    chart = Page(forecast=make_forecast("abc", [pd.NaT])).data["outlook"]
+    chart = Page(forecast=make_forecast("abc", [pd.NaT])).data["forecast"]
     assert chart["past"] == [-5, -4, -3, -2, -1, 0]
     assert chart["coming"] == [1]
 
@@ -119,8 +119,8 @@ def test_zoned_times_are_wall_clock():
         forecast=make_forecast("abc", times[6:]),
         lagged=make_graphs({("a", "b"): [0, 0, 1, 1, 1, 1]}, times[:6]),
     )
-    assert page.data["outlook"]["past"][0] == "2024-05-01 09:00"
-    assert page.data["outlook"]["coming"] == ["2024-05-01 15:00"]
+    assert page.data["forecast"]["past"][0] == "2024-05-01 09:00"
+    assert page.data["forecast"]["coming"] == ["2024-05-01 15:00"]
     assert "2024-05-01 10:00 and 2024-05-01 11:00" in page.change
 
 
@@ -208,7 +208,7 @@ def test_past_2000_series_the_page_keeps_those_that_matter_and_says_so():
     assert len(page.source.encode()) < 10_000_000
     assert "The picker holds 2,000" in page.markup
     names = {page.data["names"][str(node)] for node in page.data["shown"]}
-    assert set(re.findall("“(.*?)”", page.outlook + page.drivers)) <= names
+    assert set(re.findall("“(.*?)”", page.forecast + page.drivers)) <= names
     assert page.data["trust"]["weakest"][0] == found.by_node["mae"].idxmax()
     drawn = np.array(list(page.edges()))[page.data["drivers"]["needed"]]
     named = re.findall(r"“sensor (\d+)”", page.change)

@@ -1,22 +1,30 @@
-"""Says how far the intervals, each series' forecast and the graph hold."""
+"""Says whether the model beats naive forecasts, and how far to trust it."""
 
 import numpy as np
 import pandas as pd
 
-from keras_gnl.report.findings import Findings
+from keras_gnl.inference.pooling import pool_steps
+from keras_gnl.report.data import ReportData
 from keras_gnl.report.section import (
     Section,
     counted,
+    number,
     pack,
     percent,
     time_texts,
 )
-from keras_gnl.report.skill import SKILL_MARGIN
 
+# A smaller gain over the best naive MAE does not count as skill.
+SKILL_MARGIN = 0.02
+LABELS = {"model": "Model", "last_value": "Last value", "seasonal": "Seasonal"}
+FLATTERING = (
+    "They are the table's validation rows. If the model was fitted to this "
+    "table, they chose its weights and intervals, so the scores flatter it."
+)
 COVERAGE_MARGIN = 0.03
 """Intervals keep their promise when they come this close to it."""
 
-NUM_SPELLS = 12
+NUM_SEGMENTS = 12
 NUM_BARS = 12
 NUM_WEAKEST = 5
 MEANING = (
@@ -27,14 +35,78 @@ MEANING = (
 )
 
 
-def error_ratios(found: Findings) -> pd.Series:
+def skill_section(found: ReportData) -> Section:
+    """Answers whether the forecast is better than a naive one."""
+    methods = {
+        str(method): rows.drop(columns="method").set_index("step").astype(float)
+        for method, rows in found.scores.sort_values("step").groupby(
+            "method", observed=True
+        )
+    }
+    if methods["seasonal"].equals(methods["last_value"]):
+        del methods["seasonal"]
+    mae = pd.DataFrame({m: methods[m]["mae"] for m in LABELS if m in methods})
+    # Errors grow with the step, so methods are compared on the same steps.
+    shared = mae.dropna(axis="columns", how="all").dropna().index
+    totals = pd.DataFrame({m: pool_steps(methods[m].loc[shared]) for m in mae})
+
+    first, last = time_texts(found.scored.iloc[[0, -1]])
+    note = f"Scores the forecasts made from {first} to {last}. "
+    note += "Training never saw these rows." if found.unseen else FLATTERING
+    note += (
+        " The table averages the steps at which all methods have a score. "
+        "Last value repeats the latest observation."
+    )
+    if "seasonal" in methods:
+        note += " Seasonal repeats the one from a season earlier."
+    chart = {
+        "methods": [LABELS[method] for method in mae],
+        "steps": mae.index.tolist(),
+        "mae": pack(mae.to_numpy().T),
+        "table": [
+            [
+                LABELS[method],
+                number(total["mae"]),
+                number(total["rmse"]),
+                percent(total["mape"] / 100),
+                number(total["r2"], 3),
+            ]
+            for method, total in totals.items()
+        ],
+    }
+    verdict, answer = _verdict(totals.loc["mae"].dropna())
+    return Section(verdict, answer, note, chart, not answer.startswith("Yes"))
+
+
+def _verdict(mae: pd.Series) -> tuple[str, str]:
+    """Words the comparison in short and in full, given each method's MAE."""
+    if "model" not in mae or len(mae) < 2:
+        return "Unknown", "Unknown: there are too few values to compare."
+    rival = mae.drop("model").idxmin()
+    model, naive = mae["model"], mae[rival]
+    if model < naive * (1 - SKILL_MARGIN):
+        gain = percent(1 - model / naive)
+        word, short, relation = "Yes", f"{gain} less error", f"{gain} below"
+    elif model <= naive * (1 + SKILL_MARGIN):
+        margin = percent(SKILL_MARGIN)
+        word, short, relation = "No", "about the same", f"within {margin} of"
+    else:
+        word, short, relation = "No", "it is worse", "above"
+    return f"{word}, {short}", (
+        f"{word}: the model's mean absolute error of {number(model)} is "
+        f"{relation} that of the best naive forecast "
+        f"({LABELS[rival].lower()}, {number(naive)})."
+    )
+
+
+def error_ratios(found: ReportData) -> pd.Series:
     """Returns each scored series' MAE over its naive one, the worst first."""
     naive = found.by_node["naive"]
     ratios = found.by_node["mae"] / naive.where(naive > 0)
     return ratios.dropna().sort_values(ascending=False, kind="stable")
 
 
-def trust_section(found: Findings, shown: np.ndarray) -> Section:
+def trust_section(found: ReportData, shown: np.ndarray) -> Section:
     """Answers how far the rest can be trusted."""
     steps = found.scores.query("method == 'model' and count > 0")
     steps = steps.dropna(subset="coverage")
@@ -62,8 +134,12 @@ def trust_section(found: Findings, shown: np.ndarray) -> Section:
     counts, bounds = np.histogram(
         excess, (1 + 1e-6) * width * np.arange(-NUM_BARS, NUM_BARS + 1)
     )
+    count = len(found.by_origin)
+    segments = found.by_origin.groupby(np.arange(count) * NUM_SEGMENTS // count)
+    sums = segments[["covered", "count"]].sum()
     chart = {
-        **_spells(found.by_origin),
+        "times": time_texts(segments.head(1)),
+        "coverage": pack((sums["covered"] / sums["count"]).to_numpy()),
         "promise": found.coverage,
         "counts": counts.tolist(),
         "bounds": bounds.tolist(),
@@ -78,10 +154,10 @@ def trust_section(found: Findings, shown: np.ndarray) -> Section:
         f"{percent(SKILL_MARGIN)} is a tie. All figures are of the scored "
         "rows, and say nothing of a future unlike them."
     )
-    if len(found.by_origin) < len(found.scored):
+    if count < len(found.scored):
         note += (
             " The charts, the counts of series and the use of the graph rest "
-            f"on {len(found.by_origin):,} of {len(found.scored):,} forecasts."
+            f"on {count:,} of {len(found.scored):,} forecasts."
         )
     verdict = f"{promise} intervals held {percent(held)}"
     warns = judged.endswith("narrow") or len(losses) > wins
@@ -96,16 +172,6 @@ def _judge(held: float, promise: float, count: int) -> str:
     if abs(gap) <= 2 * np.sqrt(promise * (1 - promise) / count):
         return "but these are too few to judge by"
     return f"so they are too {'wide' if gap > 0 else 'narrow'}"
-
-
-def _spells(by_origin: pd.DataFrame) -> dict:
-    """Returns the coverage in a few spells of equal length, and their names."""
-    spell = np.arange(len(by_origin)) * NUM_SPELLS // len(by_origin)
-    sums = by_origin[["covered", "count"]].groupby(spell).sum()
-    return {
-        "times": time_texts(by_origin.groupby(spell).head(1)),
-        "coverage": pack((sums["covered"] / sums["count"]).to_numpy()),
-    }
 
 
 def _steps(scores: pd.DataFrame, coverage: pd.Series) -> str:

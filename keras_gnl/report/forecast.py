@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from keras_gnl.report.findings import Findings
+from keras_gnl.report.data import ReportData
 from keras_gnl.report.section import (
     Section,
     axis_values,
@@ -18,7 +18,7 @@ MAX_VALUES = 400_000
 """Values of history, forecast and bounds in the page: about 2.1 MB."""
 
 
-class Outlook:
+class ForecastSection:
     """The last rows and the next ones, of all series.
 
     Attributes:
@@ -26,7 +26,7 @@ class Outlook:
         ranked: The series, from the largest forecast move to the smallest.
     """
 
-    def __init__(self, found: Findings) -> None:
+    def __init__(self, found: ReportData) -> None:
         self._found, history, forecast = found, found.history, found.forecast
         if "run" in forecast:
             forecast = forecast[forecast["run"] == found.runs[-1]]
@@ -51,7 +51,7 @@ class Outlook:
         self._moves = np.nan_to_num(moves, nan=-1)
         self.ranked = np.argsort(-self._moves, kind="stable")
 
-    def section(self, shown: np.ndarray) -> Section:
+    def build(self, shown: np.ndarray) -> Section:
         """Answers what comes next, with the charts of the series `shown`."""
         found, recent, times = self._found, self._recent, self._times
         note = f"Shows the last {len(recent):,} of {len(found.history):,} rows"

@@ -23,7 +23,7 @@ class Graphs(NamedTuple):
         return pd.MultiIndex.from_frame(self.times).get_indexer(keys)
 
 
-class Findings(NamedTuple):
+class ReportData(NamedTuple):
     """What the page is made from.
 
     Attributes:
