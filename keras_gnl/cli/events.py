@@ -1,110 +1,211 @@
-"""The flags of `events`, `warn` and `detect`. Nothing heavy is imported."""
+"""The commands `events`, `warn` and `detect`."""
 
 import argparse
-from pathlib import Path
+import sys
+from collections.abc import Hashable, Iterable
 from typing import Any
 
-from keras_gnl.cli.arguments import add_results, add_table
+import pandas as pd
+
+import keras_gnl as gnl
 from keras_gnl.cli.flags import (
+    COVARIATES,
     FORECASTER,
     HINTS,
+    READING,
     TRAINING,
-    Flags,
-    add_flags,
-    count,
-    share,
-    shares,
+    given,
 )
+from keras_gnl.cli.inputs import as_labels, read_data, read_hints
+from keras_gnl.cli.output import print_table, write_csv
+from keras_gnl.cli.parser import DETECTOR, GRID, LISTS, TABULATING, WARNER
+from keras_gnl.data.grid import Grid
+from keras_gnl.data.holdout import Holdout
+from keras_gnl.data.tables import as_runs, natural_order
+from keras_gnl.files import replacing
+from keras_gnl.io.event_lists import read_events, tabulate
+
+FILES = (
+    "model.keras",
+    "warner.npz",
+    "detector.npz",
+    "scores.csv",
+    "warnings.csv",
+    "detections.csv",
+    "latent.png",
+)
+LIST_FILES = ("table.parquet", "adjacency.csv")
+FITTING = {"max_minutes": TRAINING["max_minutes"], "static": HINTS["static"]}
 
 
-def level(text: str) -> float | dict[str, float]:
-    if "=" not in text:
-        return float(text)
-    pairs = (part.rpartition("=") for part in text.split(","))
-    return {node: float(value) for node, _, value in pairs}
+def events(flags: argparse.Namespace) -> None:
+    """Fits without the test tail, writes the files and prints the scores."""
+    place, out = _place(flags), flags.out
+    if flags.above is flags.below is flags.quantile is None:
+        raise ValueError("Say what is extreme: --above, --below or --quantile.")
+    hints = read_hints(flags)
+    table, covariates = _read(flags, linked=_linked(hints))
+    if place is not None:
+        with replacing(out / "table.parquet") as draft:
+            table.to_parquet(draft)
+        flags.freq = None  # It was the list's; the table shows its step.
+    if isinstance(place, Grid) and "adjacency" not in hints:
+        hints["adjacency"] = place.adjacency()
+        write_csv(hints["adjacency"], out / "adjacency.csv")
+
+    holdout = Holdout(table, flags.test, covariates)
+    known = holdout.covariates(slice(holdout.kept))
+    forecaster = _forecaster(flags, holdout.training, hints, known)
+    forecaster.save(out / "model.keras")
+    warner = gnl.events.Warner(forecaster, **given(flags, WARNER))
+    warner.fit(holdout.training, hints.get("adjacency"), **known)
+    warner.save(out / "warner.npz")
+    detector = gnl.events.Detector(forecaster, **given(flags, DETECTOR))
+    detector.fit(holdout.training, **known).save(out / "detector.npz")
+
+    test: Any = holdout.test
+    origin = holdout.start
+    unseen = holdout.covariates(slice(holdout.kept, None))
+    first = None if origin is None else test.index[holdout.kept]
+    truth = warner.events(test, **unseen)
+    jobs = {
+        "warn": warner.evaluate(test, origin, **unseen),
+        "detect": detector.evaluate(test, truth, first, **unseen),
+    }
+    scores = _stack("job", jobs)
+    write_csv(scores, out / "scores.csv")
+    write_csv(_warnings(warner, table, None, covariates), out / "warnings.csv")
+    alarms = _detections(detector, test, first, unseen)
+    write_csv(alarms, out / "detections.csv")
+    with replacing(out / "latent.png") as draft:
+        ax = warner.plot_latent(test, origin, **unseen)
+        ax.figure.savefig(draft, dpi=130)
+    print_table(scores, ".4f")
 
 
-WARNER: Flags = {
-    "above": (level, "a greater value is extreme: 80, or by node a=80,b=95"),
-    "below": (level, "a smaller value is extreme"),
-    "quantile": (shares, "each node's own level: 0.99, 0.01, or 0.01,0.99"),
-    "within": (count, "steps ahead that a warning covers (default: 1)"),
-    "calm": (int, "warn of onsets, after this many rows without an extreme"),
-    "min_nodes": (count, "nodes that make an event of the network"),
-    "fpr": (share, "false positive rate of warnings (default: the best F1)"),
-}
-DETECTOR: Flags = {
-    "rate": (share, "share of steps that detection flags (default: 0.01)"),
-    "side": (["both", "high", "low"], "surprises to detect (default: both)"),
-}
-TABULATING: Flags = {
-    "aggregate": (["count", "sum", "max", "mean"], "default: sum of --value"),
-    "zone": (str, "time zone in which days start"),
-    "empty": (float, "value of a step without events"),
-    "drop_outside": (bool, "leave out events outside the grid or places"),
-}
-LISTS: Flags = {
-    "place": (str, "column that names each event's place"),
-    "value": (str, "column to aggregate (default: count the events)"),
-    "list_start": (str, "where the first step starts"),
-    "list_end": (str, "where the last step ends"),
-    **TABULATING,
-}
-GRID: Flags = {
-    "bounds": (float, "a grid's borders"),
-    "shape": (int, "its cells (default: 16 16)"),
-    "coordinates": (str, "their columns (default: longitude latitude)"),
-}
-COMMANDS = {
-    "events": "Fit and score warnings and detection of extreme events.",
-    "warn": "Print the chance of an event after the last row.",
-    "detect": "Print the surprising steps, and the nodes to blame.",
-}
+def warn(flags: argparse.Namespace) -> None:
+    warner = gnl.events.Warner.load(flags.saved)
+    table, covariates = _read(flags, warner.forecaster.nodes)
+    start = as_labels(flags.start, table)
+    write_csv(_warnings(warner, table, start, covariates), sys.stdout)
 
 
-def add_commands(commands: Any) -> None:
-    """Adds the three commands to argparse's subparsers."""
-    events, warn, detect = (
-        commands.add_parser(name, help=text, description=text)
-        for name, text in COMMANDS.items()
-    )
-    for command, file, start in [
-        (warn, "warner.npz", "warn at each origin from this time on"),
-        (detect, "detector.npz", "the first time to look at"),
-    ]:
-        command.add_argument("saved", metavar="FILE", type=Path, help=file)
-        command.add_argument("--start", help=start)
-        command.add_argument("--freq", help="the step of a list of events")
-    add_results(events)
-    events.add_argument(
-        "--forecaster",
-        metavar="MODEL",
-        type=Path,
-        help="a model.keras that has not seen the test rows (default: fit one)",
-    )
-    add_flags(events, TRAINING | HINTS)
-    add_flags(events.add_argument_group("warnings"), WARNER)
-    add_flags(events.add_argument_group("detection"), DETECTOR)
-    add_flags(events.add_argument_group("model"), FORECASTER)
-    for command in (events, warn, detect):
-        command.set_defaults(run=_run)
-        group = command.add_argument_group(
-            "lists of events", "These need --freq, and --place or --bounds."
+def detect(flags: argparse.Namespace) -> None:
+    detector = gnl.events.Detector.load(flags.saved)
+    table, covariates = _read(flags, detector.forecaster.nodes)
+    start = as_labels(flags.start, table)
+    write_csv(_detections(detector, table, start, covariates), sys.stdout)
+
+
+def _place(flags: argparse.Namespace) -> str | Grid | None:
+    """Returns what locates a list's events, or `None` for a table."""
+    grid, options = given(flags, GRID), given(flags, LISTS)
+    if not (grid or options):
+        return None
+    if not flags.freq or (not flags.bounds if grid else not flags.place):
+        raise ValueError(
+            f"--{next(iter(grid | options)).replace('_', '-')} is for a list "
+            "of events, which needs --freq, and --place or --bounds."
         )
-        add_flags(group, LISTS)
-        for name, (kind, text) in GRID.items():
-            parts = ("W", "E", "S", "N") if name == "bounds" else ("X", "Y")
-            group.add_argument(
-                f"--{name}",
-                type=kind,
-                nargs=len(parts),
-                metavar=parts,
-                help=text,
-            )
-        add_table(command, "a table or list of events")
+    if grid and flags.place:
+        raise ValueError("Give --place or a grid's --bounds, not both.")
+    if flags.header is False:
+        raise ValueError("A list of events needs a header.")
+    return Grid(**grid) if grid else flags.place
 
 
-def _run(flags: argparse.Namespace) -> None:
-    from keras_gnl.cli import event_jobs
+def _linked(hints: dict[str, pd.DataFrame]) -> set[str]:
+    """Returns the nodes that an `adjacency` names, as a list or a matrix."""
+    links = hints.get("adjacency", pd.DataFrame())
+    if {"source", "target"} <= set(links):
+        return {*links["source"], *links["target"]}
+    return set(links)
 
-    getattr(event_jobs, flags.command)(flags)
+
+def _read(
+    flags: argparse.Namespace,
+    nodes: list[Hashable] | None = None,
+    linked: Iterable[str] = (),
+) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """Returns the table and its covariates.
+
+    A list gets a column for each of `nodes`, or else for each place that it
+    names or that is `linked`.
+    """
+    if (place := _place(flags)) is None:
+        return read_data(flags)
+    options = given(flags, READING)
+    spelling = {k: v for k, v in options.items() if k not in ("header", "axes")}
+    listed = read_events(flags.data, place, flags.value, **spelling)
+    if nodes is None and isinstance(place, str):
+        nodes = sorted({*listed[place], *linked} - {""}, key=natural_order)
+    table = tabulate(
+        listed,
+        flags.freq,
+        place,
+        flags.value,
+        nodes=nodes,
+        start=flags.list_start,
+        end=flags.list_end,
+        **given(flags, TABULATING),
+    )
+    paths = given(flags, COVARIATES).items()
+    return table, {k: gnl.read_table(path, **options) for k, path in paths}
+
+
+def _forecaster(
+    flags: argparse.Namespace,
+    table: Any,
+    hints: dict[str, pd.DataFrame],
+    covariates: dict[str, Any],
+) -> "gnl.Forecaster":
+    """Reads or fits it, after the checks that need no training."""
+    from keras_gnl.events.base import refuse_many_pairs
+    from keras_gnl.events.levels import check_levels
+    from keras_gnl.models import MODELS
+
+    settings = given(flags, FORECASTER)
+    fitting = [*settings, *given(flags, FITTING)]
+    if flags.forecaster and fitting:
+        raise ValueError(
+            f"--{fitting[0].replace('_', '-')} is for a new model, "
+            "not for a --forecaster."
+        )
+    if flags.forecaster:
+        return gnl.load(flags.forecaster)
+    nodes = list(next(iter(as_runs(table).values())))
+    refuse_many_pairs(len(nodes))
+    check_levels(nodes, flags.above, flags.below, flags.quantile)
+    if "adjacency" not in MODELS[flags.model or "gnl"].hints:
+        # The warner uses the graph even if the model has no use for it.
+        hints = {**hints, "adjacency": None}
+    return gnl.Forecaster(**{"horizon": flags.within or 1, **settings}).fit(
+        table,
+        max_minutes=flags.max_minutes,
+        verbose=flags.verbose != 0,
+        **hints,
+        **covariates,
+    )
+
+
+def _warnings(
+    warner: Any, table: pd.DataFrame, start: Any, covariates: dict[str, Any]
+) -> pd.DataFrame:
+    nodes, network = warner.warn(table, start, **covariates)
+    return _stack("scope", {"node": nodes, "network": network.assign(node="")})
+
+
+def _detections(
+    detector: Any, table: pd.DataFrame, start: Any, covariates: dict[str, Any]
+) -> pd.DataFrame:
+    """Returns the alarms, those of the network once for each named node."""
+    nodes, network = (
+        frame[frame.pop("alarm")]
+        for frame in detector.detect(table, start, **covariates)
+    )
+    network = network.explode("nodes").rename(columns={"nodes": "node"})
+    return _stack("scope", {"node": nodes, "network": network})
+
+
+def _stack(key: str, frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(frames, names=[key]).reset_index(0).reset_index(drop=True)

@@ -1,18 +1,21 @@
-"""The main job: hold a test tail back, and fit to the rest."""
+"""The main job: hold a test tail back, fit to the rest, and report."""
 
 import argparse
+import json
 import os
 import sys
-from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 import keras_gnl as gnl
 from keras_gnl.cli.flags import FORECASTER, given
+from keras_gnl.cli.inputs import read_hints
+from keras_gnl.cli.output import print_table, write_csv
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import as_runs
-from keras_gnl.training.distributed.cluster import WorkerLostError, rank
+from keras_gnl.files import replacing
+from keras_gnl.training.distributed.cluster import WorkerLostError
 
 FILES = (
     "model.keras",
@@ -32,6 +35,9 @@ class Job:
         flags: The command's flags.
         table: A wide or long table.
         covariates: The tables `past` and `future`, where given.
+
+    Attributes:
+        arguments: What a fit to `holdout.training` takes from the flags.
     """
 
     def __init__(
@@ -40,14 +46,18 @@ class Job:
         table: pd.DataFrame,
         covariates: dict[str, pd.DataFrame],
     ) -> None:
-        if not rank():
-            check_folder(flags.out, flags.overwrite, FILES)
         self.flags, self.table, self.covariates = flags, table, covariates
         self.runs = as_runs(table, flags.missing_value)
         self.holdout = Holdout(table, flags.test, covariates)
         self.forecaster = gnl.Forecaster(**given(flags, FORECASTER))
+        self.arguments: dict[str, Any] = {
+            "max_minutes": flags.max_minutes,
+            "verbose": flags.verbose != 0,
+            **read_hints(flags),
+            **self.holdout.covariates(slice(self.holdout.kept)),
+        }
 
-    def fit(self, **hints: pd.DataFrame) -> None:
+    def fit(self) -> None:
         """Trains, and saves the model before anything else can go wrong.
 
         A fit that was killed goes on from its checkpoint in the folder.
@@ -58,15 +68,50 @@ class Job:
             try:
                 self.forecaster.fit(
                     self.holdout.training,
-                    max_minutes=self.flags.max_minutes,
-                    verbose=self.flags.verbose != 0,
                     checkpoint=checkpoint,
-                    **hints,
-                    **self.holdout.covariates(slice(self.holdout.kept)),
+                    **self.arguments,
                 )
             except WorkerLostError:
                 _start_again()
             self.forecaster.save(self.flags.out / "model.keras")
+
+    def write_results(self, title: str, **more: float) -> None:
+        """Writes the other four files, and prints the scores.
+
+        Args:
+            title: The page's heading.
+            **more: Further entries for `metrics.json`.
+        """
+        forecaster, start = self.forecaster, self.holdout.start
+        report = gnl.Report(
+            forecaster,
+            self.table,
+            start,
+            test_runs=list(self.runs)[self.holdout.kept :] or None,
+            title=title,
+            times=vars(self.flags).get("times"),
+            **self.covariates,
+        )
+        # Unlike `to_dict`, this gives strict JSON, with null for NaN.
+        scores = report.scores.to_json(orient="records", double_precision=15)
+        metrics = {
+            "horizon": forecaster.horizon,
+            "window": forecaster.window,
+            "periods": forecaster.periods,
+            "test_start": None if start is None else str(start),
+            **more,
+            "scores": json.loads(scores),
+        }
+        out = self.flags.out
+        write_csv(report.forecast, out / "forecast.csv")
+        # Without a graph its file is still written, to replace an older one.
+        write_csv(report.graph, out / "graph.csv")
+        with replacing(out / "metrics.json") as draft:
+            draft.write_text(json.dumps(metrics, indent=2), encoding="utf-8")
+        report.save(out / "report.html")
+        print_table(report.scores)
+        for key, value in more.items():
+            print(f"{key}: {value:.3f}")
 
 
 def _start_again() -> None:
@@ -77,26 +122,3 @@ def _start_again() -> None:
         flush=True,
     )
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
-
-
-def check_folder(folder: Path, overwrite: bool, files: Sequence[str]) -> None:
-    """Refuses before the training, which a late refusal would waste."""
-    held = [name for name in files if (folder / name).exists()]
-    if held and not overwrite:
-        raise ValueError(
-            f"{folder} already holds {', '.join(held)}. Name another folder, "
-            "or pass --overwrite."
-        )
-    for path in (folder / name for name in held):
-        try:
-            path.rename(path)  # Windows refuses while the file is open.
-        except PermissionError as error:
-            raise ValueError(
-                f"{path} can't be replaced. If it is open in another program, "
-                "such as Excel, close it."
-            ) from error
-    nearest = next(
-        p for p in (folder, *folder.absolute().parents) if p.exists()
-    )
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"{nearest} is not a folder that can be written to.")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from keras_gnl.cli.parser import build_parser
+from keras_gnl.training.distributed.cluster import rank
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,14 +17,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
     flags = build_parser().parse_args(argv)
     # Imported late, so that help and mistakes in flags answer at once.
-    from keras_gnl.cli import commands
-    from keras_gnl.cli.publishing import publishing
+    from keras_gnl.cli import commands, events
+    from keras_gnl.cli.publishing import RESULTS, check_folder, publishing
 
     try:
         with contextlib.ExitStack() as stack:
             if "out" in flags:
+                if not rank():
+                    files = RESULTS[flags.command]
+                    check_folder(flags.out, flags.overwrite, files)
                 stack.enter_context(publishing(flags.out, flags.overwrite))
-            (vars(flags).get("run") or getattr(commands, flags.command))(flags)
+            module = events if hasattr(events, flags.command) else commands
+            getattr(module, flags.command)(flags)
         sys.stdout.flush()
     except BrokenPipeError:
         return 141

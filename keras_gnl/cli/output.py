@@ -1,16 +1,16 @@
-"""Writes results as CSV and JSON."""
+"""Writes tables as CSV, and prints them."""
 
 import contextlib
 import io
-import json
 import re
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from keras_gnl.files import replacing
 from keras_gnl.io.spreadsheets import quote_name
 
 NAME_COLUMNS = ("node", "source", "target", "run")
@@ -43,8 +43,9 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
         if isinstance(target, Path):
             # Excel takes a file for UTF-8 only if it has a byte-order mark.
             encoding = "utf-8" if (header + text).isascii() else "utf-8-sig"
+            draft = stack.enter_context(replacing(target))
             target = stack.enter_context(
-                target.open("w", encoding=encoding, newline="")
+                draft.open("w", encoding=encoding, newline="")
             )
         target.write(header)
         for batch in table.to_batches(BATCH_ROWS):
@@ -53,6 +54,7 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
             target.write(lines.getvalue().decode())
 
 
-def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """Returns the rows as strict JSON values, with null for NaN."""
-    return json.loads(frame.to_json(orient="records", double_precision=15))
+def print_table(frame: pd.DataFrame, digits: str = ".4g") -> None:
+    """Prints `frame` in columns, with nothing for NaN."""
+    style = f"{{:{digits}}}".format
+    print(frame.to_string(index=False, na_rep="", float_format=style))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import keras_gnl
-from keras_gnl.cli import compare, events, serving, tune
 from keras_gnl.cli.arguments import add_results, add_table
 from keras_gnl.cli.flags import (
     FORECASTER,
@@ -13,12 +12,96 @@ from keras_gnl.cli.flags import (
     QUESTIONS,
     SPAN,
     TRAINING,
+    Flags,
     add_flags,
+    count,
+    share,
+    shares,
 )
+from keras_gnl.model_names import MODEL_CLASSES
 from keras_gnl.training.distributed.cluster import rank
 
+COMMANDS = {
+    "demo": "Run fit on a simulated network with a known graph.",
+    "fit": "Fit a model; write it with its forecast, graph and report.",
+    "predict": "Print the forecast for the steps after the last row.",
+    "graph": "Print the edges at each time.",
+    "evaluate": "Print the scores beside those of naive forecasts.",
+    "tune": "Choose beta and other options; write what fit does, and trials.",
+    "compare": "Fit several models at an equal time budget, and score them.",
+    "events": "Fit and score warnings and detection of extreme events.",
+    "warn": "Print the chance of an event after the last row.",
+    "detect": "Print the surprising steps, and the nodes to blame.",
+    "export": "Write the next version for TF Serving, and print its folder.",
+    "serve": "Serve exported versions on 127.0.0.1, for trying them out.",
+    "query": "Print a server's forecast or graph for a table.",
+}
 ONE_MACHINE = ("tune", "compare", "events")
 """The commands that train, but in which every worker would write results."""
+
+
+def level(text: str) -> float | dict[str, float]:
+    if "=" not in text:
+        return float(text)
+    pairs = (part.rpartition("=") for part in text.split(","))
+    return {node: float(value) for node, _, value in pairs}
+
+
+SEARCH: Flags = {
+    "num_trials": (count, "trials in all (default: 10)"),
+    "epochs": (count, "passes over the rows in each trial (default: as fit)"),
+    "tuner": (["bayesian", "random"], "the search (default: bayesian)"),
+}
+SHARED = ("horizon", "window", "missing_value", "freq", "coverage", "seed")
+COMPARISON: Flags = {
+    "max_minutes": (float, "time for each model's fit (default: 1)"),
+    "stride": (count, "rows from one scored origin to the next (default: 1)"),
+    "verbose": TRAINING["verbose"],
+    **{name: FORECASTER[name] for name in SHARED},
+}
+WARNER: Flags = {
+    "above": (level, "a greater value is extreme: 80, or by node a=80,b=95"),
+    "below": (level, "a smaller value is extreme"),
+    "quantile": (shares, "each node's own level: 0.99, 0.01, or 0.01,0.99"),
+    "within": (count, "steps ahead that a warning covers (default: 1)"),
+    "calm": (int, "warn of onsets, after this many rows without an extreme"),
+    "min_nodes": (count, "nodes that make an event of the network"),
+    "fpr": (share, "false positive rate of warnings (default: the best F1)"),
+}
+DETECTOR: Flags = {
+    "rate": (share, "share of steps that detection flags (default: 0.01)"),
+    "side": (["both", "high", "low"], "surprises to detect (default: both)"),
+}
+TABULATING: Flags = {
+    "aggregate": (["count", "sum", "max", "mean"], "default: sum of --value"),
+    "zone": (str, "time zone in which days start"),
+    "empty": (float, "value of a step without events"),
+    "drop_outside": (bool, "leave out events outside the grid or places"),
+}
+LISTS: Flags = {
+    "place": (str, "column that names each event's place"),
+    "value": (str, "column to aggregate (default: count the events)"),
+    "list_start": (str, "where the first step starts"),
+    "list_end": (str, "where the last step ends"),
+    **TABULATING,
+}
+GRID: Flags = {
+    "bounds": (float, "a grid's borders"),
+    "shape": (int, "its cells (default: 16 16)"),
+    "coordinates": (str, "their columns (default: longitude latitude)"),
+}
+NAME: Flags = {"name": (str, "the model's name on the server (default: gnl)")}
+CLIENT: Flags = {
+    "address": (str, "the server's host:port (default: 127.0.0.1:8500)"),
+    **NAME,
+    "version": (int, "the version to ask (default: the newest)"),
+    "timeout": (float, "seconds for one request (default: 30)"),
+}
+CERTIFICATES: Flags = {
+    "root_certificates": (Path, "PEM file of authorities; implies --tls"),
+    "private_key": (Path, "PEM file of the client's key; implies --tls"),
+    "certificate_chain": (Path, "PEM file of the client's certificate"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,36 +130,126 @@ def build_parser() -> argparse.ArgumentParser:
         "--version", action="version", version=keras_gnl.__version__
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    demo, fit, predict, graph, evaluate = (
-        commands.add_parser(name, help=text, description=text)
-        for name, text in {
-            "demo": "Run fit on a simulated network with a known graph.",
-            "fit": "Fit a model; write it with its forecast, graph and report.",
-            "predict": "Print the forecast for the steps after the last row.",
-            "graph": "Print the edges at each time.",
-            "evaluate": "Print the scores beside those of naive forecasts.",
-        }.items()
-    )
-    for command in (predict, graph, evaluate):
-        command.add_argument(
+    named = {
+        name: commands.add_parser(name, help=text, description=text)
+        for name, text in COMMANDS.items()
+    }
+    for name in ("predict", "graph", "evaluate", "export"):
+        named[name].add_argument(
             "saved", metavar="MODEL", type=Path, help="a model.keras"
         )
-    for command in (fit, predict, graph, evaluate):
-        add_table(command)
-    for command in (demo, fit):
+    for name in ("fit", "predict", "graph", "evaluate", "tune", "compare"):
+        add_table(named[name])
+    for name in ("demo", "fit", "tune"):
         add_results(
-            command, "folder for the results; a killed fit resumes in it"
+            named[name], "folder for the results; a stopped run resumes in it"
         )
-        add_flags(command, TRAINING)
-        add_flags(command.add_argument_group("model"), FORECASTER)
-    for command in (fit, predict):
-        command.add_argument(
+    for name in ("demo", "fit", "tune", "events"):
+        add_flags(named[name], TRAINING if name == "demo" else TRAINING | HINTS)
+        add_flags(named[name].add_argument_group("model"), FORECASTER)
+    for name in ("fit", "predict", "tune", "query"):
+        named[name].add_argument(
             "--times", nargs="+", help="times of the steps ahead"
         )
-    add_flags(fit, HINTS)
-    add_flags(predict, QUESTIONS)
-    add_flags(graph, SPAN)
-    evaluate.add_argument("--start", required=True, help="the first origin")
-    for module in (tune, compare, events, serving):
-        module.add_commands(commands)
+    add_flags(named["predict"], QUESTIONS)
+    add_flags(named["graph"], SPAN)
+    named["evaluate"].add_argument(
+        "--start", required=True, help="the first origin"
+    )
+    _add_search(named["tune"].add_argument_group("search"))
+    _add_comparison(named["compare"])
+    _add_events(named["events"], named["warn"], named["detect"])
+    _add_serving(named["export"], named["serve"], named["query"])
     return parser
+
+
+def _add_search(search: Any) -> None:
+    add_flags(search, SEARCH)
+    search.add_argument(
+        "--vary",
+        nargs="+",
+        choices=["beta", "method", "sizes", "slope", "learning_rate"],
+        help="the options to search (default: beta)",
+    )
+    search.add_argument(
+        "--beta-range",
+        "--beta_range",
+        nargs=2,
+        type=float,
+        metavar=("LEAST", "MOST"),
+        help="limits of beta (default: chosen)",
+    )
+    search.add_argument(
+        "--path",
+        action="store_true",
+        help="follow a warm-started path of beta, which is faster",
+    )
+
+
+def _add_comparison(command: Any) -> None:
+    command.add_argument(
+        "--models",
+        metavar="NAME",
+        nargs="+",
+        choices=MODEL_CLASSES,
+        required=True,
+        help=f"any of {', '.join(MODEL_CLASSES)}",
+    )
+    add_results(command)
+    add_flags(command, COMPARISON | HINTS)
+    add_flags(command, {"overwrite": TRAINING["overwrite"]})
+
+
+def _add_events(events: Any, warn: Any, detect: Any) -> None:
+    for command, file, start in [
+        (warn, "warner.npz", "warn at each origin from this time on"),
+        (detect, "detector.npz", "the first time to look at"),
+    ]:
+        command.add_argument("saved", metavar="FILE", type=Path, help=file)
+        command.add_argument("--start", help=start)
+        command.add_argument("--freq", help="the step of a list of events")
+    add_results(events)
+    events.add_argument(
+        "--forecaster",
+        metavar="MODEL",
+        type=Path,
+        help="a model.keras that has not seen the test rows (default: fit one)",
+    )
+    add_flags(events.add_argument_group("warnings"), WARNER)
+    add_flags(events.add_argument_group("detection"), DETECTOR)
+    for command in (events, warn, detect):
+        group = command.add_argument_group(
+            "lists of events", "These need --freq, and --place or --bounds."
+        )
+        add_flags(group, LISTS)
+        for name, (kind, text) in GRID.items():
+            parts = ("W", "E", "S", "N") if name == "bounds" else ("X", "Y")
+            group.add_argument(
+                f"--{name}",
+                type=kind,
+                nargs=len(parts),
+                metavar=parts,
+                help=text,
+            )
+        add_table(command, "a table or list of events")
+
+
+def _add_serving(exporter: Any, server: Any, client: Any) -> None:
+    for parser in (exporter, server):
+        parser.add_argument(
+            "base_path", metavar="DIR", help="the folder of numbered versions"
+        )
+    add_flags(server, NAME)
+    server.add_argument(
+        "--port", type=int, default=8500, help="0 is any (default: 8500)"
+    )
+    add_flags(client, CLIENT | QUESTIONS)
+    add_flags(
+        client.add_argument_group("graph"),
+        {"graph": (bool, "print the edges, not the forecast"), **SPAN},
+    )
+    add_flags(
+        client.add_argument_group("TLS"),
+        {"tls": (bool, "encrypt the connection"), **CERTIFICATES},
+    )
+    add_table(client)

@@ -2,17 +2,25 @@
 
 import contextlib
 import io
+import os
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from keras_gnl.cli import compare, event_jobs, job
+from keras_gnl.cli import commands, events, job
 from keras_gnl.files import diverted, writing
 
 MODEL = "model.keras"
-OF_THE_MODEL = {*job.FILES, *event_jobs.FILES, "trials.csv", "beta.png"}
-OF_THE_MODEL -= set(compare.FILES)
+RESULTS = {
+    **dict.fromkeys(("demo", "fit", "tune"), job.FILES),
+    "compare": commands.COMPARE_FILES,
+    "events": events.FILES + events.LIST_FILES,
+}
+"""The files that each command needs room for."""
+
+OF_THE_MODEL = {*job.FILES, *events.FILES, "trials.csv", "beta.png"}
+OF_THE_MODEL -= set(commands.COMPARE_FILES)
 """Results that describe the folder's model, and that no other command has."""
 
 
@@ -41,6 +49,29 @@ def publishing(folder: Path, overwrite: bool) -> Iterator[None]:
     print(output.getvalue(), end="")
 
 
+def check_folder(folder: Path, overwrite: bool, files: Sequence[str]) -> None:
+    """Refuses before the training, which a late refusal would waste."""
+    held = [name for name in files if (folder / name).exists()]
+    if held and not overwrite:
+        raise ValueError(
+            f"{folder} already holds {', '.join(held)}. Name another folder, "
+            "or pass --overwrite."
+        )
+    for path in (folder / name for name in held):
+        try:
+            path.rename(path)  # Windows refuses while the file is open.
+        except PermissionError as error:
+            raise ValueError(
+                f"{path} can't be replaced. If it is open in another program, "
+                "such as Excel, close it."
+            ) from error
+    nearest = next(
+        p for p in (folder, *folder.absolute().parents) if p.exists()
+    )
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"{nearest} is not a folder that can be written to.")
+
+
 def _move_in(staging: Path, folder: Path, overwrite: bool) -> None:
     """At no moment does `folder` hold the files of two runs.
 
@@ -50,7 +81,7 @@ def _move_in(staging: Path, folder: Path, overwrite: bool) -> None:
     if not (new := _names(staging)):
         return
     # Another run may have ended in the meantime.
-    job.check_folder(folder, overwrite, new)
+    check_folder(folder, overwrite, new)
     held = set(_names(folder))
     replaced = sorted(held.intersection(new))
     stale = sorted(held & OF_THE_MODEL - set(new)) if MODEL in replaced else []

@@ -4,7 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
-from keras_gnl.cli import compare, job
+from keras_gnl.cli import commands, job
 from keras_gnl.cli.main import main
 from keras_gnl.models import MODELS
 from tests.tables import driven, hours
@@ -22,7 +22,7 @@ def test_compare_prints_a_table_and_writes_four_files(data, tmp_path, capsys):
     words = ["compare", *data, "--models", "linear", "glasso", "--horizon=2"]
     assert main([*words, "--test=0.1", "--missing-value=-99"]) == 0
     out, printed = tmp_path / "out", capsys.readouterr()
-    assert {path.name for path in out.iterdir()} == set(compare.FILES)
+    assert {path.name for path in out.iterdir()} == set(commands.COMPARE_FILES)
     assert "glasso" in printed.out and "last_value" in printed.out
     assert not printed.err
     scores = pd.read_csv(out / "scores.csv")

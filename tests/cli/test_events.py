@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
-from keras_gnl.cli.event_jobs import FILES, LIST_FILES
+from keras_gnl.cli.events import FILES, LIST_FILES
 from keras_gnl.cli.main import main
 from keras_gnl.events import latent
 from tests.events.planted import planted

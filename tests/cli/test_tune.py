@@ -8,7 +8,7 @@ from tests.tables import driven
 
 @pytest.fixture
 def tune(tmp_path):
-    """Runs the command on the default model's linear start."""
+    """Runs the command on the default model's initial estimate."""
     driven(300).to_csv(tmp_path / "table.csv")
     command = ["tune", tmp_path / "table.csv", "--out", tmp_path / "out"]
     small = "--num-trials 2 --max-minutes 0 --num-graphs 1 --window 2"
