@@ -1,20 +1,13 @@
 """The time-varying graphical lasso's solver (Hallac et al., KDD 2017)."""
 
-import dataclasses
+import warnings
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 Proximal = Callable[[np.ndarray, float], np.ndarray]
 RELAXATION = 1.7
-
-
-@dataclasses.dataclass(frozen=True)
-class Solution:
-    """Precisions `(slices, nodes, nodes)`, and whether they had settled."""
-
-    precisions: np.ndarray
-    converged: bool
 
 
 def _soft(values: np.ndarray, size: float) -> np.ndarray:
@@ -72,8 +65,8 @@ def solve_tvgl(
     beta: float,
     penalty: str,
     tolerance: float = 1e-3,
-    most_steps: int = 500,
-) -> Solution:
+    max_steps: int = 500,
+) -> np.ndarray:
     """Minimises the time-varying graphical lasso's objective by ADMM.
 
         Σ_t n_t (tr(S_t Θ_t) − log det Θ_t) + alpha Σ_t Σ_{i≠j} |Θ_t[i, j]|
@@ -82,11 +75,14 @@ def solve_tvgl(
     Args:
         covariances: The matrices S, `(slices, nodes, nodes)`.
         counts: The rows n of each slice.
-        alpha: The price of an edge.
-        beta: The price of a change.
+        alpha: The penalty on an edge.
+        beta: The penalty on a change.
         penalty: The name of ψ in `PENALTIES`.
         tolerance: The relative residuals at which to stop.
-        most_steps: The steps after which to stop regardless.
+        max_steps: The steps after which to stop, with a warning.
+
+    Returns:
+        The precisions Θ, `(slices, nodes, nodes)`.
     """
     num_slices, num_nodes, _ = covariances.shape
     # Each Θ has a copy for sparsity and one for the link to each neighbour.
@@ -96,7 +92,7 @@ def solve_tvgl(
     num_copies = np.bincount(owner)[:, None, None]
     copies = np.tile(np.eye(num_nodes), (len(owner), 1, 1))
     duals, rho = np.zeros_like(copies), float(np.mean(counts))
-    for step in range(1, most_steps + 1):
+    for step in range(1, max_steps + 1):
         total, earlier, later = np.split(copies - duals, cuts)
         total[:-1] += earlier
         total[1:] += later
@@ -120,12 +116,19 @@ def solve_tvgl(
             np.linalg.norm(duals) + 0.01 * size
         )
         if max(primal, dual) < tolerance:
-            return Solution((sparse + sparse.mT) / 2, True)
+            break
         # Balancing the residuals suits the step to the data's conditioning.
         factor = np.sqrt((primal + 1e-12) / (dual + 1e-12)).clip(0.25, 4)
         if step <= 200 and not 0.5 < factor < 2:
             rho, duals = rho * factor, duals / factor
-    return Solution((sparse + sparse.mT) / 2, False)
+    else:
+        warnings.warn(
+            "TVGL stopped before it converged, so weak edges may be wrong. A "
+            "higher `alpha` or `slice_rows` converges sooner.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return (sparse + sparse.mT) / 2
 
 
 def _likelihood_step(

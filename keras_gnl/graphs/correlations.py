@@ -42,25 +42,25 @@ class Correlations:
     def significant(self, precisions: np.ndarray) -> np.ndarray:
         """Tells which entries of `precisions` are more than chance.
 
-        An edge is tested over each spell of slices in which it lasts. The
-        price of a change leaves a faint copy of an edge beside its true
-        spell, so faint spells must pass on their own.
+        An edge is tested over each segment of slices in which it lasts. The
+        penalty on changes leaves a faint copy of an edge beside its true
+        segment, so faint segments must pass on their own.
         """
         counts = self.counts[:, None, None]
         signal = counts * self._refitted(precisions)
         noise = counts**2 * self.noise
-        needed = chance_score(len(precisions) * precisions.shape[1])
+        needed = critical_z(len(precisions) * precisions.shape[1])
         weights = np.triu(np.abs(partial_correlations(precisions)))
         clear = weights > FAINT * weights.max(axis=0)
         along_time = np.pad(np.ones((3, 1, 1)), [(0, 0), (1, 1), (1, 1)])
         passed = np.zeros_like(clear)
         for part in (clear, (weights > 0) & ~clear):
-            spells, _ = scipy.ndimage.label(part, along_time)
+            segments, _ = scipy.ndimage.label(part, along_time)
             total, spread = (
-                np.bincount(spells.ravel(), terms.ravel())
+                np.bincount(segments.ravel(), terms.ravel())
                 for terms in (signal, noise)
             )
-            passed |= part & (total**2 > needed**2 * spread)[spells]
+            passed |= part & (total**2 > needed**2 * spread)[segments]
         return (passed | passed.mT) & (self.noise > 0)
 
     def _refitted(self, precisions: np.ndarray) -> np.ndarray:
@@ -82,7 +82,7 @@ class Correlations:
         return (result + result.mT) / 2
 
 
-def chance_score(num_tests: int) -> float:
+def critical_z(num_tests: int) -> float:
     """Returns the z-score that any of the tests passes once in 100 times."""
     return float(scipy.stats.norm.isf(0.005 / num_tests))
 
@@ -115,9 +115,9 @@ def _measure(rows: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
     noise = squares.T @ squares / (spread * spread.T) / (1 + 2 * matrix**2)
     noise = np.maximum(noise, 1 / (shared - 1).clip(1))
     # A pair that shares few rows would drown the others in its noise.
-    trust = np.sqrt(2 * shared / count).clip(max=1) * known
+    weight = np.sqrt(2 * shared / count).clip(max=1) * known
     identity = np.eye(len(matrix))
     # Entries from different rows need not make a positive-definite matrix.
-    sizes, axes = np.linalg.eigh(matrix * trust + identity)
+    sizes, axes = np.linalg.eigh(matrix * weight + identity)
     matrix = (axes * sizes.clip(MIN_EIGENVALUE)) @ axes.T
-    return _scaled(matrix, matrix) + identity, count, noise * trust**2
+    return _scaled(matrix, matrix) + identity, count, noise * weight**2

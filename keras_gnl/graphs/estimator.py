@@ -1,10 +1,9 @@
 """What the graphical lasso and TVGL share: tables in, tables out."""
 
 import abc
-import dataclasses
 import math
 from collections.abc import Hashable, Iterable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,8 +25,7 @@ from keras_gnl.graphs.edge_table import (
 from keras_gnl.graphs.innovations import MIN_ROWS, innovations
 
 
-@dataclasses.dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """A same-step graph for each slice of rows.
 
     Attributes:
@@ -75,7 +73,7 @@ class GraphEstimator(abc.ABC):
 
     @abc.abstractmethod
     def estimate(self, values: np.ndarray, runs: Iterable[range]) -> Estimate:
-        """Returns the graphs of surprises `(rows, nodes)` with variance 1."""
+        """Returns the graphs of innovations `(rows, nodes)` of variance 1."""
 
     def fit(self, table: Tables) -> Self:
         """Estimates the graph from all rows, and returns this estimator.

@@ -7,7 +7,7 @@ import numpy as np
 import sklearn.covariance
 from sklearn.exceptions import ConvergenceWarning
 
-from keras_gnl.graphs.correlations import Correlations, chance_score
+from keras_gnl.graphs.correlations import Correlations, critical_z
 from keras_gnl.graphs.estimator import Estimate, GraphEstimator
 
 
@@ -48,8 +48,8 @@ class GraphicalLasso(GraphEstimator):
         correlations = Correlations.of([values])
         alpha = self.alpha
         if alpha is None:
-            chance = chance_score(values.shape[1])
-            alpha = 0.7 * chance / np.sqrt(correlations.counts[0])
+            z = critical_z(values.shape[1])
+            alpha = 0.7 * z / np.sqrt(correlations.counts[0])
         precision = _precision(correlations.matrices[0], alpha)
         return Estimate.of(
             np.array([0]), correlations, precision[None], self.alpha is None

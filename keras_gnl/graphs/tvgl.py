@@ -1,11 +1,9 @@
 """A sparse same-step graph that changes, by the time-varying lasso."""
 
 import math
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.graphs.admm import PENALTIES, solve_tvgl
@@ -23,7 +21,7 @@ class TVGL(GraphEstimator):
     """Finds which series move together within a step, slice by slice.
 
     The time-varying graphical lasso (Hallac et al., KDD 2017) cuts each run
-    into slices and pays for edges and for changes between slices. Like
+    into slices and penalises edges, and changes between slices. Like
     `GraphicalLasso`, it reads what each series' own past, trend and seasons
     leave unexplained. It looks ahead: each slice's graph has seen the whole
     run. It takes up to 500 series, and 4,000,000 slices × series².
@@ -34,10 +32,10 @@ class TVGL(GraphEstimator):
             `"linf"`: blocks of edges. `"node"`: one node's edges.
         slice_rows: Rows in a slice; those left over are spread among the
             slices. `None` gives 25, or more for a long or wide table.
-        alpha: The price of an edge for each row; higher gives fewer edges.
+        alpha: The penalty on an edge for each row; higher gives fewer edges.
             `None` sets it from the size of the table, and keeps only the
             edges that are more than chance.
-        beta: The price of a change for each row of a slice; higher gives a
+        beta: The penalty on a change for each row of a slice; higher gives a
             steadier graph. `None` sets it from the size of the table.
         missing_value: A value that stands for "not observed", like NaN.
         freq: As for `Forecaster`.
@@ -70,7 +68,7 @@ class TVGL(GraphEstimator):
 
     def estimate(self, values: np.ndarray, runs: Iterable[range]) -> Estimate:
         parts = [
-            vars(self._estimate_run(values, slices)).values()
+            self._estimate_run(values, slices)
             for slices in self._cut(list(runs), values.shape[1])
         ]
         return Estimate(*map(np.concatenate, zip(*parts, strict=True)))
@@ -95,26 +93,17 @@ class TVGL(GraphEstimator):
         self, values: np.ndarray, slices: list[np.ndarray]
     ) -> Estimate:
         correlations = Correlations.of([values[rows] for rows in slices])
-        count = correlations.counts.max()
-        alpha, beta = _prices(self.penalty, count, len(slices), values.shape[1])
-        solution = solve_tvgl(
+        count, num_nodes = correlations.counts.max(), values.shape[1]
+        alpha, beta = _defaults(self.penalty, count, len(slices), num_nodes)
+        precisions = solve_tvgl(
             correlations.matrices,
             correlations.counts,
             count * (alpha if self.alpha is None else self.alpha),
             count * (beta if self.beta is None else self.beta),
             self.penalty,
         )
-        if not solution.converged:
-            warnings.warn(
-                "TVGL stopped before it converged, so weak edges may be "
-                "wrong. A higher `alpha` or `slice_rows` converges sooner.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
         starts = np.array([rows[0] for rows in slices])
-        return Estimate.of(
-            starts, correlations, solution.precisions, self.alpha is None
-        )
+        return Estimate.of(starts, correlations, precisions, self.alpha is None)
 
 
 def estimate_last_adjacency(values: np.ndarray) -> np.ndarray:
@@ -130,23 +119,23 @@ def estimate_last_adjacency(values: np.ndarray) -> np.ndarray:
     return TVGL().last_adjacency(values)
 
 
-def _prices(
+def _defaults(
     penalty: str, count: float, num_slices: int, num_nodes: int
 ) -> tuple[float, float]:
     """Returns `alpha` and `beta` for slices of `count` rows.
 
     Chance moves a correlation's sum over L slices by √(L / count). The two
-    prices share the work of holding that at zero, evenly for the shortest
-    spell that is expected: the root of the number of slices.
+    penalties share the work of holding that at zero, evenly for the shortest
+    segment that is expected: the root of the number of slices.
     """
-    spell = math.sqrt(num_slices)
-    chance = math.sqrt(spell / count)
+    segment = math.sqrt(num_slices)
+    chance = math.sqrt(segment / count)
     # Each penalty resists noise in its dual norm, which grows with the nodes.
     beta = {
         "l1": chance,
         "l2": 0.5 * chance * math.sqrt(num_nodes),
-        "laplacian": spell**2 / 8,
+        "laplacian": segment**2 / 8,
         "linf": 0.4 * chance * num_nodes,
         "node": chance * math.sqrt(num_nodes),
     }[penalty]
-    return 1.5 * chance / spell, beta
+    return 1.5 * chance / segment, beta

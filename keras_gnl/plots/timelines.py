@@ -86,10 +86,10 @@ def regimes(
     run: Hashable = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draws each spell as a band in the colour of its regime.
+    """Draws each episode of a regime as a band in that regime's colour.
 
     Args:
-        spells: A table `start, end, regime[, run]`.
+        spells: The episodes, as `start, end, regime[, run]`.
         table: Series to draw over the bands of one run. Without them, each
             regime has a lane; with several runs, each run has.
         run: The one run to draw.
@@ -114,17 +114,17 @@ def regimes(
     ax = canvas.axes(ax, 10, height)
     lines = [] if series is None else canvas.draw_series(ax, series)
     alpha = 1 if series is None else 0.22
-    for spell in _joined(spells).to_dict("records"):
+    for band in _joined(spells).to_dict("records"):
         bottom, top = 0.0, 1.0
         if series is None:
-            top = 1 - (lanes.index(spell[by]) + 0.1) / len(lanes)
+            top = 1 - (lanes.index(band[by]) + 0.1) / len(lanes)
             bottom = top - 0.8 / len(lanes)
         ax.axvspan(
-            spell["start"], spell["end"], bottom, top,
-            color=colour[spell["regime"]], alpha=alpha, lw=0, zorder=0,
+            band["start"], band["end"], bottom, top,
+            color=colour[band["regime"]], alpha=alpha, lw=0, zorder=0,
         )  # fmt: skip
     if spells.empty:
-        canvas.note(ax, "no spells listed")
+        canvas.note(ax, "no episodes listed")
         return ax
     canvas.time_axis(ax, pd.Index(spells["start"]))
     if series is None:
@@ -176,7 +176,7 @@ def _broken_at_gaps(weights: pd.Series) -> pd.Series:
 
 
 def _joined(spells: pd.DataFrame) -> pd.DataFrame:
-    """Stretches each spell to the next one's start, as its last row lasts."""
+    """Stretches each episode to the next one's start, as its last row does."""
     spells = spells.sort_values("start")
     runs = spells["run"] if "run" in spells else np.zeros(len(spells))
     following = spells.groupby(runs, observed=True)["start"].shift(-1)

@@ -1,6 +1,7 @@
 """TVGL's solver against independent ones, and its estimator over time."""
 
 import functools
+import warnings
 
 import cvxpy as cp
 import hypothesis
@@ -27,9 +28,8 @@ def covariances(seed=0):
 
 
 def solve(matrices, counts, alpha, beta, penalty="l1"):
-    solution = solve_tvgl(matrices, counts, alpha, beta, penalty, 1e-6, 5000)
-    assert solution.converged
-    return solution.precisions
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        return solve_tvgl(matrices, counts, alpha, beta, penalty, 1e-6, 5000)
 
 
 def by_cvxpy(matrices, alpha, beta, penalty):
@@ -137,7 +137,7 @@ def test_given_prices_and_slices_are_used():
 
 
 def test_stopping_early_warns(monkeypatch):
-    hurried = functools.partial(solve_tvgl, most_steps=3)
+    hurried = functools.partial(solve_tvgl, max_steps=3)
     monkeypatch.setattr(tvgl, "solve_tvgl", hurried)
     with pytest.warns(ConvergenceWarning, match="before it converged"):
         TVGL().fit(switching())

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from keras_gnl import plots
-from keras_gnl.plots import layouts
+from keras_gnl.plots import networks
 
 mpl.use("agg")
 pytestmark = pytest.mark.filterwarnings("error")
@@ -189,7 +189,7 @@ def test_a_large_graph_costs_its_edges_and_not_its_pairs():
     assert dots.get_ylim() == (len(nodes) - 0.5, -0.5)
 
 
-def test_spells_meet_and_share_their_regimes_colour():
+def test_episodes_meet_and_share_their_regimes_colour():
     first, second, third = plots.regimes(SPELLS).patches
     assert first.get_facecolor() == third.get_facecolor()
     assert first.get_facecolor() != second.get_facecolor()
@@ -206,7 +206,7 @@ def test_spells_meet_and_share_their_regimes_colour():
     st.lists(st.tuples(*[st.integers(0, 3)] * 2), min_size=2, max_size=9)
 )
 def test_spread_points_never_coincide(points):
-    moved = layouts.spread(np.array(points, float))
+    moved = networks.spread(np.array(points, float))
     gaps = np.linalg.norm(moved[:, None] - moved, axis=-1)
     assert gaps[np.triu_indices(len(points), 1)].min() > 0.05
     assert np.abs(moved - points).max() < 1
