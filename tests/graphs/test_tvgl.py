@@ -52,7 +52,7 @@ def by_cvxpy(matrices, alpha, beta, penalty):
                 "linf": cp.max(cp.abs(change), axis=0),
             }.get(penalty, cp.norm(change, 2, axis=0))
         )
-    cp.TrainingData(cp.Minimize(cost), constraints).solve(solver=cp.CLARABEL)
+    cp.Problem(cp.Minimize(cost), constraints).solve(solver=cp.CLARABEL)
     return np.array([theta.value for theta in thetas])
 
 
