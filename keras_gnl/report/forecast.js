@@ -8,7 +8,7 @@ function skillChart({ methods, steps, mae, table }) {
     name: methods[i], x: steps, y,
   }));
   return () => plot("skill-plot", traces, {
-    height: 210, colorway: [BLUE, GRAY, ORANGE], showlegend: true,
+    height: 210, colorway: [BLUE, GRAY, RED], showlegend: true,
     hovermode: "x unified",
     xaxis: {
       title: { text: "Steps ahead" }, dtick: Math.ceil(steps.length / 12),
@@ -88,7 +88,7 @@ function trustChart(chart) {
     const own = [Math.min(1, excess(state.node))].filter(Number.isFinite);
     plot("ratio-plot", [{
       type: "bar", x: middles, y: counts,
-      marker: { color: middles.map((x) => signColor(-x)) },
+      marker: { color: middles.map(signColor) },
       hovertemplate: "%{y} series near %{x:+.0%}<extra></extra>",
     }], {
       bargap: 0.08, margin: { l: 44, r: 8, t: 24, b: 30 },

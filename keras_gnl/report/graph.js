@@ -182,7 +182,7 @@ function changeChart({ times, moved, rows }) {
         return places.map((place) => `${name}<br>${plain(times[place])}`);
       }),
       hovertemplate: "%{text}: %{z:.2~g}<extra></extra>",
-      colorscale: [[0, ORANGE], [0.5, PALE], [1, BLUE]], showscale: !narrow,
+      colorscale: [[0, BLUE], [0.5, PALE], [1, RED]], showscale: !narrow,
       colorbar: { title: { text: "Weight" }, thickness: 10, outlinewidth: 0 },
     }], {
       height: tall + 120, bargap: 0,

@@ -172,7 +172,7 @@ def _edges(
     }
     note = (
         "An arrow runs from a series to one whose next values it helps "
-        "predict. Blue raises the target and orange lowers it; a wider arrow "
+        "predict. Red raises the target and blue lowers it; a wider arrow "
         "has more weight. Click a blue name to pick its series."
     )
     if len(kept) < len(network):

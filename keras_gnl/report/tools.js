@@ -3,7 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const [BLUE, ORANGE, GRAY] = ["#2563b8", "#d2601a", "#5b6775"];
+const [BLUE, RED, GRAY] = ["#2166ac", "#c0392b", "#5b6775"];
 const [INK, PALE] = ["#1c2530", "#f4f6f9"];
 // The picked node, and the slider's place.
 const state = { node: data.picked, time: 0 };
@@ -21,7 +21,7 @@ function chunks(values, width) {
 }
 
 const range = (count) => [...Array(count).keys()];
-const signColor = (value) => (value < 0 ? ORANGE : BLUE);
+const signColor = (value) => (value < 0 ? BLUE : RED);
 const number = (value, digits) => String(Number(value.toPrecision(digits)));
 
 function percent(share, signDisplay = "auto") {

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from keras_gnl.plots.networks import SIGNS
 from keras_gnl.report.page import render_page
 from tests.report.samples import large, make_forecast, make_graphs, small
 
@@ -152,3 +153,13 @@ def test_a_page_with_gaps_one_step_and_only_same_step_edges(show):
     expect(page.locator("#drivers")).to_contain_text("“a” and “c” move")
     expect(page.locator("#record")).to_contain_text("no scored value")
     assert not page.locator("#change-plot").count()
+
+
+def test_a_sign_has_the_colour_that_it_has_in_the_plots(show):
+    edges = {("a", "c"): [0.8] * 6, ("b", "c"): [-0.5] * 6}
+    page = show(small(lagged=make_graphs(edges)))
+    colours = [SIGNS[1][0], SIGNS[-1][0]]
+    lines = "plot.data.slice(0, -1).map(trace => trace.line.color)"
+    assert plotted(page, "drivers", lines) == colours
+    scale = plotted(page, "change", "plot.data[1].colorscale")
+    assert [scale[-1][1], scale[0][1]] == colours
