@@ -141,6 +141,7 @@ function driversChart({ times, listed, partners }) {
   return () => {
     slider.value = state.time;
     byId("time-label").textContent = times[state.time];
+    slider.setAttribute("aria-valuetext", times[state.time]);
     const own = edges.filter(ofPicked);
     const full = heaviest(own);
     const having = (end) => own.filter((edge) => edge[end] === state.node);

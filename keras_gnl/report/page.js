@@ -51,8 +51,7 @@ byId("search").oninput = ({ target }) => {
     (found.includes(state.node) ? state.node : found[0]));
 };
 for (const tile of document.querySelectorAll("nav button")) {
-  tile.onclick = () =>
-    byId(tile.dataset.to).scrollIntoView({ behavior: "smooth" });
+  tile.onclick = () => goTo(tile.dataset.to);
 }
 
 for (const [key, setUp] of Object.entries({

@@ -52,11 +52,27 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// Makes Tab go on from `place`.
+function focusOn(place) {
+  place.tabIndex = -1;
+  place.focus({ preventScroll: true });
+}
+
+function goTo(id) {
+  focusOn(byId(id));
+  byId(id).scrollIntoView({ behavior: "smooth" });
+}
+
 // Returns a node's name, as a button if the node can be picked.
 function link(node) {
   const title = data.names[node];
   if (!data.shown.includes(node)) return shorten(title, 40);
-  const properties = { className: "name", title, onclick: () => pick(node) };
+  const onclick = ({ target }) => {
+    // The rows of a table are about to be replaced.
+    focusOn(target.closest("table, dd"));
+    pick(node);
+  };
+  const properties = { className: "name", title, onclick };
   return element("button", properties, shorten(title, 40));
 }
 

@@ -163,3 +163,15 @@ def test_a_sign_has_the_colour_that_it_has_in_the_plots(show):
     assert plotted(page, "drivers", lines) == colours
     scale = plotted(page, "change", "plot.data[1].colorscale")
     assert [scale[-1][1], scale[0][1]] == colours
+
+
+def test_the_keyboard_goes_on_from_a_tile_or_a_name(show):
+    page = show(small())
+    page.press("[data-to=change]", "Enter")
+    page.keyboard.press("Tab")
+    expect(page.locator("#own-edges")).to_be_focused()
+    page.locator("#leader-rows button").last.press("Enter")
+    assert forecast(page) == [2, 4]
+    page.keyboard.press("Tab")
+    expect(page.locator("#leader-rows button").first).to_be_focused()
+    expect(page.locator("#time")).to_have_attribute("aria-valuetext", "row 5")
