@@ -175,3 +175,15 @@ def test_the_keyboard_goes_on_from_a_tile_or_a_name(show):
     page.keyboard.press("Tab")
     expect(page.locator("#leader-rows button").first).to_be_focused()
     expect(page.locator("#time")).to_have_attribute("aria-valuetext", "row 5")
+
+
+def test_the_picker_and_the_charts_agree_after_going_back(show):
+    page = show(small())
+    page.select_option("#series", label="a")
+    page.press("#time", "Home")
+    page.goto("about:blank")
+    page.go_back()
+    assert forecast(page)[0] == int(page.input_value("#series")) + 1
+    expect(page.locator("#time-label")).to_have_text(
+        f"row {page.input_value('#time')}"
+    )
