@@ -17,14 +17,23 @@ function skillChart({ methods, steps, mae, table }) {
   });
 }
 
-function forecastChart({ past, coming, axis, interval, values }) {
+function forecastChart({ past, coming, axis, interval, ahead, values }) {
   const series = chunks(unpack(values), past.length + 3 * coming.length);
   const single = coming.length === 1;
   const bound = { x: coming, mode: "lines", line: { width: 0, color: BLUE } };
+  const answer = byId("forecast").querySelector(".answer");
+  const ofFirstPick = answer.textContent;
   return () => {
     const own = series[data.shown.indexOf(state.node)];
     const [forecast, lower, upper] =
       chunks(own.subarray(past.length), coming.length);
+    const rows = coming.map((time, i) =>
+      [String(time), ...[forecast, lower, upper].map((y) => number(y[i], 4))]);
+    fillTable("forecast-rows", rows);
+    const [, end, least, most] = rows.at(-1);
+    answer.textContent = state.node === data.picked ? ofFirstPick
+      : `After ${ahead}, “${shorten(data.names[state.node], 60)}” is ` +
+        `forecast at ${end} (${interval} ${least} to ${most}).`;
     plot("forecast-plot", [
       { ...bound, name: "Lower", y: lower, showlegend: false },
       {

@@ -7,6 +7,7 @@ from keras_gnl.report.data import ReportData
 from keras_gnl.report.section import (
     Section,
     axis_values,
+    counted,
     number,
     pack,
     percent,
@@ -63,21 +64,35 @@ class ForecastSection:
         else:
             both = list(range(1 - len(recent), len(times) + 1))
             axis = "Steps after the last row"
+        ahead = self._ahead()
         parts = [recent.to_numpy(), *self._future]
         chart = {
             "past": both[: len(recent)],
             "coming": both[len(recent) :],
             "axis": axis,
+            "ahead": ahead,
             "interval": f"{percent(found.coverage)} interval",
             "values": pack(np.vstack([part[:, shown] for part in parts]).T),
         }
-        return Section(*self._words(), f"{note}.", chart)
+        return Section(*self._words(ahead), f"{note}.", chart)
 
-    def _words(self) -> tuple[str, str]:
-        mover, horizon = self.ranked[0], len(self._times)
+    def _ahead(self) -> str:
+        """Words the horizon, as a length of time if the steps have one."""
+        count, noun = len(self._times), "step"
+        if isinstance(self._times.iloc[0], pd.Timestamp):
+            step, *others = np.diff([*self._recent.index, *self._times])
+            is_even = all(other == step for other in others)
+            for unit in ("day", "hour", "minute", "second"):
+                whole, rest = divmod(step, pd.Timedelta(1, unit))
+                if is_even and not rest:
+                    count, noun = count * whole, unit
+                    break
+        return f"the next {noun if count == 1 else counted(count, noun)}"
+
+    def _words(self, ahead: str) -> tuple[str, str]:
+        mover = self.ranked[0]
         name, last = quoted(self._recent.columns[mover]), self._last[mover]
         end, lower, upper = map(number, self._future[:, -1, mover])
-        ahead = "the next step" if horizon == 1 else f"the next {horizon} steps"
         bounds = (
             f"({percent(self._found.coverage)} interval {lower} to {upper})"
         )

@@ -22,7 +22,10 @@ function chunks(values, width) {
 
 const range = (count) => [...Array(count).keys()];
 const signColor = (value) => (value < 0 ? BLUE : RED);
-const number = (value, digits) => String(Number(value.toPrecision(digits)));
+
+// Writes `digits` significant digits but never rounds whole units.
+const number = (value, digits) => String(Math.abs(value) < 10 ** digits
+  ? Number(value.toPrecision(digits)) : Math.round(value));
 
 function percent(share, signDisplay = "auto") {
   return share.toLocaleString("en", { style: "percent", signDisplay });

@@ -187,3 +187,20 @@ def test_the_picker_and_the_charts_agree_after_going_back(show):
     expect(page.locator("#time-label")).to_have_text(
         f"row {page.input_value('#time')}"
     )
+
+
+def test_the_picked_forecast_is_given_as_text(show):
+    times = pd.date_range("2024", periods=8, freq="3h")
+    history = small().history.set_axis(times[:6])
+    page = show(
+        small(history=history, forecast=make_forecast("abc", times[6:]))
+    )
+    answer = page.locator("#forecast .answer")
+    expect(answer).to_contain_text("Over the next 6 hours, “c”")
+    page.select_option("#series", label="b")
+    expect(answer).to_have_text(
+        "After the next 6 hours, “b” is forecast at 4 (90% interval 3 to 5)."
+    )
+    page.press("summary", "Enter")
+    expect(page.locator("#forecast-rows")).to_be_visible()
+    assert cells(page, "forecast-rows")[4:] == ["2024-01-01 21:00", *"435"]

@@ -110,6 +110,25 @@ def test_unknown_future_times_become_steps():
     assert chart["coming"] == [1]
 
 
+@pytest.mark.parametrize(
+    ("freq", "horizon", "words"),
+    [
+        ("D", 1, "day"),
+        ("90min", 2, "180 minutes"),
+        ("MS", 2, "2 steps"),
+        ("MS", 1, "step"),
+        ("B", 1, "step"),
+    ],
+)
+def test_an_even_horizon_is_a_length_of_time(freq, horizon, words):
+    times = pd.date_range("2024", periods=6 + horizon, freq=freq)
+    page = Page(
+        history=small().history.set_axis(times[:6]),
+        forecast=make_forecast("abc", times[6:]),
+    )
+    assert page.forecast.startswith(f"Over the next {words},")
+
+
 def test_zoned_times_are_wall_clock():
     times = pd.date_range(
         "2024-05-01 09:00", periods=7, freq="h", tz="Etc/GMT-9"
