@@ -11,6 +11,7 @@ from keras_gnl.report.section import (
     number,
     pack,
     percent,
+    quoted,
     time_texts,
 )
 
@@ -124,6 +125,9 @@ def trust_section(found: ReportData, shown: np.ndarray) -> Section:
         f"series, and loses on {f'{len(losses):,}' if len(losses) else 'none'}."
     )
     points = [["Steps ahead", _steps(found.scores, steps["coverage"])]]
+    if len(by_node := found.by_node["coverage"].dropna()):
+        name = quoted(found.history.columns[by_node.idxmin()])
+        points.append(["Lowest coverage", f"{name}: {percent(by_node.min())}."])
     if found.lagged:
         if len(found.lagged.edges) and not np.isnan(found.reliance):
             points.append(["Use of the graph", _reliance(found.reliance)])
@@ -137,15 +141,14 @@ def trust_section(found: ReportData, shown: np.ndarray) -> Section:
     count = len(found.by_origin)
     segments = found.by_origin.groupby(np.arange(count) * NUM_SEGMENTS // count)
     sums = segments[["covered", "count"]].sum()
+    weakest = ratios.index[ratios.index.isin(shown)][:NUM_WEAKEST]
     chart = {
         "times": time_texts(segments.head(1)),
         "coverage": pack((sums["covered"] / sums["count"]).to_numpy()),
         "promise": found.coverage,
         "counts": counts.tolist(),
         "bounds": bounds.tolist(),
-        "weakest": losses.index[losses.index.isin(shown)][
-            :NUM_WEAKEST
-        ].tolist(),
+        "weakest": weakest.tolist(),
         "series": pack(found.by_node.iloc[shown].to_numpy()),
         "points": points,
     }

@@ -204,3 +204,12 @@ def test_the_picked_forecast_is_given_as_text(show):
     page.press("summary", "Enter")
     expect(page.locator("#forecast-rows")).to_be_visible()
     assert cells(page, "forecast-rows")[4:] == ["2024-01-01 21:00", *"435"]
+
+
+def test_the_worst_series_are_named_even_if_none_loses(show):
+    scores = {"mae": [1, 1.5, 0.5], "naive": 2, "coverage": [0.6, 0.9, 0.9]}
+    page = show(small(by_node=pd.DataFrame(scores)))
+    expect(page.locator("#trust .answer")).to_contain_text("loses on none")
+    points = page.locator("#points")
+    expect(points).to_contain_text("Weakest seriesb (error -25%), a")
+    expect(points).to_contain_text("Lowest coverage“a”: 60%.")

@@ -203,7 +203,7 @@ def test_intervals_can_be_too_wide():
 def test_trust_says_where_the_model_loses_and_what_the_graph_is_worth():
     page = Page(scores=make_scores(model=(1, 5)))
     assert page.trust.endswith("naive on 2 of 3 series, and loses on 1.")
-    assert page.data["trust"]["weakest"] == [2]
+    assert page.data["trust"]["weakest"] == [2, 0, 1]
     points = dict(page.data["trust"]["points"])
     assert "1 of 2 steps, first at step 2" in points["Steps ahead"]
     assert re.search("rises by 25%.* leans on", points["Use of the graph"])
