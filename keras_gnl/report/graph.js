@@ -2,13 +2,16 @@
 
 // More nodes than this don't fit on a ring.
 const RING = 20;
-const MOST_ARROWS = 60;
+const [MAX_OWN_ARROWS, MAX_OTHER_ARROWS] = [60, 20];
 
 function readEdges({ ends, weights, units, times }) {
   const [nodes, scale] = [unpack(ends, Int32Array), unpack(units)];
   return chunks(unpack(weights, Int8Array), times.length).map((row, i) => ({
     source: nodes[i], target: nodes[scale.length + i], peak: 127 * scale[i],
     at: (time) => row[time] * scale[i],
+    // Only the decimals that a byte holds.
+    rounded: (time) => Number((row[time] * scale[i])
+      .toFixed(Math.min(20, Math.max(0, -Math.log10(scale[i]))))),
   }));
 }
 
@@ -19,9 +22,13 @@ const edgeText = (edge, limit) =>
   `${label(edge.source, limit)} → ${label(edge.target, limit)}`;
 const ofPicked = (edge) => [edge.source, edge.target].includes(state.node);
 
-function strongestNow(some, most) {
-  const size = (edge) => Math.abs(edge.at(state.time));
-  return some.filter(size).sort((a, b) => size(b) - size(a)).slice(0, most);
+const faint = data.drivers?.faint * heaviest(edges);
+
+// Returns those that are not faint at a time, the strongest first.
+function strongest(some, time = state.time) {
+  const size = (edge) => Math.abs(edge.at(time));
+  return some.filter((edge) => Math.abs(edge.rounded(time)) > faint)
+    .sort((a, b) => size(b) - size(a));
 }
 
 function weightCells(weight, full) {
@@ -29,6 +36,14 @@ function weightCells(weight, full) {
   bar.style.width = `${Math.max(1, 40 * Math.abs(weight) / full)}px`;
   bar.style.background = signColor(weight);
   return [bar, number(weight, 2)];
+}
+
+function fillList(id, most, some, cells) {
+  const rest = some.length - most;
+  fillTable(id, [
+    ...some.slice(0, most).map(cells),
+    ...(rest > 0 ? [[`and ${rest.toLocaleString("en")} more`]] : []),
+  ]);
 }
 
 // Maps nodes to angles: all if they fit, or else the picked one's neighbours,
@@ -52,7 +67,7 @@ function ringAngles() {
 
 // Returns a bowed arrow, so that the edge the other way has room.
 function arrow(edge, [x0, y0], [x1, y1], full) {
-  const weight = edge.at(state.time);
+  const weight = edge.rounded(state.time);
   const [dx, dy] = [x1 - x0, y1 - y0];
   const gap = 8 / Math.hypot(dx, dy);
   const along = range(11).map((i) => gap + (1 - 3.2 * gap) * i / 10);
@@ -61,11 +76,11 @@ function arrow(edge, [x0, y0], [x1, y1], full) {
   return {
     x: along.map((t) => x0 + t * dx + bow(t) * dy),
     y: along.map((t) => y0 + t * dy - bow(t) * dx),
-    mode: "lines+markers", opacity: ofPicked(edge) ? 1 : 0.35,
+    mode: "lines+markers", opacity: ofPicked(edge) ? 1 : 0.25,
     line: { color: signColor(weight), width },
     marker: {
       symbol: "triangle-up", angleref: "previous", opacity: 1,
-      size: along.map((_, i) => (i > 9) * (7 + 1.5 * width)),
+      size: along.map((_, i) => (i > 9) * (5 + 2 * width)),
       line: { width: 0 },
     },
     text: `${edgeText(edge)}: ${number(weight, 2)}`, hoverinfo: "text",
@@ -88,8 +103,9 @@ function drawRing() {
   const among = edges.filter(({ source, target }) =>
     points.has(source) && points.has(target));
   const drawn = [
-    ...strongestNow(among.filter((edge) => !ofPicked(edge)), MOST_ARROWS),
-    ...strongestNow(among.filter(ofPicked), MOST_ARROWS),
+    ...strongest(among.filter((edge) => !ofPicked(edge)))
+      .slice(0, MAX_OTHER_ARROWS),
+    ...strongest(among.filter(ofPicked)).slice(0, MAX_OWN_ARROWS),
   ];
   const nodes = [...points.keys()];
   // Many arrows would run through the centre's name.
@@ -135,9 +151,9 @@ function driversChart({ times, listed, partners }) {
   byId("around").hidden = data.shown.length <= RING;
   const pairs = unpack(partners?.ends ?? "", Int32Array);
   const together = unpack(partners?.weights ?? "");
-  const list = (id, some, name, full) => fillTable(id,
-    strongestNow(some, listed).map((edge) =>
-      [name(edge), ...weightCells(edge.at(state.time), full)]));
+  const list = (id, some, name, full) => fillList(id, listed,
+    strongest(some), (edge) =>
+      [name(edge), ...weightCells(edge.rounded(state.time), full)]);
   return () => {
     slider.value = state.time;
     byId("time-label").textContent = times[state.time];
@@ -177,7 +193,7 @@ function changeChart({ times, moved, rows }) {
       hovertemplate: "%{y:.0%} moved by %{hovertext}<extra></extra>",
     }, {
       type: "heatmap", x: places, zmin: -full, zmax: full, ygap: 2,
-      z: drawn.map((edge) => places.map((_, time) => edge.at(time))),
+      z: drawn.map((edge) => places.map((_, time) => edge.rounded(time))),
       text: drawn.map((edge) => {
         const name = edgeText(edge);
         return places.map((place) => `${name}<br>${plain(times[place])}`);

@@ -24,6 +24,9 @@ MAX_WEIGHTS = 1_400_000
 NUM_LISTED = 6
 """Rows of a list of edges."""
 
+FAINT_SHARE = 0.01
+"""Edges under this share of the largest weight are not drawn or listed."""
+
 MAX_NEIGHBOURS = 20
 NUM_PARTNERS = 4
 NO_GRAPH = Section(
@@ -169,11 +172,14 @@ def _edges(
         "weights": pack(np.round(weights / units[:, None]), "i1"),
         "needed": np.searchsorted(kept, needed).tolist(),
         "listed": NUM_LISTED,
+        "faint": FAINT_SHARE,
     }
     note = (
         "An arrow runs from a series to one whose next values it helps "
         "predict. Red raises the target and blue lowers it; a wider arrow "
-        "has more weight. Click a blue name to pick its series."
+        f"has more weight. Those under {percent(FAINT_SHARE)} of the largest "
+        "weight are left out, as are the weaker ones between other series. "
+        "Click a blue name to pick its series."
     )
     if len(kept) < len(network):
         note += (

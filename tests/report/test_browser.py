@@ -213,3 +213,14 @@ def test_the_worst_series_are_named_even_if_none_loses(show):
     points = page.locator("#points")
     expect(points).to_contain_text("Weakest seriesb (error -25%), a")
     expect(points).to_contain_text("Lowest coverage“a”: 60%.")
+
+
+def test_faint_edges_are_left_out_and_a_cut_list_says_so(show):
+    nodes = list("abcdefghijk")
+    edges = {(a, b): [0.1] * 6 for a in nodes[:8] for b in nodes if a != b}
+    edges |= {("i", "k"): [3e-7] * 6, ("k", "a"): [0.48] * 5 + [0.0153]}
+    page = show(small(nodes, lagged=make_graphs(edges)))
+    assert cells(page, "driver-rows")[-2:] == ["0.1", "and 2 more"]
+    assert cells(page, "follower-rows") == ["a", "0.02"]
+    own = [text for text in arrows(page) if "k" in text]
+    assert len(own) == 9 and len(arrows(page)) == 9 + 20
