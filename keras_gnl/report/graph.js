@@ -23,12 +23,20 @@ const edgeText = (edge, limit) =>
 const ofPicked = (edge) => [edge.source, edge.target].includes(state.node);
 
 const faint = data.drivers?.faint * heaviest(edges);
+const isOn = (edge, time) => Math.abs(edge.rounded(time)) > faint;
 
-// Returns those that are not faint at a time, the strongest first.
-function strongest(some, time = state.time) {
-  const size = (edge) => Math.abs(edge.at(time));
-  return some.filter((edge) => Math.abs(edge.rounded(time)) > faint)
+// Returns those that are not faint now, the strongest first.
+function strongest(some) {
+  const size = (edge) => Math.abs(edge.at(state.time));
+  return some.filter((edge) => isOn(edge, state.time))
     .sort((a, b) => size(b) - size(a));
+}
+
+// Tells whether an edge is "new" or "lost" since the slider's time before.
+function fate(edge) {
+  const now = isOn(edge, state.time);
+  if (!state.time || now === isOn(edge, state.time - 1)) return "";
+  return now ? "new" : "lost";
 }
 
 function weightCells(weight, full) {
@@ -163,8 +171,10 @@ function driversChart({ times, listed, partners }) {
     const having = (end) => own.filter((edge) => edge[end] === state.node);
     list("driver-rows", having("target"), (edge) => link(edge.source), full);
     list("follower-rows", having("source"), (edge) => link(edge.target), full);
-    list("leader-rows", edges,
-      (e) => [link(e.source), " → ", link(e.target)], heaviest(edges));
+    const named = (edge) => [link(edge.source), " → ", link(edge.target)];
+    list("leader-rows", edges, named, heaviest(edges));
+    fillList("change-rows", listed, edges.filter(fate),
+      (edge) => [named(edge), fate(edge)]);
     fillTable("partner-rows", range(together.length)
       .filter((i) => pairs[together.length + i] === state.node)
       .map((i) => [link(pairs[i]), ...weightCells(together[i], 1)]));
@@ -178,8 +188,6 @@ function changeChart({ times, moved, rows }) {
   // Edges that are strong at the same times become neighbours.
   const pattern = (edge) => places.map((_, time) =>
     Number(Math.abs(edge.at(time)) < edge.peak / 2)).join("");
-  const nearest = (x) => places.reduce((best, place, i) =>
-    (Math.abs(place - x) < Math.abs(places[best] - x) ? i : best), 0);
   byId("own-edges").onchange = () => redraw("change");
   return () => {
     const drawn = byId("own-edges").checked
@@ -216,7 +224,11 @@ function changeChart({ times, moved, rows }) {
         title: { text: "Moved", font: { size: 12 } },
       },
       shapes: [rule("x", places[state.time])],
-      onclick: ({ x }) => moveTo(nearest(x)),
+      onclick: ({ x, curveNumber }) => {
+        // A bar lies between two times, and leads to the graph after it.
+        moveTo(places.findIndex((place) => place >= x));
+        if (!curveNumber) goTo("drivers");
+      },
     });
   };
 }

@@ -224,3 +224,13 @@ def test_faint_edges_are_left_out_and_a_cut_list_says_so(show):
     assert cells(page, "follower-rows") == ["a", "0.02"]
     own = [text for text in arrows(page) if "k" in text]
     assert len(own) == 9 and len(arrows(page)) == 9 + 20
+
+
+def test_a_bar_of_change_leads_to_the_graph_after_it(show):
+    edges = {("a", "b"): [1] * 3 + [0] * 3, ("b", "c"): [0] * 3 + [1] * 3}
+    page = show(small(lagged=make_graphs(edges)))
+    page.locator("#change").evaluate("(part) => part.scrollIntoView()")
+    page.locator("#change-plot .bars .point").nth(2).click(force=True)
+    expect(page.locator("#time-label")).to_have_text("row 3")
+    expect(page.locator("#drivers-plot")).to_be_in_viewport(ratio=1)
+    assert cells(page, "change-rows") == ["a → b", "lost", "b → c", "new"]
