@@ -152,6 +152,8 @@ function driversChart({ times, listed, partners }) {
   const slider = byId("time");
   slider.max = state.time = times.length - 1;
   slider.oninput = () => moveTo(slider.valueAsNumber);
+  byId("earlier").onclick = () => moveTo(Math.max(state.time - 1, 0));
+  byId("later").onclick = () => moveTo(Math.min(state.time + 1, slider.max));
   // A label of changing width would move the slider under the pointer.
   byId("time-label").style.width =
     `${Math.max(...times.map((time) => time.length)) + 2}ch`;
@@ -207,10 +209,13 @@ function changeChart({ times, moved, rows }) {
         return places.map((place) => `${name}<br>${plain(times[place])}`);
       }),
       hovertemplate: "%{text}: %{z:.2~g}<extra></extra>",
-      colorscale: [[0, BLUE], [0.5, PALE], [1, RED]], showscale: !narrow,
-      colorbar: { title: { text: "Weight" }, thickness: 10, outlinewidth: 0 },
+      colorscale: [[0, BLUE], [0.5, PALE], [1, RED]],
+      colorbar: {
+        title: { text: "Weight" }, thickness: 10, outlinewidth: 0,
+        ...(narrow && { orientation: "h", nticks: 3 }),
+      },
     }], {
-      height: tall + 120, bargap: 0,
+      height: tall + (narrow ? 180 : 130), bargap: 0,
       xaxis: timeAxis("change-plot", times, narrow ? 110 : 240),
       yaxis: {
         domain: [0, tall / (tall + 80)], range: [drawn.length - 0.5, -0.5],

@@ -87,13 +87,16 @@ function fillTable(id, rows) {
 
 // Returns an axis on which `times` lie at 0, 1, 2 and so on.
 function timeAxis(id, times, margin) {
-  const longest = Math.min(24, Math.max(...times.map((time) => time.length)));
-  const room = (byId(id).clientWidth - margin) / (8 * longest + 30);
+  // The hour, or the run, goes on a second line.
+  const lines = times.map((time) => shorten(time, 24).split(/(?<=\d) /));
+  const longest = Math.max(...lines.flat().map((line) => line.length));
+  const room = (byId(id).clientWidth - margin) / (8 * longest + 20);
   const count = Math.min(times.length, Math.max(1, Math.floor(room)));
   const tickvals = range(count).map((i) =>
     Math.floor((i + 0.5) * times.length / count));
   return {
-    tickvals, ticktext: tickvals.map((i) => plain(times[i], 24)),
+    tickvals,
+    ticktext: tickvals.map((i) => lines[i].map((s) => plain(s)).join("<br>")),
     tickangle: 0, ticks: "outside", showgrid: false,
     range: [-0.5, times.length - 0.5],
   };

@@ -234,3 +234,15 @@ def test_a_bar_of_change_leads_to_the_graph_after_it(show):
     expect(page.locator("#time-label")).to_have_text("row 3")
     expect(page.locator("#drivers-plot")).to_be_in_viewport(ratio=1)
     assert cells(page, "change-rows") == ["a → b", "lost", "b → c", "new"]
+
+
+def test_a_phone_has_step_buttons_dates_and_a_colour_key(show):
+    times = pd.date_range("2024", periods=200, freq="h")
+    edges = {("a", "b"): [1] * 100 + [-1] * 100}
+    page = show(small(lagged=make_graphs(edges, times)), width=380)
+    for button in ("later", "earlier", "earlier", "later"):
+        page.click(f"#{button}")
+    expect(page.locator("#time-label")).to_have_text("2024-01-09 06:00")
+    assert page.locator("#time").bounding_box()["width"] > 200
+    assert page.locator("#change-plot .xtick").count() > 1
+    expect(page.locator("#change-plot .colorbar")).to_be_visible()
