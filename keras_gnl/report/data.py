@@ -1,5 +1,6 @@
 """All that a report knows of a model, as plain tables."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ class Graphs(NamedTuple):
     Attributes:
         edges: `time, source, target, weight[, run]`, for the non-zero edges.
         times: `time[, run]`, in order, including the times without an edge.
+        gaps: The rows of `times` at which most series have no value.
     """
 
     edges: pd.DataFrame
     times: pd.DataFrame
+    gaps: Sequence[int] = ()
 
     def places(self) -> np.ndarray:
         """Returns the row of `times` at which each edge lies."""

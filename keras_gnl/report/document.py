@@ -172,9 +172,11 @@ def read_graphs(predictor: Predictor, panel: Panel, kind: str) -> Graphs:
         between = origins[stride // 2 :: stride][::-1]
         parts.append(graph_frame(predictor, panel, between, kind))
         stride //= 2
-    edges, times = pd.concat(parts), _times(panel, origins[::stride][::-1])
+    edges, rows = pd.concat(parts), origins[::stride][::-1]
+    times, seen = _times(panel, rows), np.isfinite(panel.values[rows]).sum(1)
+    gaps = np.flatnonzero(seen < np.quantile(seen, 0.9) / 2).tolist()
     order = np.argsort(Graphs(edges, times).places(), kind="stable")
-    return Graphs(edges.take(order).reset_index(drop=True), times)
+    return Graphs(edges.take(order).reset_index(drop=True), times, gaps)
 
 
 def _errors(

@@ -32,10 +32,12 @@ function strongest(some) {
     .sort((a, b) => size(b) - size(a));
 }
 
-// Tells whether an edge is "new" or "lost" since the slider's time before.
+// Tells whether an edge is "new" or "lost" since the last time with data.
 function fate(edge) {
+  const { gaps } = data.drivers;
+  const before = gaps.slice(0, state.time).lastIndexOf(false);
   const now = isOn(edge, state.time);
-  if (!state.time || now === isOn(edge, state.time - 1)) return "";
+  if (gaps[state.time] || before < 0 || now === isOn(edge, before)) return "";
   return now ? "new" : "lost";
 }
 

@@ -50,6 +50,7 @@ class Network:
     Attributes:
         nodes: The names of all nodes.
         times: The times at which the graph was read, as text.
+        latest: For each time, the last one with data, or else the first.
         ends: The places in `nodes` of each edge's source and target, shaped
             `(2, edges)`.
         weights: Sparse array `(edges, times)`.
@@ -58,6 +59,11 @@ class Network:
 
     def __init__(self, graphs: Graphs, nodes: pd.Index) -> None:
         self.nodes, self.times = nodes, time_texts(graphs.times)
+        places = pd.Series(range(len(self.times)), dtype=float)
+        for gap in graphs.gaps:
+            self.times[gap] += " (no data)"
+            places[gap] = np.nan
+        self.latest = places.ffill().bfill().to_numpy(int)
         source, target = (
             _places(nodes, graphs.edges[end]) for end in ("source", "target")
         )
@@ -167,6 +173,7 @@ def _edges(
     chart = {
         "times": [network.times[time] for time in times],
         "places": times.tolist(),
+        "gaps": (network.latest[times] != times).tolist(),
         "ends": pack(network.ends[:, kept], "<i4"),
         "units": pack(units),
         "weights": pack(np.round(weights / units[:, None]), "i1"),
@@ -197,7 +204,7 @@ def change_section(network: Network | None) -> Section:
         return Section("No edge to change", "There is no edge to change.")
     if len(network.times) == 1:
         return Section("Unknown", "Unknown: the graph was read at one time.")
-    weights = network.weights
+    weights = network.weights[:, network.latest]
     sizes = abs(weights).sum(axis=0)
     moved = abs(weights[:, 1:] - weights[:, :-1]).sum(axis=0)
     moved /= np.maximum(sizes[1:] + sizes[:-1], 1e-30)
@@ -218,8 +225,9 @@ def change_section(network: Network | None) -> Section:
         "The bars give the share of the graph's weight that moved since the "
         f"time before. The rows are the edges that {which}. Click a time to "
         f"see its graph. It was read at {len(network.times)} evenly spaced "
-        "times, so briefer changes can be missed. An edge can also vanish "
-        "while one of its series has no values."
+        "times, so briefer changes can be missed. Times at which most series "
+        "have no data count as no change, but an edge can vanish while one of "
+        "its series has none."
     )
     chart = {
         "times": network.times,
@@ -234,7 +242,8 @@ def _describe(
     network: Network, movers: np.ndarray, moved: np.ndarray
 ) -> tuple[str, str, int]:
     """Returns the verdict, the answer and the edge that it names."""
-    weights, times = network.weights[movers].toarray().T, network.times
+    weights = network.weights[movers].toarray().T[network.latest]
+    times = network.times
     centered = weights - weights.mean(axis=0)
     # The sum of squares that each split explains by a mean on either side.
     before = np.arange(1, len(weights))
@@ -269,7 +278,7 @@ def _describe(
     column = np.abs(new - old).argmax()
     edge = int(movers[column])
     answer = (
-        f"{opening} came between {times[first]} and {times[last]}, when "
+        f"{opening} came between {times[network.latest[first]]} and {times[last]}, when "
         f"{network.name(edge)} went from {number(old[column], 2)} to "
         f"{number(new[column], 2)}."
     )

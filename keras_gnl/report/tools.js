@@ -88,7 +88,7 @@ function fillTable(id, rows) {
 // Returns an axis on which `times` lie at 0, 1, 2 and so on.
 function timeAxis(id, times, margin) {
   // The hour, or the run, goes on a second line.
-  const lines = times.map((time) => shorten(time, 24).split(/(?<=\d) /));
+  const lines = times.map((time) => shorten(time, 27).split(/(?<=\d) /));
   const longest = Math.max(...lines.flat().map((line) => line.length));
   const room = (byId(id).clientWidth - margin) / (8 * longest + 20);
   const count = Math.min(times.length, Math.max(1, Math.floor(room)));

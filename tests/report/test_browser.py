@@ -246,3 +246,13 @@ def test_a_phone_has_step_buttons_dates_and_a_colour_key(show):
     assert page.locator("#time").bounding_box()["width"] > 200
     assert page.locator("#change-plot .xtick").count() > 1
     expect(page.locator("#change-plot .colorbar")).to_be_visible()
+
+
+def test_a_gap_says_no_data_and_is_no_change(show):
+    graphs = make_graphs({("a", "b"): [0, 1, 1, 0, 0, 1]})
+    page = show(small(lagged=graphs._replace(gaps=[0, 3, 4])))
+    expect(page.locator("#change .answer")).to_contain_text("is steady")
+    assert plotted(page, "change", "[...plot.data[0].y]") == [0] * 5
+    assert cells(page, "change-rows") == []
+    page.click("#earlier")
+    expect(page.locator("#time-label")).to_have_text("row 4 (no data)")

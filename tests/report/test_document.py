@@ -1,6 +1,7 @@
 """Checks a report on a fitted model against the model's own calls."""
 
 import html
+import re
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,14 @@ def test_each_series_is_scored_as_its_backtest_is(fitted, table):
     assert found.by_node.loc[1].isna().all()
     none = found.lagged.edges[:0]
     assert found.reliance == fitted.importance(table, 1400, none).graph
+
+
+def test_times_in_a_gap_are_marked(fitted, table):
+    table = table.copy()
+    table.loc[1200:1260] = np.nan
+    page = gnl.Report(fitted, table, 1490).html
+    marked = sorted(set(map(int, re.findall(r"row (\d+) \(no data", page))))
+    assert marked == list(range(1202, 1261, 3))
 
 
 @pytest.mark.parametrize("most", [1, 300])
