@@ -253,6 +253,12 @@ def _describe(
     # A change that spans several times counts once.
     sharp = np.diff(np.r_[0, moved >= SHARP_SHARE, 0])
     starts, ends = np.flatnonzero(sharp > 0), np.flatnonzero(sharp < 0)
+    # It did not last if it went back and forth for much of its way.
+    way = np.r_[0, np.abs(np.diff(weights, axis=0)).sum(axis=1).cumsum()]
+    net = np.abs(weights[ends] - weights[starts]).sum(axis=1)
+    lasts = net > (way[ends] - way[starts]) / 2
+    flips = np.c_[starts, ends][~lasts]
+    starts, ends = starts[lasts], ends[lasts]
     if explained.max() > np.square(centered).sum() / 2:
         first = int(explained.argmax())
         last = first + 1
@@ -270,7 +276,7 @@ def _describe(
             )
         else:
             first = int(np.square(np.diff(weights, axis=0)).sum(1).argmax())
-            last, verdict = first + 1, "No sharp change"
+            last, verdict = first + 1, "No lasting change"
             opening = (
                 "Edges move, but most of the graph holds. Its largest jump"
             )
@@ -282,6 +288,9 @@ def _describe(
         f"{network.name(edge)} went from {number(old[column], 2)} to "
         f"{number(new[column], 2)}."
     )
+    if len(flips):
+        since, until = (times[place] for place in flips[-1])
+        answer += f" From {since} to {until} the graph went back and forth."
     return verdict, answer, edge
 
 

@@ -256,3 +256,13 @@ def test_a_gap_says_no_data_and_is_no_change(show):
     assert cells(page, "change-rows") == []
     page.click("#earlier")
     expect(page.locator("#time-label")).to_have_text("row 4 (no data)")
+
+
+def test_the_headline_tells_of_a_change_that_lasted(show):
+    weights = [1] * 4 + [-1] * 5 + [1, -1] * 3 + [1] * 4
+    page = show(small(lagged=make_graphs({("a", "b"): weights}, range(19))))
+    expect(page.locator("#change .answer")).to_have_text(
+        "There was 1 sharp change. The last came between row 3 and row 4, when "
+        "“a” → “b” went from 1 to -1. From row 8 to row 15 the graph went back "
+        "and forth."
+    )
