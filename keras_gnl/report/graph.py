@@ -277,14 +277,13 @@ def _describe(
         else:
             first = int(np.square(np.diff(weights, axis=0)).sum(1).argmax())
             last, verdict = first + 1, "No lasting change"
-            opening = (
-                "Edges move, but most of the graph holds. Its largest jump"
-            )
+            opening = "Edges move, but no sharp change lasts. The largest jump"
         old, new = weights[first], weights[last]
     column = np.abs(new - old).argmax()
     edge = int(movers[column])
+    first = network.latest[first]
     answer = (
-        f"{opening} came between {times[network.latest[first]]} and {times[last]}, when "
+        f"{opening} came between {times[first]} and {times[last]}, when "
         f"{network.name(edge)} went from {number(old[column], 2)} to "
         f"{number(new[column], 2)}."
     )
