@@ -1,26 +1,32 @@
 """The layer that turns a model's point forecast into a distribution."""
 
+import functools
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from keras import ops
 
 from keras_gnl.likelihoods.laws import Law
 from keras_gnl.tensors import Tensor, split_missing
-from keras_gnl.uncertainty.spread import LARGEST_LOG, Spread
-from keras_gnl.uncertainty.spread_fitting import Examples, adam, fit_network
+from keras_gnl.uncertainty.fitting import Cost, Examples, fit_network
+from keras_gnl.uncertainty.optimization import (
+    Objective,
+    compiled,
+    gradient,
+    minimize,
+)
+from keras_gnl.uncertainty.scale_network import LARGEST_LOG, ScaleNetwork
 
 STEPS, RATE = 150, 0.1
 STEP_VALUES = 10_000
 CALIBRATION_VALUES = 200_000
 
 
-class LikelihoodHead(Spread):
+class LikelihoodHead(ScaleNetwork):
     """Gives a likelihood's parameters `(batch, horizon, nodes, parameters)`.
 
-    It takes what `Spread` does, but windows of any length. It reads the last
-    rows, as many as it was built for.
+    It takes what `ScaleNetwork` does, but windows of any length. It reads the
+    last rows, as many as it was built for.
     """
 
     def __init__(
@@ -28,14 +34,6 @@ class LikelihoodHead(Spread):
     ) -> None:
         super().__init__(horizon, len(law.powers), num_terms, **kwargs)
         self.law = law
-        self._traced = tf.function(
-            self._differentiate,
-            [
-                tf.TensorSpec((None, self.num_outputs, horizon)),
-                *[tf.TensorSpec((None, horizon))] * 2,
-            ],
-            autograph=False,
-        )
 
     def call(self, values: Tensor, forecast: Tensor, terms: Tensor) -> Tensor:
         outputs = super().call(values, ops.stop_gradient(forecast), terms)
@@ -54,25 +52,22 @@ class LikelihoodHead(Spread):
         usual = np.stack(self.law.start(errors, examples.actual))
         self.usual.assign(usual)
         usual = np.moveaxis(usual, -1, 0).astype("f4")
-        bias = np.zeros_like(usual)
-        power = np.array(self.law.powers, "f4")[:, None]
-        lively = examples.liveliness[..., None]
+        volatility = examples.volatility[..., None]
         random = np.random.default_rng(0)
         size = max(8, STEP_VALUES // forecast[0].size)
-
-        def slopes() -> list[np.ndarray]:
-            at = random.permutation(len(forecast))[:size]
-            start = usual * lively[at] ** power
-            _, slope = self._cost(bias, start, forecast[at], actual[at])
-            by_power = (slope * np.log(lively[at])).sum(axis=(0, 1, 3))
-            return [slope.sum(axis=0), by_power[:, None]]
-
-        for _ in adam([bias, power], slopes, STEPS, RATE):
-            bias.clip(-LARGEST_LOG, LARGEST_LOG, out=bias)
+        batches = [random.permutation(len(actual))[:size] for _ in range(STEPS)]
+        bias, power = minimize(
+            _objective(self.law),
+            [np.zeros_like(usual), np.array(self.law.powers, "f4")[:, None]],
+            np.array(batches, "int32"),
+            [usual, volatility, forecast, actual],
+            RATE,
+        )[-1]
+        bias = bias.clip(-LARGEST_LOG, LARGEST_LOG)
         self.bias.assign(np.moveaxis(bias, 0, -1))
         self.power.assign(power[..., None])
-        start = usual * lively**power * np.exp(bias)
-        fit_network(self, examples, self._cost, start, forecast, actual)
+        start = usual * volatility**power * np.exp(bias)
+        fit_network(self, examples, _cost(self.law), start, forecast, actual)
 
     def calibrate(self, examples: Examples) -> None:
         """Renews one factor on all scales or dispersions, from new windows.
@@ -86,11 +81,11 @@ class LikelihoodHead(Spread):
         whole = (examples.outputs, examples.forecast, self._targets(examples))
         data = [part[every] for part in whole]
         seen = np.isfinite(data[-1]).sum(axis=(0, 2))
-        logs = np.zeros((self.num_outputs, 1), "f4")
+        logs = np.zeros((len(seen), self.num_outputs, 1), "f4")
         for step in 2.0 ** np.arange(1, -9, -1):
-            slopes = self._cost(logs, *data)[1][:, :, 0].sum(axis=(0, 2))
-            logs[0] -= step * np.sign(slopes.clip(-seen, seen).sum())
-        self.usual.assign(self.usual.numpy() * np.exp(logs)[..., None])
+            slopes = compiled(_slopes, self.law)(logs, *data)[:, 0, 0]
+            logs[:, 0] -= step * np.sign(slopes.clip(-seen, seen).sum())
+        self.usual.assign(self.usual.numpy() * np.exp(logs[0])[..., None])
 
     def _targets(self, examples: Examples) -> np.ndarray:
         """Leaves constant series out: no scale is small enough for them."""
@@ -99,31 +94,35 @@ class LikelihoodHead(Spread):
         high, low = (f.reduce(actual, (0, 2)) for f in (np.fmax, np.fmin))
         return np.where((high > low)[:, None], actual, np.nan)
 
-    def _cost(
-        self,
-        logs: np.ndarray,
-        start: np.ndarray,
-        forecast: np.ndarray,
-        actual: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The `Cost` of the outputs `start * exp(logs)`, in nats."""
-        outputs = start * np.exp(logs)
-        costs, slopes = self._traced(
-            outputs.reshape(-1, self.num_outputs, self.horizon),
-            *(part.reshape(-1, self.horizon) for part in (forecast, actual)),
-        )
-        return (
-            costs.numpy().reshape(actual.shape),
-            slopes.numpy().reshape(outputs.shape) * outputs,
-        )
 
-    def _differentiate(
-        self, outputs: Tensor, forecast: Tensor, actual: Tensor
-    ) -> tuple[Tensor, Tensor]:
+@functools.cache
+def _cost(law: type[Law]) -> Cost:
+    """The negative log-likelihood of the outputs `start * exp(logs)`."""
+
+    def cost(
+        logs: Tensor, start: Tensor, forecast: Tensor, actual: Tensor
+    ) -> Tensor:
+        outputs = ops.unstack(start * ops.exp(logs), len(law.powers), axis=-2)
+        laws = law(ops.stack(law.link(forecast, *outputs), axis=-1))
         targets, seen = split_missing(actual)
-        with tf.GradientTape() as tape:
-            tape.watch(outputs)
-            parameters = self.law.link(forecast, *tf.unstack(outputs, axis=1))
-            costs = -self.law(tf.stack(parameters, -1)).log_prob(targets)
-            costs = tf.where(seen > 0, costs, np.nan)
-        return costs, tape.gradient(costs, outputs)
+        return ops.where(seen > 0, -laws.log_prob(targets), 0.0)
+
+    return cost
+
+
+@functools.cache
+def _objective(law: type[Law]) -> Objective:
+    """Scores a bias and a power of the volatility on a batch of windows."""
+
+    def objective(
+        weights: list[Tensor], batch: Tensor, usual: Tensor, *data: Tensor
+    ) -> Tensor:
+        bias, power = weights
+        volatility, *pair = (ops.take(part, batch, axis=0) for part in data)
+        return _cost(law)(bias + power * ops.log(volatility), usual, *pair)
+
+    return objective
+
+
+def _slopes(law: type[Law], logs: Tensor, *data: Tensor) -> Tensor:
+    return gradient(lambda weights: _cost(law)(*weights, *data), [logs])[0]

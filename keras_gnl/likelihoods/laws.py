@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from keras_gnl.likelihoods import PARAMETERS
 from keras_gnl.tensors import Tensor
 
 tfd = tfp.distributions
@@ -23,15 +22,15 @@ class Law:
     """
 
     name: str
+    num_parameters = 2
     powers: tuple[float, ...] = (1.0,)
     """How each output of the head first follows the window's movement."""
 
     def __init__(self, parameters: Tensor) -> None:
         columns = tf.unstack(_double(parameters), axis=-1)
-        count = len(PARAMETERS[self.name])
-        self.distribution = self.make(*columns[:count])
+        self.distribution = self.make(*columns[: self.num_parameters])
         self.floor = _double(-np.inf)
-        for nonnegative in columns[count:]:
+        for nonnegative in columns[self.num_parameters :]:
             self.floor = tf.where(nonnegative > 0, _double(0), self.floor)
 
     def make(self, *parameters: Tensor) -> Distribution:
@@ -147,6 +146,7 @@ class StudentT(Law):
     """Its degrees of freedom exceed 1, so that it has a mean."""
 
     name = "student_t"
+    num_parameters = 3
     powers = (1.0, 0.0)
 
     def make(self, *parameters: Tensor) -> Distribution:

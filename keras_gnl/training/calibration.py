@@ -1,11 +1,11 @@
-"""Fits a trained predictor's intervals, and any likelihood's spread."""
+"""Fits a trained predictor's intervals, and any likelihood's scale."""
 
 import numpy as np
 
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models.likelihood_fitting import calibrate_head, fit_head
-from keras_gnl.uncertainty.spread_fitting import Examples
+from keras_gnl.uncertainty.fitting import Examples
 
 
 def fit_intervals(
@@ -42,14 +42,6 @@ def recalibrate(predictor: Predictor, windows: Windows) -> None:
 
 
 def _examples(predictor: Predictor, windows: Windows) -> Examples:
-    def batch(origins: np.ndarray, outputs: dict) -> tuple:
-        inputs, _ = windows.cut(origins)
-        return (
-            inputs["values"][..., 0],
-            outputs["forecast"],
-            predictor.model.origin_terms(inputs),
-            outputs["actual"],
-        )
-
     forecasts = predictor.forecasts(windows.panel, windows.origins)
-    return Examples.gather(predictor.width, (batch(*f) for f in forecasts))
+    terms = predictor.model.origin_terms
+    return Examples.gather(predictor.width, windows, forecasts, terms)

@@ -1,15 +1,14 @@
 """The bounds of a forecast's interval."""
 
-import functools
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from keras import ops
 
-from keras_gnl.tensors import Shape, Tensor
-from keras_gnl.uncertainty.spread import Spread
-from keras_gnl.uncertainty.spread_fitting import Examples, fit_network
+from keras_gnl.tensors import Shape, Tensor, split_missing
+from keras_gnl.uncertainty.fitting import Examples, fit_network
+from keras_gnl.uncertainty.scale_network import ScaleNetwork
 
 MIN_SCORES = 500
 """With fewer errors than this at some step, all steps share one factor."""
@@ -17,13 +16,13 @@ MIN_SCORES = 500
 SIDES = np.array([[-1], [1]], "float32")
 
 
-class IntervalWidth(Spread):
+class IntervalWidth(ScaleNetwork):
     """Gives `forecast`, `lower` and `upper`, each `(batch, horizon, nodes)`.
 
-    The widths below and above the forecast are the two outputs of `Spread`,
-    times a conformal factor for the step. A series that was never negative,
-    in training or in the window, gets nothing negative. The output
-    `nonnegative`, `(batch, 1, nodes)`, tells which those are.
+    The widths below and above the forecast are the two outputs of
+    `ScaleNetwork`, times a conformal factor for the step. A series that was
+    never negative, in training or in the window, gets nothing negative. The
+    output `nonnegative`, `(batch, 1, nodes)`, tells which those are.
 
     Saved files find the weights by the name of this class.
     """
@@ -72,7 +71,7 @@ class IntervalWidth(Spread):
     def fit(self, examples: Examples, coverage: float) -> None:
         """Fits the widths' shape to training windows, after `adapt`."""
         usual = examples.usual_errors(self)
-        errors = (examples.actual - examples.forecast) / examples.liveliness
+        errors = (examples.actual - examples.forecast) / examples.volatility
         errors /= usual.T
         # The shape is that of a somewhat narrower interval, which twice as
         # many values pass. So a few far ones sway it less.
@@ -82,9 +81,9 @@ class IntervalWidth(Spread):
         self.factor.assign(np.ones(self.factor.shape))
         tail = (1 - inner) / 2
         misses = errors[:, :, None] * SIDES / size
-        start = np.nanmean(_pinball(tail, 1.0, np.zeros(1, "f4"), misses)[0])
-        cost = functools.partial(_pinball, tail, float(start))
-        fit_network(self, examples, cost, misses)
+        tails = np.broadcast_to(np.float32(tail), (*misses.shape[:2], 1, 1))
+        unit = 2 * tail + np.maximum(sizes / size - 1, 0).mean()
+        fit_network(self, examples, _pinball, misses, tails, unit=unit)
 
     def calibrate(self, examples: Examples, coverage: float) -> None:
         """Renews the factors from windows that were not trained on."""
@@ -122,11 +121,7 @@ def _conformal_quantile(scores: np.ndarray, coverage: float) -> float:
     return float(np.quantile(scores, level, method="higher"))
 
 
-def _pinball(
-    tail: float, unit: float, logs: np.ndarray, misses: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _pinball(logs: Tensor, misses: Tensor, tail: Tensor) -> Tensor:
     """The `Cost` of two widths that should each be passed by a `tail`."""
-    widths = np.exp(logs)
-    costs = tail * widths + np.maximum(misses - widths, 0)
-    slopes = tail * np.isfinite(misses).astype("f4") - (misses > widths)
-    return costs.sum(axis=-2) / unit, slopes * widths
+    widths, (misses, seen) = ops.exp(logs), split_missing(misses)
+    return ops.sum(seen * tail * widths + ops.relu(misses - widths), axis=-2)

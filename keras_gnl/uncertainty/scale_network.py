@@ -10,20 +10,28 @@ from keras import ops
 from keras_gnl.tensors import Shape, Tensor, split_missing
 
 PRIOR_ROWS = 4
-"""Rows of usual movement mixed into a window, so that no spread is zero."""
+"""Rows of usual movement mixed into a window, so that no scale is zero."""
 
 NUM_FEATURES, UNITS = 11, 32
 LARGEST_LOG = 8.0
 
 
-class Spread(keras.layers.Layer):
+def network(
+    enter: Tensor, leave: Tensor, features: Tensor, offsets: Tensor
+) -> Tensor:
+    """Applies one hidden layer to each column of `features`."""
+    return ops.matmul(leave, ops.relu(ops.matmul(enter, features) + offsets))
+
+
+class ScaleNetwork(keras.layers.Layer):
     """Gives positive numbers `(batch, outputs, horizon, nodes)`.
 
-    Each is the product of its `usual` size, a `power` of how much the node
-    moves within the window, and the output of a small network. That reads the
-    node, the season, the forecast's level, and the shape of the window and the
-    forecast, but not the size of the moves. So it can't unlearn to follow them.
-    As built, its output is 1.
+        scale = usual * volatility**power * exp(network + bias)
+
+    The local volatility is how much the node moves within the window, over
+    its usual move. The network reads the node, the season, the forecast's
+    level, and the shape of the window and the forecast, but not the size of
+    the moves. So it can't unlearn to follow them. As built, it gives 0.
 
     Args:
         horizon: Steps that are forecast.
@@ -67,18 +75,18 @@ class Spread(keras.layers.Layer):
         self.leave = add("leave", (self.num_outputs * self.horizon, UNITS))
 
     def call(self, values: Tensor, forecast: Tensor, terms: Tensor) -> Tensor:
-        liveliness, features = self.read(values, forecast)
-        hidden = ops.matmul(self.enter[:, :NUM_FEATURES], features)
+        volatility, features = self.read(values, forecast)
+        enter, offsets = self.enter[:, :NUM_FEATURES], self.node_bias
         if self.num_terms:
             seasonal = ops.transpose(self.enter[:, NUM_FEATURES:])
-            hidden += ops.matmul(terms, seasonal)[..., None]
-        logs = ops.matmul(self.leave, ops.relu(hidden + self.node_bias))
+            offsets = offsets + ops.matmul(terms, seasonal)[..., None]
+        logs = network(enter, self.leave, features, offsets)
         logs = ops.reshape(logs, (-1, *self.bias.shape)) + self.bias
         logs = ops.clip(logs, -LARGEST_LOG, LARGEST_LOG)
-        return self.usual * ops.exp(logs) * liveliness[:, None] ** self.power
+        return self.usual * ops.exp(logs) * volatility[:, None] ** self.power
 
     def read(self, values: Tensor, forecast: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the moves over the usual ones, and the network's features.
+        """Returns the local volatility, and the network's features.
 
         They are `(batch, 1, nodes)` and `(batch, NUM_FEATURES, nodes)`.
         """
@@ -87,7 +95,7 @@ class Spread(keras.layers.Layer):
             ops.sum(part, axis=1, keepdims=True)
             for part in (ops.abs(moves), seen)
         )
-        liveliness = (total / self.usual_move + PRIOR_ROWS) / (
+        volatility = (total / self.usual_move + PRIOR_ROWS) / (
             count + PRIOR_ROWS
         )
         window, horizon = self.window, self.horizon
@@ -95,10 +103,10 @@ class Spread(keras.layers.Layer):
         ahead = window + np.array([0, horizon // 2, horizon - 1])
         path = ops.concatenate([values, forecast], axis=1)
         path = ops.take(path, np.append(behind.clip(0), ahead), axis=1)
-        shape = (path - forecast[:, :1]) / (liveliness * (4 * self.usual_move))
+        shape = (path - forecast[:, :1]) / (volatility * (4 * self.usual_move))
         level = (path[:, len(behind) :] - self.center) / (2 * self.deviation)
         features = ops.concatenate([split_missing(shape)[0], level], axis=1)
-        return liveliness, ops.tanh(features)
+        return volatility, ops.tanh(features)
 
     def adapt(self, series: np.ndarray) -> None:
         """Starts afresh, in the units of the training rows `(rows, nodes)`."""
