@@ -18,8 +18,8 @@ import pandas as pd
 import keras_gnl as gnl
 from benchmarks.metr_la import HORIZON, WINDOW, read
 from benchmarks.serving_load import serve
+from keras_gnl.serving.client import MAX_BATCH, RemotePredictor
 from keras_gnl.serving.connection import Connection
-from keras_gnl.serving.remote import MAX_BATCH, RemotePredictor
 
 SECONDS = 2.0
 """How long each measurement runs."""

@@ -1,14 +1,18 @@
 """Quantiles, samples, probabilities and scores of a likelihood's forecasts."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_gnl.checks import check_count, check_number
-from keras_gnl.data.tables import list_names
-from keras_gnl.inference.frames import MAX_FORECAST_ROWS
+from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.inference.frames import (
+    MAX_FORECAST_ROWS,
+    backtest_frame,
+    next_frame,
+)
 from keras_gnl.likelihoods import (
     DEFAULT_LEVELS,
     PARAMETERS,
@@ -29,6 +33,31 @@ def likelihood_of(predictor: Any) -> str:
             f"with `likelihood=` one of {', '.join(map(repr, PARAMETERS))}."
         )
     return predictor.likelihood
+
+
+def distribution_of(
+    predictor: Any,
+    table: Tables,
+    start: Any = None,
+    steps: int | Sequence[int] | None = None,
+    stride: int = 1,
+    *,
+    times: Iterable | None = None,
+    past: Tables | None = None,
+    future: Tables | None = None,
+) -> "Distribution":
+    """Does the work of `Forecaster.distribution`."""
+    name, data = likelihood_of(predictor), (past, future)
+    if start is None and steps is None and stride == 1:
+        frame = next_frame(predictor, table, times, *data, name)
+    elif start is not None and times is None:
+        span = (start, steps, stride)
+        frame = backtest_frame(predictor, table, *span, *data, name)
+    else:
+        raise ValueError(
+            "`steps` and `stride` need a `start`; `times` goes without."
+        )
+    return Distribution(frame, name)
 
 
 class Distribution:

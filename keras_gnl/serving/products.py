@@ -6,8 +6,6 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from keras_gnl.serving.constants import Constants
-
 MIN_SPARSE_SIZE = 1_000_000
 """Fewer weights than this stay in the cache, where dense products win."""
 
@@ -21,13 +19,15 @@ class Products:
 
     Args:
         arrays: The known tensors, by name.
-        constants: Puts arrays into the graph.
+        constant: Puts an array into the graph.
     """
 
     def __init__(
-        self, arrays: dict[str, np.ndarray], constants: Constants
+        self,
+        arrays: dict[str, np.ndarray],
+        constant: Callable[[np.ndarray], tf.Tensor],
     ) -> None:
-        self._arrays, self._constants = arrays, constants
+        self._arrays, self._constant = arrays, constant
         self._made: dict[tuple, Product | None] = {}
 
     def rewrite(
@@ -75,9 +75,7 @@ class Products:
         if not sparse:
             # On the right, the weights' long axis fills the vector registers.
             laid = shared + summed + own
-            dense = self._constants.tensor(
-                np.einsum(f"{fixed}->{laid}", weights)
-            )
+            dense = self._constant(np.einsum(f"{fixed}->{laid}", weights))
             equation = f"{other},{laid}->{out}"
             return lambda tensor: tf.einsum(equation, tensor, dense)
         weights = np.einsum(f"{fixed}->{shared}{own}{summed}", weights)
@@ -104,8 +102,8 @@ class Products:
         block, row, column = filled = np.nonzero(blocks)
         places = np.column_stack([block * rows + row, block * columns + column])
         return tf.SparseTensor(
-            self._constants.tensor(places),
-            self._constants.tensor(blocks[filled]),
+            self._constant(places),
+            self._constant(blocks[filled]),
             (count * rows, count * columns),
         )
 

@@ -13,17 +13,70 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
+from keras_gnl.checks import check_number
+from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
-from keras_gnl.serving import distribution, signatures
-from keras_gnl.serving.constants import Constants
+from keras_gnl.models import NetworkModel
+from keras_gnl.serving import signatures
 from keras_gnl.serving.description import Description, Specs
-from keras_gnl.serving.folding import folded
+from keras_gnl.serving.freezing import Constants, frozen
 from keras_gnl.serving.signatures import Function
 from keras_gnl.serving.versions import draft_version, publish
+from keras_gnl.training.calibration import fit_bounds
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 LONGEST_UNROLLED = 12
 """A longer window keeps its loop, so that it traces and loads quickly."""
+
+
+def export(
+    model: NetworkModel,
+    base_path: str | os.PathLike[str],
+    windows: Windows,
+    coverage: float = 0.9,
+) -> Path:
+    """Does `Forecaster.export` for a bare model, and returns the new folder.
+
+    Args:
+        model: A trained model of `gnl.models`.
+        base_path: The folder of the numbered versions.
+        windows: Windows of a table like the one that trained the model. They
+            give the nodes, calendar, covariates and window. They also size the
+            intervals, so pass ones that were not trained on.
+        coverage: The share of values that `lower` and `upper` should enclose.
+    """
+    check_number("coverage", coverage, 0.01, 1)
+    if not isinstance(windows, Windows) or windows.schema is None:
+        raise ValueError(
+            "`windows` must be `Windows` that were made from a table. "
+            f"Received: {type(windows).__name__}"
+        )
+    _refuse_mismatch(model, windows)
+    predictor = Predictor(model, windows.schema, windows.window, {})
+    sampled = windows.in_order(predictor.sample_origins(windows.origins), 1)
+    fit_bounds(predictor, sampled, sampled, coverage)
+    return export_predictor(predictor, base_path)
+
+
+def _refuse_mismatch(model: NetworkModel, windows: Windows) -> None:
+    if not isinstance(model, NetworkModel) or not model.built:
+        raise ValueError("`model` must be a trained model of `gnl.models`.")
+    panel, (nodes, features) = windows.panel, model.scaling.center.shape
+    counts = {
+        "steps ahead": (model.horizon, windows.horizon),
+        "nodes": (nodes, panel.values.shape[1]),
+        "past covariates": (features - 1, panel.past.width),
+        "future covariates": (
+            model.future_scaling.center.shape[1],
+            panel.future.width,
+        ),
+        "seasons": (len(model.season_terms.harmonics), panel.phases.shape[1]),
+    }
+    for what, (wanted, given) in counts.items():
+        if wanted != given:
+            raise ValueError(
+                f"The model has {wanted} {what}, but the windows have {given}."
+            )
 
 
 def export_predictor(
@@ -72,30 +125,27 @@ def _trace(
     predictor: Predictor, description: Description
 ) -> tuple[tf.Module, dict[str, Any]]:
     """Returns the holder of the variables, and each signature by name."""
-    constants = Constants()
-    functions = {
-        "serving_default": partial(signatures.forecast, predictor.call)
-    }
+    constants, model = Constants(), predictor.model
+    of_model = {"serving_default": partial(signatures.forecast, predictor.call)}
     if description.has_graph:
-        model = predictor.model
-        functions["graph"] = partial(
+        of_model["graph"] = partial(
             signatures.graph, model.graph, model.candidates().sources
         )
     if description.state_size:
-        functions["step"] = partial(signatures.forecast, predictor.step)
+        of_model["step"] = partial(signatures.forecast, predictor.step)
+    functions = {
+        name: partial(frozen, partial(function, description), constants)
+        for name, function in of_model.items()
+    }
+    if description.likelihood:
+        for each in signatures.OF_PARAMETERS:
+            functions[each.__name__] = partial(each, description.likelihood)
     metadata = partial(signatures.metadata, description)
     traced = {"metadata": _signature(metadata, description.specs("metadata"))}
     with _unrolled(predictor):
         for name, function in functions.items():
             specs = description.specs(name)
-            fast = partial(folded, partial(function, description), constants)
-            guarded = partial(signatures.guarded, fast, specs)
-            traced[name] = _signature(guarded, specs)
-    if description.likelihood:
-        for name, each in distribution.SIGNATURES.items():
-            specs = description.specs(name)
-            asked = partial(each, description.likelihood)
-            guarded = partial(signatures.guarded, asked, specs)
+            guarded = partial(signatures.guarded, function, specs)
             traced[name] = _signature(guarded, specs)
     read = {id(x) for each in traced.values() for x in each.captured_inputs}
     variables = [variable.value for variable in predictor.variables]

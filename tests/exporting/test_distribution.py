@@ -8,7 +8,7 @@ import pytest
 
 import keras_gnl as gnl
 from keras_gnl.cli.main import main
-from keras_gnl.serving import Client, Runtime, Server, distribution
+from keras_gnl.serving import Client, Runtime, Server, signatures
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 
@@ -87,7 +87,7 @@ def test_senseless_parameters_end_at_once(likelihood):
     size = len(gnl.likelihoods.parameter_columns(likelihood))
     bad = np.float32([0, -1, np.nan, 1e30]).repeat(size).reshape(4, 1, 1, size)
     inputs = {"parameters": bad, "seed": np.arange(4)}
-    found = distribution.sample(likelihood, inputs)["sample"]
+    found = signatures.sample(likelihood, inputs)["sample"]
     assert np.isnan(found[2])
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from keras_gnl.cli.main import main
 from keras_gnl.serving import Client, NotServedError, Runtime
-from keras_gnl.serving.services import Services
+from keras_gnl.serving.server import Services
 from tests.exporting import cases
 from tests.tables import driven, fit_start, long_form
 

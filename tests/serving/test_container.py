@@ -16,8 +16,8 @@ from google.protobuf import text_format
 from tensorflow_serving.config import model_server_config_pb2
 
 from keras_gnl.serving import Client
-from keras_gnl.serving.remote import MAX_BATCH
-from keras_gnl.serving.version_manager import KEPT_VERSIONS
+from keras_gnl.serving.client import MAX_BATCH
+from keras_gnl.serving.server import KEPT_VERSIONS
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 from tests.serving.test_server import wait_until

@@ -15,7 +15,7 @@ import keras_gnl as gnl
 from benchmarks.serving_load import clients
 from keras_gnl.serving import Client, Server
 from keras_gnl.serving.connection import Connection
-from keras_gnl.serving.version_manager import VersionManager
+from keras_gnl.serving.server import VersionManager
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 
@@ -107,21 +107,21 @@ def test_it_keeps_to_loopback_and_to_a_port_of_its_own(server, tmp_path):
 def test_a_broken_version_leaves_the_old_one_serving(tmp_path, caplog):
     case = cases.paper()
     case.install(tmp_path, 1)
-    shelf = VersionManager(tmp_path)
+    manager = VersionManager(tmp_path)
     for version in (2, 3):
         case.install(tmp_path, version)
     shutil.rmtree(tmp_path / "3/assets.extra")
     (tmp_path / "2/saved_model.pb").write_bytes(b"half")
-    shelf.refresh()
-    shelf.refresh()
-    assert list(shelf.loaded) == [1]
+    manager.refresh()
+    manager.refresh()
+    assert list(manager.loaded) == [1]
     assert caplog.text.count("is not served") == 2
     for version in (2, 3):
         shutil.copytree(
             case.folder, tmp_path / str(version), dirs_exist_ok=True
         )
-    shelf.refresh()
-    assert list(shelf.loaded) == [2, 3]
+    manager.refresh()
+    assert list(manager.loaded) == [2, 3]
 
 
 def test_16_clients_lose_nothing_when_a_bare_model_takes_over(tmp_path):

@@ -1,14 +1,15 @@
-"""Rewrites a function for speed, given that its weights no longer change.
+"""Freezes a function's weights, and computes ahead what they alone decide.
 
-At batch 1, a model's time goes to hundreds of small operations, and many of
-them concern only weights or shapes. The server's own optimiser leaves most of
-those, because the weights are variables and the batch size is unknown.
+Shapes and fusion are left to Grappler, as the server loads the graph. But with
+weights that are merely made constants, and without `Products`, a step at 207
+series takes 1.6 times as long, and a window 1.2 times.
 """
+
+import hashlib
 
 import numpy as np
 import tensorflow as tf
 
-from keras_gnl.serving.constants import Constants
 from keras_gnl.serving.products import Products
 from keras_gnl.serving.signatures import Function, Tensors
 
@@ -16,7 +17,29 @@ Plan = dict[tf.Operation, list[tf.Tensor]]
 """Operations in an order in which they can run, each with its inputs."""
 
 
-def folded(
+LARGEST_CONSTANT = 1_000_000
+"""Larger arrays become variables, because a graph's file ends at 2 GiB."""
+
+
+class Constants:
+    """Puts arrays into graphs. All signatures share one copy of a large one."""
+
+    def __init__(self) -> None:
+        self.variables: dict[tuple, tf.Variable] = {}
+
+    def tensor(self, array: np.ndarray) -> tf.Tensor:
+        """Returns `array` as a tensor of the graph that is being traced."""
+        if np.size(array) <= LARGEST_CONSTANT:
+            return tf.constant(array)
+        digest = hashlib.sha256(np.ascontiguousarray(array).data).digest()
+        key = (array.shape, array.dtype, digest)
+        if key not in self.variables:
+            with tf.init_scope():
+                self.variables[key] = tf.Variable(array, trainable=False)
+        return self.variables[key].read_value()
+
+
+def frozen(
     function: Function, constants: Constants, inputs: Tensors
 ) -> Tensors:
     """Adds `function(inputs)` to the graph that is being traced.
@@ -68,10 +91,10 @@ def folded(
         return values[tensor.name]
 
     _add_functions(graph)
-    products = Products(arrays, constants)
+    products = Products(arrays, constants.tensor)
     for op, needs in moving.items():
         made = products.rewrite(op, needs, value)
-        _name(values, op, made or _on_rows(op, list(map(value, needs))))
+        _name(values, op, made or _copy(op, list(map(value, needs))))
     return {name: value(tensor) for name, tensor in outputs.items()}
 
 
@@ -83,12 +106,11 @@ def _plan(graph: tf.Graph) -> tuple[Plan, Tensors]:
     for op in graph.get_operations():
         if op.type == "Placeholder":
             continue
-        shape, node = _known_shape(op), op.node_def
-        needs = [same[t.name] for t in op.inputs[: 1 if shape else None]]
+        node, needs = op.node_def, [same[t.name] for t in op.inputs]
         node.ClearField("name")
         node.ClearField("input")
         settings = node.SerializeToString(deterministic=True)
-        first = seen.setdefault((settings, shape, *(t.name for t in needs)), op)
+        first = seen.setdefault((settings, *(t.name for t in needs)), op)
         plan[first] = needs
         _name(same, op, needs if op.type == "Identity" else first.outputs)
     outputs = {k: same[v.name] for k, v in graph.structured_outputs.items()}
@@ -99,49 +121,7 @@ def _plan(graph: tf.Graph) -> tuple[Plan, Tensors]:
     return {op: plan[op] for op in plan if op in needed}, outputs
 
 
-def _known_shape(op: tf.Operation) -> tuple[int, ...] | None:
-    """Returns a reshape's target, if at most one size is unknown."""
-    if op.type != "Reshape" or not op.outputs[0].shape.rank:
-        return None
-    inferred = np.array(op.outputs[0].shape.as_list(), float)
-    sizes = np.fmax(inferred, _sizes(op.inputs[1]))
-    sizes = np.nan_to_num(sizes, nan=-1).astype(int).tolist()
-    return None if sizes.count(-1) > 1 or 0 in sizes else tuple(sizes)
-
-
-def _sizes(tensor: tf.Tensor) -> np.ndarray:
-    """Evaluates the shapes of `tensordot`, with NaN for what is unknown."""
-    op = tensor.op
-    if op.type == "Shape" and op.inputs[0].shape.rank:
-        return np.array(op.inputs[0].shape.as_list(), float)
-    if op.type == "GatherV2" and op.inputs[0].op.type == "Shape":
-        places = tf.get_static_value(op.inputs[1])
-        if places is not None:
-            return _sizes(op.inputs[0])[places]
-    if op.type == "Prod" and not tensor.shape.rank:
-        return np.array(_sizes(op.inputs[0]).prod())
-    if op.type == "Pack" and tensor.shape.rank == 1:
-        return np.array([_sizes(part) for part in op.inputs])
-    return np.array(np.nan)
-
-
-def _on_rows(op: tf.Operation, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-    """Copies `op`, ahead of a reshape that it does not need.
-
-    A dense layer turns a batch into rows and back. If its bias and activation
-    act on the rows, the runtime fuses them with the product.
-    """
-    if op.type in ("BiasAdd", "Relu") and inputs[0].op.type == "Reshape":
-        rows, shape = inputs[0].op.inputs
-        if rows.shape[-1] and rows.shape[-1] == inputs[0].shape[-1]:
-            act = tf.nn.bias_add if op.type == "BiasAdd" else tf.nn.relu
-            return [tf.reshape(act(rows, *inputs[1:]), shape)]
-    return _copy(op, inputs)
-
-
 def _copy(op: tf.Operation, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-    if shape := _known_shape(op):
-        return [tf.reshape(inputs[0], shape)]
     copy = tf.compat.v1.get_default_graph().create_op(
         op.type,
         inputs,

@@ -6,9 +6,8 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_gnl.serving import Runtime, constants, products
-from keras_gnl.serving.constants import Constants
-from keras_gnl.serving.folding import folded
+from keras_gnl.serving import Runtime, freezing, products
+from keras_gnl.serving.freezing import Constants, frozen
 from keras_gnl.serving.saved_model import export_predictor
 from tests.exporting import cases
 from tests.exporting.test_signatures import meta_graph, request
@@ -16,10 +15,10 @@ from tests.exporting.test_signatures import meta_graph, request
 SIZES = {"c": 2, "i": 3, "j": 4, "k": 5, "d": 1}
 
 
-def operations(function, shape):
-    """Returns the operations, once the values have proved equal."""
+def fold(function, shape):
+    """Returns the kinds of operation, once the values have proved equal."""
     traced = tf.function(
-        partial(folded, function, Constants()), autograph=False
+        partial(frozen, function, Constants()), autograph=False
     )
     traced = traced.get_concrete_function({"x": tf.TensorSpec(shape)})
     for batch in (1, 3):
@@ -28,11 +27,7 @@ def operations(function, shape):
         found, wanted = traced(inputs), function(inputs)
         for name in wanted:
             np.testing.assert_allclose(found[name], wanted[name], atol=1e-5)
-    return traced.graph.get_operations()
-
-
-def fold(function, shape):
-    return [op.type for op in operations(function, shape)]
+    return [op.type for op in traced.graph.get_operations()]
 
 
 def weights(*shape):
@@ -43,7 +38,7 @@ def weights(*shape):
 def force_large(patch):
     patch.setattr(products, "MIN_SPARSE_SIZE", 0)
     patch.setattr(products, "MAX_SPARSE_SHARE", 1)
-    patch.setattr(constants, "LARGEST_CONSTANT", 8)
+    patch.setattr(freezing, "LARGEST_CONSTANT", 8)
 
 
 @st.composite
@@ -72,7 +67,7 @@ def test_any_product_keeps_its_value(labels, sparse):
     assert ("SparseTensorDenseMatMul" in kinds) == sparse
 
 
-def test_work_on_weights_and_shapes_is_done_ahead_and_once():
+def test_work_on_weights_is_done_ahead_and_once():
     kernel = weights(4, 5)
 
     def function(inputs):
@@ -81,27 +76,7 @@ def test_work_on_weights_and_shapes_is_done_ahead_and_once():
 
     kinds = fold(function, (None, 3, 4))
     assert kinds.count("MatMul") == 1
-    assert not {"Exp", "ReadVariableOp", "Shape", "Prod"} & set(kinds)
-
-
-def test_a_dense_layers_bias_and_activation_act_on_its_rows():
-    kernel, bias = weights(4, 5), weights(5)
-
-    def function(inputs):
-        product = tf.tensordot(inputs["x"], kernel, 1)
-        pairs = tf.reshape(inputs["x"], (-1, 6, 2))
-        return {
-            "y": tf.nn.relu(tf.nn.bias_add(product, bias)),
-            "regrouped": tf.nn.bias_add(pairs, bias[:2]),
-        }
-
-    pairs = {
-        (op.inputs[0].op.type, op.type)
-        for op in operations(function, (None, 3, 4))
-        if op.type in ("BiasAdd", "Relu")
-    }
-    fused = {("MatMul", "BiasAdd"), ("BiasAdd", "Relu")}
-    assert pairs == {*fused, ("Reshape", "BiasAdd")}
+    assert not {"Exp", "ReadVariableOp"} & set(kinds)
 
 
 def test_a_broadcasting_product_is_left_alone(monkeypatch):
