@@ -38,6 +38,7 @@ _HOMES = {
     "Forecaster": "forecaster",
     "Report": "report",
     "Windows": "data.windows",
+    "as_table": "data.tables",
     "compare": "comparison",
     "datasets": "data",
     "load": "forecaster",

@@ -3,7 +3,14 @@
 import argparse
 from pathlib import Path
 
-from keras_gnl.cli.flags import COVARIATES, READING, add_flags, share
+from keras_gnl.cli.flags import (
+    COVARIATE_COLUMNS,
+    COVARIATES,
+    READING,
+    add_flags,
+    count,
+    share,
+)
 
 
 def add_table(
@@ -11,8 +18,13 @@ def add_table(
 ) -> None:
     """Adds `DATA`, with the flags for its covariates and for reading it."""
     command.add_argument("data", metavar="DATA", type=Path, help=text)
-    add_flags(command.add_argument_group("covariates"), COVARIATES)
-    add_flags(command.add_argument_group("reading files"), READING)
+    covariates = command.add_argument_group("covariates")
+    add_flags(covariates, COVARIATES | COVARIATE_COLUMNS)
+    reading = command.add_argument_group("reading files")
+    add_flags(reading, READING)
+    reading.add_argument(
+        "--header-rows", dest="header", type=count, help="rows that hold names"
+    )
 
 
 def add_results(

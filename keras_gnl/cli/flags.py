@@ -52,6 +52,9 @@ TRAINING: Flags = {
     "verbose": (int, "0 hides the progress"),
     "overwrite": (bool, "replace earlier results in --out"),
 }
+LINKS: Flags = {
+    "columns": (str, "source, target and any weight in the --adjacency list"),
+}
 HINTS: Flags = {
     "adjacency": (Path, "file of links: source,target[,weight] or a matrix"),
     "static": (Path, "file with one row of features for each node"),
@@ -60,15 +63,25 @@ COVARIATES: Flags = {
     "past": (Path, "file of covariates known up to the origin"),
     "future": (Path, "file of covariates known ahead"),
 }
+COVARIATE_COLUMNS: Flags = {
+    "past_columns": (str, "columns of DATA to take as --past"),
+    "future_columns": (str, "columns of DATA to take as --future"),
+}
 READING: Flags = {
-    "time": (str, "name of the time column, or 'none'"),
+    "time": (str, "the time column, several as in 'day,hour', or 'none'"),
+    "nodes": (str, "the column or columns that name a long table's series"),
+    "values": (str, "the columns of the series, or an array's features"),
+    "runs": (str, "the column that names separate recordings"),
+    "drop": (str, "columns to leave out"),
+    "keep": (str, "columns that are series whatever they look like"),
     "header": (bool, "whether the first row holds names"),
+    "skip": (str, "lines to pass over, as in '2,100-', or -3 for the last 3"),
     "date_format": (str, "a strptime format, 'excel', 'unix' or 'unix_ms'"),
     "decimal": ([".", ","], "the decimal mark"),
     "missing": (str, "further words that mean missing, as in 'off|void'"),
     "encoding": (str, "encoding of text files (default: utf-8)"),
     "sheet": (str, "name of the Excel sheet, or of the part of an archive"),
-    "axes": (str, "what an array's axes are, as in 'run,time,node'"),
+    "axes": (str, "what an array's axes are, as in 'time,node,feature'"),
 }
 SPAN: Flags = {
     "start": (str, "first time"),
@@ -98,3 +111,5 @@ def add_flags(parser: Any, flags: Flags) -> None:
         else:
             how = {"choices" if isinstance(kind, list) else "type": kind}
         parser.add_argument(*spellings, help=text, **how)
+        if name == "adjacency":
+            add_flags(parser, LINKS)

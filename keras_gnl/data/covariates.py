@@ -8,7 +8,12 @@ import pandas as pd
 import scipy.sparse
 
 from keras_gnl.data.panel import Features
-from keras_gnl.data.tables import as_numbers, list_names, match_columns
+from keras_gnl.data.tables import (
+    as_numbers,
+    list_names,
+    match_columns,
+    to_pandas,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +58,8 @@ class CovariateNames:
 
 def _keys(table: pd.DataFrame) -> list[Hashable]:
     """Returns column names; under a two-row header `(name, "")` is shared."""
+    if variable := table.attrs.get("variable"):  # That of a long table.
+        return [(variable, node) for node in table.columns]
     return [
         key[0] if isinstance(key, tuple) and key[1] == "" else key
         for key in table.columns
@@ -68,6 +75,10 @@ def static_features(
         static: A table indexed by node. It may list other nodes too.
         nodes: The nodes, in order.
     """
+    if (frame := to_pandas(static)) is not static:  # It has no index.
+        static = frame.set_index(
+            "node" if "node" in frame else frame.columns[0]
+        )
     static = pd.DataFrame(static).rename(index=str)
     names = [str(node) for node in nodes]
     if absent := [name for name in names if name not in static.index]:
@@ -97,27 +108,28 @@ def adjacency_links(
             (sources) and columns (targets) are labelled by node.
         nodes: The nodes, in order. Those not mentioned have no links.
     """
-    if not isinstance(adjacency, pd.DataFrame):
+    if not isinstance(adjacency := to_pandas(adjacency), pd.DataFrame):
         raise ValueError(
             "`adjacency` must be a DataFrame, so that nodes match by name: "
             "`source, target[, weight]`, or a labelled matrix. "
             f"Received: {type(adjacency).__name__}"
         )
-    if {"source", "target"} <= set(adjacency):
+    if is_list := {"source", "target"} <= set(adjacency):
         sources, targets = adjacency["source"], adjacency["target"]
         weights = adjacency.assign(weight=adjacency.get("weight", 1.0))
         weights = as_numbers(weights[["weight"]])["weight"].to_numpy()
     else:
         sources, targets = adjacency.index, adjacency.columns
-        weights = as_numbers(adjacency).to_numpy()
     known = pd.Index([str(node) for node in nodes])
     names = [pd.Index(ends).map(str) for ends in (sources, targets)]
     if len(unknown := names[0].append(names[1]).difference(known)):
         raise ValueError(
-            f"`adjacency` names {list_names(unknown)}, which the table lacks."
+            f"`adjacency` names {list_names(unknown)}, which the table lacks. "
+            "A list of links has the columns `source, target[, weight]`."
         )
     rows, columns = (known.get_indexer(ends) for ends in names)
-    if weights.ndim == 2:
+    if not is_list:
+        weights = as_numbers(adjacency).to_numpy()
         row, column = np.nonzero(weights)
         rows, columns, weights = (
             rows[row],

@@ -12,6 +12,7 @@ import pyarrow as pa
 from keras_gnl.data.alignment import Template
 from keras_gnl.data.calendar import REMEDY, Calendar, Dated
 from keras_gnl.data.calendar_inference import infer_calendar
+from keras_gnl.data.clocks import without_counters
 from keras_gnl.data.covariates import CovariateNames
 from keras_gnl.data.limits import refuse_many_values
 from keras_gnl.data.panel import Features, Panel
@@ -69,7 +70,7 @@ class Schema:
             for given in (past, future)
         )
         schema = cls(
-            nodes=[_plain(name) for name in runs[0].columns],
+            nodes=[_plain(name) for name in without_counters(runs[0])],
             calendar=Calendar(),
             dated=isinstance(index, pd.DatetimeIndex),
             zone=pa.timestamp("us", zone).tz,
@@ -110,6 +111,13 @@ class Schema:
             "us"
         )
 
+    def runs(self, table: Tables) -> Runs:
+        """Returns `as_runs` of a table, in which the nodes stay series."""
+        form = None if self.dated else "none"
+        return as_runs(
+            table, self.missing_value, keep=self.nodes, date_format=form
+        )
+
     def encode(
         self,
         table: Tables,
@@ -128,15 +136,16 @@ class Schema:
             times: The labels of the `horizon` steps after the last row, in
                 place of the calendar's.
         """
-        runs = as_runs(table, self.missing_value)
+        runs = self.runs(table)
         blocks, labels, spans, start = [], [], {}, 0
         for name, run in runs.items():
+            run = match_columns(run, self.nodes, "The table")
             steps, rows = self.locate(run.index)
             refuse_many_values(start + len(steps), len(self.nodes))
             block = np.full(
                 (len(steps) + horizon, len(self.nodes)), np.nan, "f4"
             )
-            block[rows] = match_columns(run, self.nodes, "The table")
+            block[rows] = run
             blocks.append(block)
             labels.append(steps.append(self._next(steps, horizon, times)))
             spans[name] = range(start, start + len(steps))
@@ -216,7 +225,7 @@ class Schema:
             return names.arrange(
                 pd.DataFrame(index=rows), rows, self.nodes, what
             )
-        tables = list(as_runs(given).values())
+        tables = list(as_runs(given, keep=names.shared).values())
         if len(tables) not in (1, len(runs)):
             raise ValueError(
                 f"{what} must be one table, or one for each of the "

@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from keras_gnl.data import layout
+from keras_gnl.data.clocks import find_counters, role_of
+from keras_gnl.data.columns import Columns, list_names, listed
+from keras_gnl.data.columns import refuse_blanks as refuse_blanks
+from keras_gnl.data.layout import Layout, is_long, repeated_time
 from keras_gnl.data.limits import refuse_many_values
 
 type Table = pd.DataFrame | pd.Series | np.ndarray
@@ -17,44 +23,62 @@ class Runs(dict[Hashable, pd.DataFrame]):
 
 type Tables = Table | Sequence[Table] | Runs
 
-LONG_COLUMNS = {"time", "node", "value"}
 LARGEST_VALUE = 1e30
 
 
-def list_names(names: Iterable[Hashable], most: int = 8) -> str:
-    """Returns the first few names, quoted, for a message."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+def as_table(frame: Any, **options: Any) -> pd.DataFrame:
+    """Does for a pandas or polars frame what `read_table` does for a file.
+
+    It takes `time`, `nodes`, `values`, `runs`, `drop`, `keep` and
+    `date_format`. `Forecaster` needs it only where a frame needs those.
+
+    Example:
+        >>> sales = pd.DataFrame({"t": [1, 2], "at": "a", "n": 5, "cost": 2})
+        >>> list(as_table(sales, nodes="at", values="n"))
+        ['time', 'node', 'value']
+    """
+    return layout.tidy(_arrange(frame, Layout(**options)), Layout(**options))
 
 
-def as_runs(tables: Tables, missing_value: float | None = None) -> Runs:
+def as_runs(
+    tables: Tables, missing_value: float | None = None, **options: Any
+) -> Runs:
     """Returns each run as a wide float table, sorted by time.
 
     Args:
-        tables: A wide table, a long one with the columns `time, node,
-            value[, run]`, an array `(time, nodes)`, or a list of wide or
-            long tables. A result of this function is returned as it is.
+        tables: A wide or long frame, an array `(time, nodes)`, or a list of
+            them. A result of this function is returned as it is.
         missing_value: A value that stands for "not observed", like NaN.
+        **options: Those of `as_table`.
     """
     if isinstance(tables, Runs):
         return tables
-    runs: dict[Hashable, Table]
-    if isinstance(tables, list | tuple):
-        runs = dict(enumerate(tables))
-    elif _is_long(tables) and "run" in tables:
-        refuse_blanks(tables, ["run"])
-        runs = {
-            run: rows.drop(columns="run")
-            for run, rows in pd.DataFrame(tables).groupby("run", observed=True)
-        }
-    else:
-        runs = {None: tables}
-    if not runs:
-        raise ValueError("The table has no rows.")
-    return Runs(
-        {run: _as_wide(rows, missing_value) for run, rows in runs.items()}
-    )
+    is_list = isinstance(tables, list | tuple)
+    given = dict(enumerate(tables)) if is_list else {None: tables}
+    try:
+        runs = {run: _arrange(t, Layout(**options)) for run, t in given.items()}
+        if None in runs and is_long(runs[None]) and "run" in runs[None]:
+            groups = runs[None].groupby("run", observed=True)
+            runs = {run: rows.drop(columns="run") for run, rows in groups}
+        if not runs:
+            raise ValueError("The table has no rows.")
+        return Runs(
+            {run: _as_wide(t, missing_value) for run, t in runs.items()}
+        )
+    except ValueError as error:
+        if re.search("`(time|nodes|values|date_format|drop)`", str(error)):
+            error.args = (f"{error} `as_table` takes these options.",)
+        raise
+
+
+def to_pandas(frame: Any) -> Any:
+    """Converts a frame of polars or the like, and passes anything else on."""
+    if isinstance(frame, Table.__value__):
+        return frame
+    import narwhals
+
+    wrapped = narwhals.from_native(frame, eager_only=True, pass_through=True)
+    return frame if wrapped is frame else wrapped.to_pandas()
 
 
 def match_columns(
@@ -62,20 +86,28 @@ def match_columns(
 ) -> pd.DataFrame:
     """Returns `table` with exactly the columns `names`, in their order.
 
-    Names match by their text, so that the sensor `7` is also `"7"`.
+    Names match by their text, so that the sensor `7` is also `"7"`. Further
+    columns that only count the rows are left out.
     """
     given = {name_text(name): name for name in table.columns}
     wanted = {name_text(name): name for name in names}
     absent = [name for text, name in wanted.items() if text not in given]
     unknown = [name for text, name in given.items() if text not in wanted]
+    if unknown:
+        counters = find_counters(table, set(names))
+        unknown = [name for name in unknown if name not in counters]
     faults = [f"lacks the columns {list_names(absent)}"] if absent else []
     if unknown:
         faults.append(f"has the unknown columns {list_names(unknown)}")
     if faults:
-        raise ValueError(f"{what} {' and '.join(faults)}.")
+        advice = " If they were read as times or left out, name them in `keep`."
+        advice *= any(map(role_of, absent))
+        raise ValueError(f"{what} {' and '.join(faults)}.{advice}")
     order = {text: position for position, text in enumerate(given)}
     positions = [order[text] for text in wanted]
-    return table if positions == sorted(positions) else table.iloc[:, positions]
+    return (
+        table if positions == [*range(len(given))] else table.iloc[:, positions]
+    )
 
 
 def as_numbers(
@@ -99,7 +131,9 @@ def as_numbers(
             f"{table.index[row]}. Values must be finite and within "
             f"{LARGEST_VALUE:g}; use NaN or `missing_value` for a missing one."
         )
-    return pd.DataFrame(values, table.index, table.columns, copy=False)
+    numbers = pd.DataFrame(values, table.index, table.columns, copy=False)
+    numbers.attrs = table.attrs
+    return numbers
 
 
 def as_time_index(labels: Iterable) -> pd.Index:
@@ -131,12 +165,8 @@ def name_text(name: Hashable) -> str:
     return str(tuple(map(str, name)) if isinstance(name, tuple) else name)
 
 
-def _is_long(table: Tables) -> bool:
-    return isinstance(table, pd.DataFrame) and set(table) >= LONG_COLUMNS
-
-
-def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
-    if not isinstance(table, Table.__value__):
+def _arrange(table: Any, options: Layout) -> pd.DataFrame:
+    if not isinstance(table := to_pandas(table), Table.__value__):
         raise ValueError(
             "A table must be a DataFrame or an array; `read_table` reads one "
             f"from a file. Received: {type(table).__name__}"
@@ -144,63 +174,60 @@ def _as_wide(table: Table, missing_value: float | None) -> pd.DataFrame:
     if table.ndim > 2:
         raise ValueError(
             "An array must have the shape (time, nodes); pass several runs as "
-            f"a list. Received: shape={table.shape}"
+            "a list, or one feature as `array[..., 0]`. Received: "
+            f"shape={table.shape}"
         )
     frame = pd.DataFrame(table, copy=False)
     refuse_many_values(*frame.shape)
-    frame = _pivot(frame) if _is_long(frame) else _index_by_time(frame)
     if frame.empty:
         raise ValueError(f"The table is empty. Received: shape={frame.shape}")
     repeated = pd.Series([name_text(name) for name in frame]).duplicated()
     if repeated.any():
         names = list_names(frame.columns[repeated])
         raise ValueError(f"The columns {names} appear more than once.")
+    index, attrs = frame.index, getattr(table, "attrs", {})
+    keep = [*listed(options.keep), *attrs.get("keep", [])]
+    is_numbered = pd.api.types.is_any_real_numeric_dtype(index)
+    is_time = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+    if is_numbered and index.name and "time" not in frame:
+        is_time = frame.select_dtypes(["datetime", "datetimetz"]).empty
+    has_nodes = options.nodes or any(n in frame for n in layout.NODE_NAMES)
+    if is_time and index.is_unique and not (has_nodes or options.time):
+        options = options._replace(time="none")
+    elif (index.name or not is_numbered) and not is_long(frame):
+        frame = frame.reset_index(drop=index.name in frame)
+    frame = layout.arrange(Columns(frame), options._replace(keep=keep))
     frame = frame.copy(deep=False)
+    frame.attrs |= attrs
+    return frame
+
+
+def _as_wide(frame: pd.DataFrame, missing_value: float | None) -> pd.DataFrame:
+    frame = _pivot(frame) if is_long(frame) else frame
     frame.index = as_time_index(frame.index)
     if not frame.index.is_monotonic_increasing:
         frame = frame.sort_index()
     if not frame.index.is_unique:
-        raise _repeated_time(frame.index[frame.index.duplicated()][0])
+        raise repeated_time(frame.index[frame.index.duplicated()][0])
     return as_numbers(frame, missing_value)
 
 
-def _index_by_time(frame: pd.DataFrame) -> pd.DataFrame:
-    """Moves a column of times, if there is one, into the index."""
-    dated = list(frame.select_dtypes(["datetime", "datetimetz"]))
-    if not dated and frame.columns.nlevels == 1 and "time" in frame:
-        dated = ["time"]
-    if len(dated) == 1 and not isinstance(frame.index, pd.DatetimeIndex):
-        return frame.set_index(dated[0])
-    return frame
-
-
 def _pivot(frame: pd.DataFrame) -> pd.DataFrame:
-    extra = [name for name in frame if name not in LONG_COLUMNS]
-    if extra:
-        raise ValueError(
-            "A long table has the columns time, node and value, and run "
-            "unless it is in a list; pass covariates as `past` or `future`. "
-            f"Received also: {list_names(extra)}"
-        )
-    refuse_blanks(frame, ["time", "node"])
-    refuse_many_values(*frame[["time", "node"]].nunique())
+    if "run" in frame:
+        raise ValueError("The long tables in a list can have no column run.")
     repeated = frame[frame.duplicated(["time", "node"])]
     for row in repeated.head(1).itertuples():
-        raise _repeated_time(row.time, f" for node {row.node!r}")
+        raise repeated_time(row.time, f" for node {row.node!r}")
     wide = frame.pivot(index="time", columns="node", values="value")
-    return wide[sorted(wide, key=natural_order)]
+    wide = wide[sorted(wide, key=natural_order)]
+    wide.attrs = {**frame.attrs, "keep": [n for n in wide if role_of(n)]}
+    return wide
 
 
 def natural_order(name: Hashable) -> list[str | int]:
     """Sorts `v2` before `v10`."""
     parts = re.split(r"(\d+)", str(name))
     return [int(part) if part.isdecimal() else part for part in parts]
-
-
-def refuse_blanks(frame: pd.DataFrame, columns: list[str]) -> None:
-    """Refuses a row that has nothing in one of `columns`."""
-    for row, column in np.argwhere(frame[columns].isna())[:1]:
-        raise ValueError(f"Row {frame.index[row]} has no {columns[column]}.")
 
 
 def _refuse_text(column: pd.Series) -> None:
@@ -210,13 +237,3 @@ def _refuse_text(column: pd.Series) -> None:
             f"Column {column.name!r} holds {value!r} at {label}, which is not "
             "a number."
         )
-
-
-def _repeated_time(time: Hashable, whose: str = "") -> ValueError:
-    remedy = "Keep one row for each time, or pass separate runs as a list."
-    if isinstance(time, pd.Timestamp) and time.tz is None:
-        remedy += (
-            " If the clocks went back then, give the times their zone: "
-            "`table.tz_localize(zone, ambiguous='infer')`."
-        )
-    return ValueError(f"The time {time} appears twice{whose}. {remedy}")

@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from keras_gnl.data.columns import refuse
 
 _PIECE_CELLS = 1 << 16
 
@@ -23,7 +25,7 @@ class Cells:
             decimal or thousands.
     """
 
-    columns: dict[str, pa.ChunkedArray]
+    columns: dict[Any, pa.ChunkedArray]
     rows: pd.Index
     marks: str
 
@@ -54,7 +56,11 @@ class Cells:
 
     def drop_rows(self, dropped: np.ndarray) -> None:
         if dropped.any():
-            kept = pa.table(self.columns).filter(~dropped).columns
+            kept = (
+                pa.table([*self.columns.values()], [*map(str, self.columns)])
+                .filter(~dropped)
+                .columns
+            )
             self.columns = dict(zip(self.columns, kept, strict=True))
             self.rows = self.rows[~dropped]
         if self.rows.empty:
@@ -78,22 +84,11 @@ class Cells:
         if chunks:
             yield start, pa.concat_arrays(chunks)
 
-    def refuse(self, place: int, problem: str) -> NoReturn:
+    def refuse(self, place: int, problem: str) -> None:
         """Raises an error that names a cell by its place among the pieces."""
         column, row = divmod(place, len(self.rows))
-        raise _error(self[list(self.columns)[column]], row, problem)
-
-
-def refuse(column: pd.Series, wrong: pd.Series, problem: str) -> None:
-    """Raises an error that names the first wrong cell, if there is one."""
-    if wrong.any():
-        raise _error(column, wrong.argmax(), problem)
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """Gives a column as trimmed text, with "" where it is missing."""
-    text = column.astype("string[pyarrow]").fillna("").str.strip()
-    return text.str.removesuffix(".0") if column.dtype.kind == "f" else text
+        wrong = np.arange(len(self.rows)) == row
+        refuse(self[list(self.columns)[column]], wrong, problem)
 
 
 def first_filled(column: pa.ChunkedArray) -> str:
@@ -107,10 +102,3 @@ def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if column.type == pa.string():
         return pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column))
     return column.is_valid()
-
-
-def _error(column: pd.Series, row: int, problem: str) -> ValueError:
-    return ValueError(
-        f"{column.index.name} {column.index[row]}, column {column.name!r}: "
-        f"{str(column.iloc[row]).strip()[:40]!r} {problem}."
-    )

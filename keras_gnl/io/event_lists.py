@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.checks import check_choice
+from keras_gnl.data.clocks import find_times
+from keras_gnl.data.columns import as_text
 from keras_gnl.data.grid import Grid
 from keras_gnl.data.slots import make_slots
 from keras_gnl.data.tables import (
@@ -17,10 +19,8 @@ from keras_gnl.data.tables import (
     list_names,
     natural_order,
 )
-from keras_gnl.io.cells import as_text
 from keras_gnl.io.formats import read_cells
-from keras_gnl.io.layout import find_decimal, pop_times
-from keras_gnl.io.parsing import to_names, to_numbers, to_times
+from keras_gnl.io.parsing import FileColumns, find_decimal, to_names, to_numbers
 from keras_gnl.io.reading import errors_naming
 
 EMPTY = {"count": 0.0, "sum": 0.0, "max": 0.0, "mean": np.nan}
@@ -61,14 +61,19 @@ def read_events(
     ['01067']
     """
     with errors_naming(path):
-        cells = read_cells(Path(path), True, decimal, encoding, sheet)
-        times = pop_times(cells, time)
+        cells = read_cells(Path(path), decimal, encoding, sheet)
+        columns, names = (
+            FileColumns(cells, decimal, missing),
+            _columns(place, value),
+        )
+        free = [name for name in columns.names if name not in names]
+        named = columns.select("time", time)
+        times = find_times(columns, free, named, date_format)[0]
         if times is None:
             raise ValueError(
                 f"set `time` to one of {list_names(cells.columns)}."
             )
         spelt = {name.lower(): name for name in cells.columns}
-        names = _columns(place, value)
         found = [
             name if name in cells.columns else spelt.get(name.lower(), name)
             for name in names
@@ -82,7 +87,7 @@ def read_events(
         if not isinstance(place, Grid):
             places = to_names(cells[found[0]], allow_empty=True)
             events.insert(0, place, places)
-        events.insert(0, "time", to_times(times, date_format, decimal))
+        events.insert(0, "time", times)
         return events
 
 

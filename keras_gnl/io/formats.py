@@ -19,10 +19,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset
 
+from keras_gnl.data.columns import RowError, as_text
 from keras_gnl.data.limits import refuse_many_values, refuse_wide_text
-from keras_gnl.io.cells import Cells, as_text, first_filled
+from keras_gnl.io.cells import Cells, first_filled
 from keras_gnl.io.layout import find_header, find_separator
-from keras_gnl.io.spreadsheets import unquote_name
 
 MAX_BYTES = 4_000_000_000
 _OPENERS: dict[str, Any] = {
@@ -32,30 +32,66 @@ _OPENERS: dict[str, Any] = {
 }
 _FOREIGN = ".feather .h5 .hdf5 .json .mat .ods .pickle .pkl .xls"
 _NUM_SAMPLE_ROWS = 200
+_IMPLIED = {"encoding": "utf-8", "header": 1}
+_UNUSED = {
+    ".parquet .pq": "header skip encoding sheet axes",
+    ".xlsx .xlsm": "encoding axes",
+    ".npy": "header skip encoding sheet decimal",
+    ".npz": "header skip encoding decimal",
+    ".zip": "axes",
+}
+
+
+def unused_options(path: Path) -> list[str]:
+    """Returns the options of `read_table` that don't apply to a file."""
+    found = (v for k, v in _UNUSED.items() if path.suffix.lower() in k.split())
+    return next(found, "sheet axes").split()
 
 
 def read_cells(
     path: Path,
-    header: bool | None,
     decimal: str | None,
     encoding: str,
     sheet: str | None,
+    header: int | None = 1,
+    skip: str | int | None = None,
     axes: str | None = None,
 ) -> Cells:
     """Reads the cells of a file. See `read_table` for the arguments."""
+    options = locals()
     path, suffix = path.expanduser(), path.suffix.lower()
     path.stat()  # For one message on an absent file, whatever its format.
     if suffix in _FOREIGN.split():
         raise ValueError(f"{suffix} is not read; save it as CSV or Parquet.")
+    for name in unused_options(path):
+        if options[name] not in (None, _IMPLIED.get(name)):
+            raise ValueError(f"`{name}` does not apply to this kind of file.")
     if suffix in (".parquet", ".pq"):
         return _parquet_cells(path)
     if suffix in (".xlsx", ".xlsm"):
-        return _sheet_cells(path, header, decimal, sheet)
+        return _sheet_cells(path, header, decimal, sheet, skip)
     with _open(path, sheet) as file:
         if suffix in (".npy", ".npz"):
             array = np.lib.format.read_array(file, allow_pickle=False)
             return _array_cells(array, axes)
-        return _text_cells(_decode(file, encoding), header)
+        return _text_cells(_decode(file, encoding), header, skip)
+
+
+def _skipped(skip: str | int | None, count: int) -> set[int]:
+    """Returns the numbers, from 1, of the lines that `skip` names."""
+    lines: set[int] = set()
+    for part in [] if skip is None else str(skip).split(","):
+        span = re.fullmatch(r"\s*(-?\d+)(-(\d*))?\s*", part)
+        if not span or not 0 < abs(first := int(span[1])) <= count:
+            raise ValueError(
+                f"`skip` must name some of the {count} lines, as in '2,5-7,"
+                f"100-', or -3 for the last three. Received: skip={skip!r}"
+            )
+        last = (
+            min(int(span[3] or count), count) if span[2] or first < 0 else first
+        )
+        lines.update(range(first % (count + 1), last + 1))
+    return lines
 
 
 def _open(path: Path, sheet: str | None) -> Any:
@@ -67,7 +103,7 @@ def _open(path: Path, sheet: str | None) -> Any:
             for part in archive.infolist()
             if not (part.is_dir() or part.filename.startswith("__MACOSX/"))
         }
-        part = parts[_choose(list(parts), sheet if len(parts) > 1 else None)]
+        part = parts[_choose(list(parts), sheet)]
         _check_bytes(part.file_size)
         return archive.open(part)
 
@@ -104,7 +140,13 @@ def _decode(file: Any, encoding: str) -> bytes:
     return data.getvalue()
 
 
-def _text_cells(data: bytes, header: bool | None) -> Cells:
+def _text_cells(data: bytes, header: int | None, skip: Any) -> Cells:
+    # Skipped lines are emptied, so that the others keep their numbers.
+    if skipped := _skipped(
+        skip, skip is not None and data.rstrip().count(b"\n") + 1
+    ):
+        numbered = enumerate(io.BytesIO(data), 1)
+        data = b"".join(b"\n" if n in skipped else x for n, x in numbered)
     # Of very long lines, a few are sample enough.
     count = np.clip(data.count(b"\n", 0, 1 << 21), 20, _NUM_SAMPLE_ROWS)
     lines = map(bytes.decode, itertools.islice(io.BytesIO(data), count))
@@ -155,15 +197,16 @@ def _text_cells(data: bytes, header: bool | None) -> Cells:
         rows = np.intersect1d(rows, starts)
     for row in misfits:
         if row.text.replace(separator, "").strip():
-            raise ValueError(
-                f"line {rows[row.number - 1]} has {row.actual_columns} cells; "
-                f"most have {width}."
-            )
+            line = rows[row.number - 1]
+            problem = f"has {row.actual_columns} cells; most have {width}"
+            raise RowError(f"line {line} {problem}.", line)
     rows = np.delete(rows, [row.number - 1 for row in misfits])
     # Between commas, a number holds one only inside quotes.
     doubts = {";": ".,", "\t": ".,", ",": "," * has_quotes}.get(separator, ",")
     marks = "".join(mark for mark in doubts if mark.encode() in data)
-    return _named(table.columns, names, pd.Index(rows, name="line"), marks)
+    return _named(
+        table.columns, names, pd.Index(rows, name="line"), marks, skipped
+    )
 
 
 def _single_spaces(data: bytes) -> bytes:
@@ -194,7 +237,11 @@ def _records(
 
 
 def _sheet_cells(
-    path: Path, header: bool | None, decimal: str | None, sheet: str | None
+    path: Path,
+    header: int | None,
+    decimal: str | None,
+    sheet: str | None,
+    skip: Any,
 ) -> Cells:
     as_typed = {"header": None, "dtype": object, "na_filter": False}
     try:
@@ -206,12 +253,14 @@ def _sheet_cells(
     is_float = np.vectorize(lambda cell: isinstance(cell, float))(values)
     text = np.frompyfunc(str, 1, 1)(values)
     text[is_float] = [c.replace(".", decimal or ".") for c in text[is_float]]
+    skipped = _skipped(skip, len(text))
+    text[[row - 1 for row in skipped]] = ""
     sample = dict(enumerate(text[:_NUM_SAMPLE_ROWS].tolist(), 1))
     start, _, names = find_header(sample, header, "row")
     columns = [pa.chunked_array([column]) for column in text[start - 1 :].T]
     rows = pd.RangeIndex(start, len(text) + 1, name="row")
     # Stored fractions were just written with points, so that is the mark.
-    return _named(columns, names, rows, "" if is_float.any() else ",")
+    return _named(columns, names, rows, "" if is_float.any() else ",", skipped)
 
 
 def _named(
@@ -219,6 +268,7 @@ def _named(
     names: list[str] | None,
     rows: pd.Index,
     marks: str,
+    skipped: set[int],
 ) -> Cells:
     """Names text columns, and drops the empty margin of the table."""
     if names is None:
@@ -227,11 +277,12 @@ def _named(
         named = [(str(i), column) for i, column in enumerate(inner)]
     else:
         named = [
-            (unquote_name(name), column)
+            (name, column)
             for name, column in zip(names, columns, strict=True)
             if name or first_filled(column)
         ]
     cells = Cells(_unique(named), rows, marks)
+    cells.drop_rows(np.isin(rows, list(skipped)))
     cells.drop_rows(np.logical_and.accumulate(cells.blank_rows()[::-1])[::-1])
     return cells
 
@@ -240,8 +291,6 @@ def _parquet_cells(path: Path) -> Cells:
     stored = pa.dataset.dataset(path)
     refuse_many_values(stored.count_rows(), len(stored.schema))
     frame = pd.read_parquet(path)
-    if frame.columns.nlevels > 1:
-        raise ValueError("the columns have several levels of names; keep one.")
     names = [name or "" for name in frame.index.names]
     if any(names) or not frame.index.equals(pd.RangeIndex(len(frame))):
         frame = frame.reset_index(names=names, allow_duplicates=True)
@@ -251,7 +300,8 @@ def _parquet_cells(path: Path) -> Cells:
             values = pa.array(column)
         else:
             values = pa.array(as_text(column)).cast(pa.string())
-        columns.append((str(name), values))
+        is_pair = isinstance(name, tuple) and name[-1] != ""
+        columns.append((name if is_pair else str(np.ravel(name)[0]), values))
     return _stored(columns)
 
 
@@ -261,33 +311,52 @@ def _array_cells(array: np.ndarray, axes: str | None) -> Cells:
             "the array must hold real numbers on one to three axes. "
             f"Received: {array.dtype} {array.shape}"
         )
-    wanted = ["node", "time", "run"] if array.ndim == 3 else ["node", "time"]
     array = np.atleast_2d(array.T).T.astype("float64", copy=False)
     given = (axes or "time,node").replace(" ", "").split(",")
-    if sorted(given) != sorted(wanted):
+    third = [a for a in ("run", "feature") if a in given][: array.ndim - 2]
+    if (
+        sorted(given) != sorted(["time", "node", *third])
+        or len(given) != array.ndim
+    ):
+        examples = (
+            "time,node,feature or run,time,node"
+            if array.ndim == 3
+            else "time,node"
+        )
         raise ValueError(
             f"set `axes` to the meaning of the shape {array.shape}, such as "
-            f"{','.join(wanted[::-1])}."
+            f"{examples}."
         )
-    if array.ndim == 3:
+    if "run" in given:
         places = np.indices(array.shape, "int32").reshape(3, -1)
         columns = [*zip(given, places, strict=True), ("value", array.ravel())]
     else:
-        series = array.transpose([given.index(axis) for axis in wanted])
-        columns = [(str(i), column) for i, column in enumerate(series)]
+        array = array.transpose([*map(given.index, [*third, "node", "time"])])
+        names = (tuple(map(str, i)) for i in np.ndindex(array.shape[:-1]))
+        columns = [
+            (name if third else name[0], column)
+            for name, column in zip(
+                names, array.reshape(-1, array.shape[-1]), strict=True
+            )
+        ]
     return _stored([(name, pa.array(column)) for name, column in columns])
 
 
 def _stored(columns: list[tuple[str, Any]]) -> Cells:
-    table = pa.table(_unique(columns))
-    if not len(table):
+    named = {
+        n: pa.chunked_array(c if isinstance(c, pa.ChunkedArray) else [c])
+        for n, c in _unique(columns).items()
+    }
+    if not (count := max(map(len, named.values()), default=0)):
         raise ValueError("there are no rows of data.")
-    named = dict(zip(table.column_names, table.columns, strict=True))
-    return Cells(named, pd.RangeIndex(1, len(table) + 1, name="row"), ",")
+    return Cells(named, pd.RangeIndex(1, count + 1, name="row"), ",")
 
 
 def _unique(columns: list[tuple[str, Any]]) -> dict[str, Any]:
     for name, count in collections.Counter(n for n, _ in columns).items():
         if count > 1:
-            raise ValueError(f"two columns are named {name!r}; rename one.")
+            raise ValueError(
+                f"two columns are named {name!r}; rename one or, if more rows "
+                "hold names, set `header` (--header-rows) to their number."
+            )
     return dict(columns)

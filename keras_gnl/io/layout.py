@@ -1,22 +1,17 @@
-"""Finds a table's header, time column and decimal mark, or asks for them."""
+"""Finds a table's separator and header, or asks for them."""
 
 import itertools
 import re
 import statistics
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from keras_gnl.checks import check_choice
-from keras_gnl.io.cells import Cells, as_text, first_filled, refuse
-from keras_gnl.io.parsing import COMPACT_DATE, DATE, NUMBERS, parse_numbers
-
-_TIME_NAMES = {"time", "date", "datetime", "timestamp", "step", "timestep"}
-# These also name series, so they count only first and with ordered values.
-_COUNTER_NAMES = {"t", "index", "row", "period", "year", "month", "week", "day"}
-_UNNAMED = {"", "Unnamed: 0"}
+from keras_gnl.data.clocks import UNNAMED
+from keras_gnl.data.columns import DATE, as_text, refuse
+from keras_gnl.io.cells import Cells
+from keras_gnl.io.parsing import parse_numbers
+from keras_gnl.io.spreadsheets import unquote_name
 
 
 def find_separator(lines: list[str]) -> str:
@@ -35,13 +30,14 @@ def find_separator(lines: list[str]) -> str:
 
 
 def find_header(
-    sample: dict[int, list[str]], header: bool | None, unit: str
-) -> tuple[int, int, list[str] | None]:
+    sample: dict[int, list[str]], header: int | None, unit: str
+) -> tuple[int, int, list | None]:
     """Returns where the data starts, its width, and the columns' names.
 
     Args:
         sample: The file's first rows, by their numbers.
-        header: Whether the first row below any title holds names, if known.
+        header: How many rows below any title hold names, if known. `True`
+            leaves their number open.
         unit: What a message calls a row.
     """
     trimmed = {n: [cell.strip() for cell in row] for n, row in sample.items()}
@@ -50,8 +46,12 @@ def find_header(
         raise ValueError("there are no rows of data.")
     width = statistics.mode(len(row) for row in reversed(rows.values()))
     top = _skip_title(rows, width)
+    if header and header > 1:
+        top = next(
+            (n for n in rows if any(rows[n][1:]) and len(rows[n]) >= width), top
+        )
     titles = [n for n in rows if n < top and not rows[n][0].startswith("#")]
-    if header is not False:
+    if header in (None, 1):
         looks = _is_header(rows[top], [rows[n] for n in rows if n > top])
         if titles and (looks is False or not (looks or header)):
             raise ValueError(
@@ -69,10 +69,41 @@ def find_header(
         return top, width, None
     if any(rows[top][width:]):
         raise ValueError(f"{unit} {top} names more than the {width} columns.")
-    if top == max(rows):
+    lines = [n for n in rows if n >= top]
+    padded = [(rows[n] + [""] * width)[:width] for n in lines[:9]]
+    count = _count_levels(padded) if header is True else header
+    # pandas gives the index's name a row of its own below several levels.
+    if count > 1 and padded[count:] and _is_index_name(padded[count]):
+        for level in padded[:count]:
+            level[0] = ""
+        count += 1
+    if count >= len(lines):
         raise ValueError("there are no rows of data.")
-    names = (rows[top] + [""] * width)[:width]
-    return min(n for n in sample if n > top), width, names
+    # A merged cell names the columns up to the next.
+    for level, below in itertools.pairwise(padded[:count]):
+        for i in range(1, width):
+            level[i] = level[i] or (level[i - 1] if below[i] else "")
+    levels = (
+        tuple(map(unquote_name, filter(None, c)))
+        for c in zip(*padded[:count], strict=True)
+    )
+    names = [name if len(name) > 1 else "".join(name) for name in levels]
+    return min(n for n in sample if n > lines[count - 1]), width, names
+
+
+def _count_levels(rows: list[list[str]]) -> int:
+    """Counts the rows of names. A second may as well be a row of units."""
+    names = list(filter(None, rows[0]))
+    for count, row in enumerate(rows[1:], 1):
+        if _is_index_name(row):
+            return count
+        if any(re.match(r"\W*\d", cell) for cell in row):
+            return count if len(set(names)) < len(names) else 1
+    return 1
+
+
+def _is_index_name(row: list[str]) -> bool:
+    return len(row) > 1 and not any(row[1:]) and _num_words(row[:1]) == 1
 
 
 def _skip_title(rows: dict[int, list[str]], width: int) -> int:
@@ -91,10 +122,13 @@ def _skip_title(rows: dict[int, list[str]], width: int) -> int:
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
     """Tells names from data, or gives `None` if the row could be either."""
-    cells = list(itertools.compress(row, ~np.isnan(_rough_numbers(row))))
+    numbers = _rough_numbers(row)
+    cells = list(itertools.compress(row, ~np.isnan(numbers)))
     whole = [int(cell) for cell in cells if cell.isdecimal()]
-    num_words = _num_words(cells)
+    num_words = _num_words(row, numbers)
     has_data = len(whole) + num_words < len(cells)
+    if sum(bool(DATE.fullmatch(cell)) for cell in cells[-9:]) > 2:
+        return True  # The table is on its side.
     if num_words:
         return None if has_data else True
     if any(map(DATE.fullmatch, cells)):
@@ -114,101 +148,26 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool | None:
     return True if counts and (has_index or (values % 1 > 0).any()) else None
 
 
-def _num_words(cells: list[str]) -> int:
-    others = itertools.compress(cells, np.isinf(_rough_numbers(cells)))
+def _num_words(cells: list[str], numbers: np.ndarray | None = None) -> int:
+    numbers = _rough_numbers(cells) if numbers is None else numbers
+    others = itertools.compress(cells, np.isinf(numbers))
     return sum(not DATE.fullmatch(cell) for cell in others)
 
 
-def _rough_numbers(cells: list[str] | pd.Series) -> np.ndarray:
+def _rough_numbers(cells: list[str]) -> np.ndarray:
     """Reads cells before the decimal mark is known."""
     text = pa.array(cells, pa.string())
     numbers = parse_numbers(text, ".")
+    if not re.search("[.,]", "".join(cells)):
+        return numbers
     return np.where(np.isinf(numbers), parse_numbers(text, ","), numbers)
-
-
-def pop_times(cells: Cells, time: str | None) -> pd.Series | None:
-    """Takes the time column out, with the time of day if that is apart."""
-    name = _find_time(cells, time)
-    if name is None:
-        return None
-    drop_padding(cells, name)
-    times = cells.pop(name)
-    # As "Time" completes "Date", "Crash time" completes "Crash date".
-    clocks = ("time", "hour", name.lower().replace("date", "time"))
-    for other, column in cells.columns.items():
-        if other.lower() in clocks and ":" in first_filled(column):
-            days = as_text(times).str.removesuffix(" 00:00:00")
-            return (days + " " + as_text(cells.pop(other))).rename(name)
-    return times
 
 
 def drop_padding(cells: Cells, key: str) -> None:
     """Drops empty rows, and pandas' row numbers if `key` labels the rows."""
     cells.drop_rows(cells.blank_rows())
     first = next(iter(cells.columns))
-    if first != key and first in _UNNAMED:
+    if first != key and first in UNNAMED:
         numbers = as_text(cells.pop(first))
         advice = "is not a row number; name the column"
         refuse(numbers, ~numbers.str.isdecimal(), advice)
-
-
-def _find_time(cells: Cells, time: str | None) -> str | None:
-    """Prefers a column of dates, then a telling name, then a row counter."""
-    if time in cells.columns:
-        return time
-    if time == "none":
-        return None
-    if time is not None:
-        raise ValueError(
-            "`time` must be none or a column such as "
-            f"{list(cells.columns)[:5]}. Received: time={time!r}"
-        )
-    # The names in a long table can look like dates.
-    names = [n for n in cells.columns if n.lower() not in ("node", "run")]
-    dated = (n for n in names if _is_date(n, first_filled(cells.columns[n])))
-    named = (n for n in names if n.lower().replace("_", "") in _TIME_NAMES)
-    for name in itertools.chain(dated, named):
-        return name
-    first = next(iter(cells.columns))
-    if first.lower() in _COUNTER_NAMES or first in _UNNAMED:
-        steps = _rough_numbers(as_text(cells[first]))
-        steps = pd.Index(steps[np.isfinite(steps)])
-        ordered = steps.is_monotonic_increasing or steps.is_monotonic_decreasing
-        if ordered and (steps % 1 == 0).all():
-            return first
-    if first in _UNNAMED:
-        raise ValueError(
-            "the first column has no name and does not count the rows; name "
-            f"it, or set `time` to {first!r} if it holds the times."
-        )
-    return None
-
-
-def _is_date(name: str, cell: str) -> bool:
-    is_compact = "date" in name.lower() and COMPACT_DATE.fullmatch(cell)
-    return bool(is_compact or DATE.fullmatch(cell))
-
-
-def find_decimal(cells: Cells, decimal: str | None) -> str:
-    """Finds the decimal mark from the first number that settles it."""
-    if decimal is not None:
-        return check_choice("decimal", decimal, NUMBERS)
-    if not cells.marks:
-        return "."
-    unsure = []
-    texts = cells.select(
-        name for name, c in cells.columns.items() if c.type == pa.string()
-    )
-    for start, text in texts.pieces():
-        places = pc.indices_nonzero(pc.match_substring_regex(text, "[.,]"))
-        text = pc.utf8_trim_whitespace(text.take(places))
-        point, comma, doubt = (
-            np.asarray(pc.match_substring_regex(text, pattern))
-            for pattern in (NUMBERS["."], NUMBERS[","], f"[{cells.marks}]")
-        )
-        for place in np.flatnonzero(point != comma)[:1]:
-            return "." if point[place] else ","
-        unsure.extend(start + places.to_numpy()[point & doubt][:1])
-    for place in unsure:
-        texts.refuse(int(place), "could be thousands; set `decimal` to . or ,")
-    return "."

@@ -12,30 +12,46 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from keras_gnl.data.limits import MAX_VALUES, refuse_many_values
-from keras_gnl.data.tables import list_names
-from keras_gnl.io.cells import Cells, as_text, refuse
-from keras_gnl.io.formats import read_cells
-from keras_gnl.io.layout import drop_padding, find_decimal, pop_times
+from keras_gnl.data.columns import (
+    Columns,
+    Names,
+    RowError,
+    as_text,
+    list_names,
+    listed,
+    refuse,
+)
+from keras_gnl.data.layout import Layout, arrange, tidy
+from keras_gnl.data.limits import MAX_VALUES
+from keras_gnl.io.cells import Cells
+from keras_gnl.io.formats import read_cells, unused_options
+from keras_gnl.io.layout import drop_padding
 from keras_gnl.io.parsing import (
-    NOT_A_NUMBER,
+    FileColumns,
+    find_decimal,
     parse_numbers,
     to_names,
     to_numbers,
-    to_times,
 )
 
+_GEPHI = {"type", "id", "label", "timeset"}
 _GRAPH = (
-    "a graph has the columns source, target and, optionally, weight, or the "
-    "same names in its header and first column"
+    "a graph is a matrix with the same names in its header and first column, "
+    "or a list; set `columns` to its source, target and any weight"
 )
 
 
 def read_table(
     path: str | os.PathLike[str],
     *,
-    time: str | None = None,
-    header: bool | None = None,
+    time: Names = None,
+    nodes: Names = None,
+    values: Names = None,
+    runs: Names = None,
+    drop: Names = None,
+    keep: Names = None,
+    header: bool | int | None = None,
+    skip: str | int | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
     missing: str | None = None,
@@ -45,81 +61,74 @@ def read_table(
 ) -> pd.DataFrame:
     """Reads series from a text, Parquet, Excel or NumPy file.
 
-    Options left at `None` are worked out from the file.
+    Options left at `None` are worked out from the file. Several columns are
+    named in a list, or with commas between. Calendar parts, row counters,
+    identifiers and text are left out, with a warning.
 
     Args:
         path: The file. Text may be compressed.
-        time: Name of the time column, or `"none"` if there is none.
-        header: Whether the first row below any title holds names.
+        time: The column or columns of the time, or `"none"` if there is none.
+        nodes: The column or columns that name the series of a long table.
+        values: The columns that hold the series, or an array's features.
+        runs: The column that names separate recordings.
+        drop: Columns to leave out.
+        keep: Columns that are series whatever they look like, or `"all"`.
+        header: Whether names stand below any title, or in how many rows.
+        skip: Lines to pass over, as in `"2,100-"`; `-3` is the last three.
         date_format: A `strptime` format such as `"%d/%m/%Y"`, `"excel"` for
-            serial days, or `"unix"` or `"unix_ms"` for time since 1970.
+            serial days, `"unix"` or `"unix_ms"` for time since 1970, or
+            `"none"` for numbers that only look like dates.
         decimal: The decimal mark, `"."` or `","`.
         missing: More words or numbers that mean missing, as in `"-999|off"`.
         encoding: Encoding of a text file.
         sheet: Name of the Excel sheet, or of the array or file in an archive.
-        axes: What the axes of an array are, as in `"run,time,node"`. Two are
-            `"time,node"` by default.
+        axes: What the axes of an array are: `"time,node"` by default, and
+            a third is `run` or `feature`.
 
     Returns:
         For a wide file, a float64 frame of shape `(time, nodes)`, oldest row
         first, indexed by dates, step numbers or position. For a long file
         or an array of runs, the columns `time, node, value[, run]` in file
-        order. Missing values are NaN. Repeated times are kept.
+        order. Missing values are NaN. A few repeated times are kept.
 
     Raises:
-        ValueError: If the file is malformed or can be read in two ways.
+        ValueError: If the file is malformed or can be read in two ways, or
+            an option does not apply to it.
 
     Example:
         >>> _ = Path("wind.csv").write_text("date;a\\n31.01.2024;1,5\\n")
         >>> read_table("wind.csv")["a"].tolist()
         [1.5]
     """
-    with errors_naming(path):
-        cells = read_cells(Path(path), header, decimal, encoding, sheet, axes)
-        given = list(cells.columns)
-        times = pop_times(cells, time)
-        if not cells.columns:
-            raise ValueError("there is no series beside the time column.")
-        spelt = {name.lower(): name for name in cells.columns}
-        labels = {}
-        if {"node", "value"} <= set(spelt):
-            labels = {
-                key: to_names(cells.pop(spelt[key]))
-                for key in ("node", "run")
-                if key in spelt
-            }
-            if times is None or len(cells.columns) > 1:
-                raise ValueError(
-                    "a long table has the columns time, node, value and, "
-                    f"optionally, run. Received: {given}"
-                )
-        decimal = find_decimal(cells, decimal)
-        if times is None:
-            return to_numbers(cells, decimal, missing).reset_index(drop=True)
-        index = to_times(times, date_format, decimal).rename(times.name or None)
-        advice = NOT_A_NUMBER
-        if not (labels or index.is_unique):
-            advice += ", or name the columns of a long table node and value"
-        table = to_numbers(cells, decimal, missing, advice)
-        if labels:
-            return _long_table(index, table.to_numpy()[:, 0], **labels)
-        table.index = index
-        is_sorted = index.is_monotonic_increasing
-        return table if is_sorted else table.sort_index(kind="stable")
+    with errors_naming(path, "skip" not in unused_options(Path(path))):
+        cells = read_cells(
+            Path(path), decimal, encoding, sheet, header, skip, axes
+        )
+        if "feature" in (axes or ""):
+            cells, values = _features(cells, values), None
+        layout = Layout(time, nodes, values, runs, drop, keep, date_format)
+        table = arrange(FileColumns(cells, decimal, missing), layout)
+        return tidy(table, layout)
 
 
-def _long_table(
-    time: pd.Index, value: np.ndarray, node: pd.Index, **run: pd.Index
-) -> pd.DataFrame:
-    table = pd.DataFrame({"time": time, "node": node, "value": value, **run})
-    num_rows = table.groupby(["time", *run]).ngroups
-    refuse_many_values(num_rows, table["node"].nunique())
-    return table
+def _features(cells: Cells, values: Names) -> Cells:
+    """Chooses among an array's columns, which are `(feature, node)`."""
+    features = list(dict.fromkeys(name[0] for name in cells.columns))
+    chosen = listed(values) or features[: len(features) == 1]
+    if not chosen or not set(chosen := [*map(str, chosen)]) <= set(features):
+        raise ValueError(f"set `values` to some of its features, {features}.")
+    cells.columns = {
+        name if len(chosen) > 1 else name[1]: column
+        for name, column in cells.columns.items()
+        if name[0] in chosen
+    }
+    return cells
 
 
 def read_adjacency(
     path: str | os.PathLike[str],
     *,
+    columns: Names = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
@@ -129,6 +138,8 @@ def read_adjacency(
     Args:
         path: A file with the columns `source, target[, weight]`, or a matrix
             with sources in its first column and targets in its header.
+        columns: The list's source, target and any weight, if they have other
+            names, as in `"from,to,flow"`. A larger weight is a stronger link.
         decimal: The decimal mark, `"."` or `","`.
         encoding: Encoding of a text file.
         sheet: Name of the Excel sheet.
@@ -146,7 +157,9 @@ def read_adjacency(
         >>> read_adjacency("edges.csv").loc["a"].tolist()
         [0.0, 1.0]
     """
-    links = read_links(path, decimal=decimal, encoding=encoding, sheet=sheet)
+    links = read_links(
+        path, columns=columns, decimal=decimal, encoding=encoding, sheet=sheet
+    )
     if links.index.name == "source":
         return links
     codes, nodes = pd.factorize(pd.concat([links["source"], links["target"]]))
@@ -165,6 +178,7 @@ def read_adjacency(
 def read_links(
     path: str | os.PathLike[str],
     *,
+    columns: Names = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
@@ -181,22 +195,45 @@ def read_links(
         ['007', 'b']
     """
     with errors_naming(path):
-        cells = read_cells(Path(path), True, decimal, encoding, sheet)
-        spelt = {name.lower(): name for name in cells.columns}
-        if not {"source", "target"} <= set(spelt):
+        cells = read_cells(Path(path), decimal, encoding, sheet)
+        spelt = {str(name).lower(): name for name in cells.columns}
+        named = Columns(cells).select("columns", columns)
+        for pair in () if named else (("source", "target"), ("from", "to")):
+            if spelt.keys() >= set(pair):
+                named = [spelt[n] for n in (*pair, "weight") if n in spelt]
+        if not named:
             return _matrix(cells, decimal)
-        drop_padding(cells, spelt["source"])
-        ends = {end: cells.pop(spelt[end]) for end in ("source", "target")}
-        if others := [n for n in cells.columns if n != spelt.get("weight")]:
-            raise ValueError(f"{_GRAPH}. Received also: {list_names(others)}")
-        both = pd.concat(map(as_text, ends.values()))
+        drop_padding(cells, named[0])
+        # Gephi's other columns hold no weight. A cost may be the opposite.
+        others = [
+            n
+            for n in cells.columns
+            if n not in named and n.lower() not in _GEPHI
+        ]
+        if len(named) not in (2, 3) or (
+            others and len(named) < 3 and not columns
+        ):
+            raise ValueError(
+                f"{_GRAPH}, as in {','.join(named[:2])!r}. A larger weight "
+                f"must be a stronger link. Received also: {list_names(others)}"
+            )
+        both = pd.concat(as_text(cells[end]) for end in named[:2])
         names = to_names(both.rename("source or target"))
         half = len(cells.rows)
         links = pd.DataFrame({"source": names[:half], "target": names[half:]})
         advice = "repeats a link; merge the rows"
-        refuse(ends["source"], links.duplicated(), advice)
-        weights = _weights(cells, decimal).to_numpy()
-        return links.assign(weight=weights if weights.size else 1.0)
+        refuse(cells[named[0]], links.duplicated(), advice)
+        weights = _weights(cells.select(named[2:]), decimal).to_numpy()
+        links["weight"] = weights if weights.size else 1.0
+        if "type" not in spelt:
+            return links
+        mutual = as_text(cells[spelt["type"]]).str.lower().eq("undirected")
+        back = links[mutual.array].set_axis(
+            ["target", "source", "weight"], axis=1
+        )
+        return pd.concat([links, back]).drop_duplicates(
+            ["source", "target"], ignore_index=True
+        )
 
 
 def _matrix(cells: Cells, decimal: str | None) -> pd.DataFrame:
@@ -243,7 +280,7 @@ def read_static(
         'ramp'
     """
     with errors_naming(path):
-        cells = read_cells(Path(path), True, decimal, encoding, sheet)
+        cells = read_cells(Path(path), decimal, encoding, sheet)
         names = list(cells.columns)
         key = next((name for name in names if name.lower() == "node"), names[0])
         drop_padding(cells, key)
@@ -264,7 +301,9 @@ def read_static(
 
 
 @contextlib.contextmanager
-def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def errors_naming(
+    path: str | os.PathLike[str], can_skip: bool = False
+) -> Iterator[None]:
     """Turns what libraries raise for a damaged file into a `ValueError`."""
     packed = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
     try:
@@ -272,4 +311,10 @@ def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except (ValueError, OSError, pa.ArrowException, *packed) as error:
-        raise ValueError(f"{path}: {error}") from error
+        advice = ""
+        if can_skip and isinstance(error, RowError):
+            advice = (
+                f" If it holds no data, set `skip` to {error.row}, or to "
+                f"{error.row}- if the table ends there."
+            )
+        raise ValueError(f"{path}: {error}{advice}") from error

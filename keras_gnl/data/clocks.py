@@ -1,0 +1,307 @@
+"""Tells the columns that place or count the rows from those that are series.
+
+A name alone is seldom enough: the values must behave as the name says.
+"""
+
+import calendar
+import itertools
+import re
+from collections.abc import Hashable, Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data.columns import (
+    DATE,
+    Columns,
+    as_text,
+    distinct,
+    refuse,
+    warn_left_out,
+)
+from keras_gnl.data.dates import COMPACT_DATE, to_times
+
+MIN_ROWS = 10
+"""Fewer rows can look like a count by chance."""
+
+UNNAMED = ("", "Unnamed: 0")
+
+_ROLES = {
+    "time": "time|date|datetime|timestamp|timestep",
+    "year": "year|yr|yy|yyyy",
+    "quarter": "quarter|qtr",
+    "month": "month|mo|mon|mnth|mm",
+    "week": "(iso|epi)?week(ofyear)?",
+    "dayofyear": "dayofyear|doy",
+    "day": "day(ofmonth)?|dy|dd",
+    "hour": "hour(ending|ofday)?|hr|hh|he",
+    "minute": "minute|min",
+    "second": "second|sec",
+    "weekday": "weekday|dayofweek|dow",
+    "clock": "|unnamed0|t|ts|ds|index|row|step|tick|year(week|month)|yyyy.*"
+    "|(time|date|unix|epoch|elapsed).*|.*(time|timestamp|date|period)"
+    "|(second|minute|hour|day)s",
+    "id": "id|no|nr",
+}
+_ROLE = re.compile("|".join(f"(?P<{r}>{p})" for r, p in _ROLES.items()))
+_PARTS = {
+    "year": (1000, 2999, [None]),
+    "month": (1, 12, ["year"]),
+    "quarter": (1, 4, ["year"]),
+    "dayofyear": (1, 366, ["year"]),
+    "week": (1, 53, ["year"]),
+    "day": (1, 31, ["month"]),
+    "weekday": (0, 7, []),
+    "hour": (0, 24, ["date", "day", "dayofyear"]),
+    "minute": (0, 59, ["hour"]),
+    "second": (0, 59, ["minute"]),
+}
+"""Each part of a time: its range, and the parts that it can refine."""
+_DAY = np.timedelta64(1, "D")
+_SPAN = r"^(\d\d?:\d\d) ?- ?\d\d?:\d\d$"
+_PART_WORDS = {f"q{n}": n for n in range(1, 5)} | {
+    name.lower(): n
+    for names in (calendar.month_abbr, calendar.month_name)
+    for n, name in enumerate(names)
+    if n
+}
+
+
+def role_of(name: Hashable) -> str | None:
+    """Returns what a name suggests: a key of `_ROLES`, or `None`."""
+    # Of many thousand names, most are like `v12`.
+    if not isinstance(name, str) or name[-1:].isdigit() and name not in UNNAMED:
+        return None
+    if match := _ROLE.fullmatch(re.sub(r"[\W_]", "", name).lower() or name):
+        return match.lastgroup
+    return "id" if re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$|^#$", name) else None
+
+
+def find_times(
+    columns: Columns, free: list, named: list, date_format: str | None
+) -> tuple[pd.Index | None, list, bool]:
+    """Returns the rows' times, their columns, and if those are beyond doubt.
+
+    Prefers the `named` columns, then dates or a telling name, then calendar
+    parts, then a clock. Columns that are `free` may refine a date.
+    """
+    roles = {name: role for name in free if (role := role_of(name))}
+    if named or "year" in roles.values():
+        columns.drop_blank_rows()
+    if len(named) > 1:
+        text = [as_text(columns[name]) for name in named]
+        roles = {
+            n: roles[n] if roles.get(n) in _PARTS else "hour" for n in named
+        }
+        if date_format:
+            joined = text[0].str.cat(text[1:], sep=" ")
+            return to_times(joined, date_format, columns.parse), named, True
+    name = next(itertools.chain(named, _dated(columns, free, roles)), None)
+    if name is None or roles.get(name) == "year":
+        parts, used = _parts(columns, roles, {})
+        if len(used) >= max(2, len(named)) and date_format in (None, "none"):
+            return _add_up(parts).rename("time"), used, True
+    is_sure = name is not None
+    if not is_sure:
+        clocks = (n for n in roles if _is_clock(columns, n, roles[n]))
+        name = max(clocks, key=lambda n: columns[n].nunique(), default=None)
+    if name is None:
+        return None, [], False
+    columns.drop_blank_rows()
+    column, used = columns[name], [name]
+    for other in roles:
+        # As "Time" completes "Date", "Crash time" completes "Crash date".
+        twin = str(other).lower() == str(name).lower().replace("date", "time")
+        if other not in used and (twin or roles[other] in ("time", "hour")):
+            clock = as_text(columns[other]).str.replace(
+                _SPAN, r"\1", regex=True
+            )
+            if clock.str.match(r"\d\d?(:|\.\d\d\.)\d\d").any():
+                days = as_text(column).str.removesuffix(" 00:00:00")
+                column, used = (days + " " + clock).rename(name), [name, other]
+                break
+    times = to_times(column, date_format, columns.parse)
+    if "hour" in roles.values() and getattr(times, "is_normalized", False):
+        parts, finer = _parts(columns, roles, {"date": times})
+        times, used = _add_up(parts), used + finer
+    if not set(named) <= set(used):
+        raise ValueError(
+            "Set `date_format` to how the columns of `time` read side by "
+            "side, as in '%Y %m %d'."
+        )
+    return times.rename(name or None), used, is_sure
+
+
+def _dated(columns: Columns, free: list, roles: dict) -> Iterator[Hashable]:
+    for name, cell in columns.first_cells():
+        is_compact = "date" in str(name).lower() and COMPACT_DATE.match(cell)
+        if (is_compact or DATE.fullmatch(cell)) and name in free:
+            yield name
+    yield from (name for name in roles if roles[name] == "time")
+
+
+def _parts(columns: Columns, roles: dict, parts: dict) -> tuple[dict, list]:
+    """Adds ever finer parts of a time, and returns their columns too."""
+    used = []
+    for (role, (low, high, coarser)), name in itertools.product(
+        _PARTS.items(), roles
+    ):
+        if roles[name] != role or next(reversed(parts), None) not in coarser:
+            continue
+        codes, cells = distinct(columns[name])
+        words = as_text(cells).str.lower().map(_PART_WORDS).to_numpy("float64")
+        part = np.where(np.isnan(words), columns.parse(cells), words)[codes]
+        fits = (low <= part) & (part <= high) & (part == part.round())
+        is_needed = not parts or pd.DataFrame(parts).duplicated().any()
+        if fits.mean() > 0.8 and (is_needed or _usual_step(part)):
+            refuse(columns[name], ~fits, f"is no {role}; correct it")
+            parts[role] = part.astype(int)
+            used.append(name)
+    return parts, used
+
+
+def _add_up(parts: dict) -> pd.DatetimeIndex:
+    """Returns the time at which the parts' span starts. Weeks are ISO's."""
+    if (days := parts.get("date")) is None:
+        month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
+        months = 12 * (parts["year"] - 1970) + month - 1
+        days = months.astype("M8[M]").astype("M8[D]")
+        days += _DAY * (parts.get("day", parts.get("dayofyear", 1)) - 1)
+    if "week" in parts:
+        monday = np.busday_offset(
+            days + 3 * _DAY, 0, "backward", weekmask="Mon"
+        )
+        days = monday + 7 * _DAY * (parts["week"] - 1)
+    minutes = 60 * parts.get("hour", 0) + parts.get("minute", 0)
+    seconds = np.asarray(60 * minutes + parts.get("second", 0), "m8[s]")
+    return (pd.DatetimeIndex(days) + seconds).as_unit("us")
+
+
+def _usual_step(values: np.ndarray, share: float = 0.6) -> float:
+    """Returns the step that this share of the changes take, or else 0."""
+    steps = np.diff(values[np.isfinite(values)])
+    if not (steps := steps[steps != 0]).size:
+        return 0
+    step = np.sort(steps)[(len(steps) - 1) // 2]
+    return step if (abs(steps / step - 1) < 1e-3).mean() >= share else 0
+
+
+def _is_clock(columns: Columns, name: Hashable, role: str) -> bool:
+    """Tells whether numbers whose name may be a series' are times."""
+    numbers = columns.parse(columns[name])
+    index = pd.Index(values := numbers[np.isfinite(numbers)])
+    if role == "id" or index.empty or index.nunique() < min(2, len(index)):
+        return False
+    is_whole, is_even = (values % 1 == 0).all(), _usual_step(np.unique(values))
+    if role == "year" and is_whole and 1000 < index.min() < index.max() < 3000:
+        return True
+    if index.is_monotonic_increasing or index.is_monotonic_decreasing:
+        is_first = name == columns.names[0]
+        if is_whole:
+            return bool(is_first or is_even or len(index) < 2 or index[0] > 1e9)
+        is_named = is_first and "time" in str(name).lower()
+        return bool(is_even or is_named) and len(index) >= MIN_ROWS
+    # An hour or a month starts again, so it can't put the rows in order.
+    if role != "clock" and not repeats(index):
+        return False
+    is_shuffled = index.is_unique and is_even
+    return bool(_usual_step(values) or is_shuffled) and len(index) >= MIN_ROWS
+
+
+def repeats(times: pd.Index) -> bool:
+    """Tells whether so many times repeat that the table can't be wide."""
+    return not times.is_unique and times.nunique() <= 0.6 * len(times)
+
+
+def find_counters(table: pd.DataFrame, kept: set) -> list[Hashable]:
+    """Returns the calendar parts, row counters and identifiers among numbers.
+
+    Raises:
+        ValueError: If the rows have no times, and one that is not `kept`
+            contradicts their order.
+    """
+    is_timed = table.index.name or isinstance(table.index, pd.DatetimeIndex)
+    steps = np.diff(
+        table.iloc[:MIN_ROWS].to_numpy("float64", na_value=np.nan), axis=0
+    )
+    is_even = (abs(np.diff(steps, axis=0)) < 1e-3 * abs(steps[1:])).sum(axis=0)
+    # Without times, one of the first columns may well stand in for them.
+    is_suspect = is_even >= MIN_ROWS / 2
+    is_suspect[:2] |= not is_timed
+    found = []
+    for place, name in enumerate(table.columns.tolist()):
+        if not (role_of(name) or is_suspect[place] and isinstance(name, str)):
+            continue
+        values = table[name].to_numpy("float64", na_value=np.nan)
+        way = _direction(
+            name, values[~np.isnan(values)], not place, not is_timed
+        )
+        if way < 0 and not (is_timed or name in kept):
+            raise ValueError(
+                f"The column {name!r} counts or names the rows, but they are "
+                "not in its order. Set `time` to the column that orders them. "
+                "If the oldest is first, `drop` this one, or `keep` it."
+            )
+        if way:
+            found.append(name)
+    return found
+
+
+def _direction(
+    name: str, values: np.ndarray, is_first: bool, is_untimed: bool
+) -> float:
+    """Gives 0 for a series, and less for a counter that does not count up."""
+    role, steps = role_of(name), np.diff(values)
+    is_whole, is_long = (
+        len(values) and (values % 1 == 0).all(),
+        len(values) >= MIN_ROWS,
+    )
+    if is_whole and role in _PARTS and values.max() <= _PARTS[role][1]:
+        values = np.unwrap(values, period=_PARTS[role][1])
+    step = is_long and _usual_step(values)
+    if is_whole and role not in (None, "clock") and not steps.any():
+        return 1
+    if role == "id" or name in UNNAMED:
+        # NO is also a gas, and ID a state.
+        is_sure = name.lower() != "no" and name != "ID"
+        is_key = is_sure or step or is_first and pd.Index(values).is_unique
+        return (
+            0 if not (is_whole and is_key) else 1 if (steps > 0).all() else -1
+        )
+    if role:
+        return step if role in _PARTS or len(set(values)) > 2 else 0
+    # Under any other name, only a count by ones or a clock is evident.
+    is_unix = is_whole and any(
+        1e9 < values[0] / unit < 2e9 for unit in (1, 1e3)
+    )
+    if is_long and abs(np.sign(steps).sum()) == len(steps):
+        if is_first and is_untimed and is_unix:
+            return steps[0]
+        return step * (abs(step) == 1 or is_unix or is_first and is_untimed)
+    is_regular = abs(step) == 1 and _usual_step(np.flatnonzero(steps), 0.9)
+    return _usual_step(values, 0.9) if is_regular else 0
+
+
+def without_counters(table: pd.DataFrame, keep: Iterable = ()) -> pd.DataFrame:
+    """Leaves out calendar parts, row counters and identifiers, with a warning.
+
+    Those in `keep` stay, and `attrs["keep"]` tells later calls so.
+    """
+    kept = {*keep, *table.attrs.get("keep", [])}
+    found = find_counters(table, kept)
+    counters = [name for name in found if name not in kept]
+    if 0 < len(counters) < table.shape[1]:
+        warn_left_out(
+            [name for name in counters if name not in UNNAMED],
+            "a count of time or rows is not a series, unless `read_table` or "
+            "`as_table` is told to `keep` it",
+        )
+        table = table.drop(columns=counters)
+    if "" in table and "" not in kept:
+        raise ValueError(
+            "The first column has no name and does not count the rows. Name "
+            "it, or set `time` to '' if it holds the times."
+        )
+    if noted := [n for n in kept if (role_of(n) or n in found) and n in table]:
+        table.attrs["keep"] = noted
+    return table

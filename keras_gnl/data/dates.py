@@ -1,0 +1,181 @@
+"""Reads a column of text or numbers as times."""
+
+import contextlib
+import datetime
+import itertools
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from keras_gnl.data.columns import DATE, as_text, distinct, refuse
+
+COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
+_COMPACT_WEEK = re.compile(r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])")
+_RESPELLINGS = {
+    # A span counts from its start. In `date - clock`, there is no span.
+    r"^(.*:.*?|[^:]{6,}?(?=[^:]*$))( [-–] | to |/(?=\d{4}-))\d.*": r"\1",
+    r" (\d\d?)\.(\d\d)\.(\d\d)$": r" \1:\2:\3",
+}
+_PERIODS = {
+    r" ?(UTC|GMT)$": "Z",
+    r"^(Q[1-4])[- ](\d{4})$": r"\2\1",
+    r"[- ]?[Qq]([1-4])$": lambda quarter: f"-{3 * int(quarter[1]) - 2:02}",
+    r"^(\d{4})[- ]?[Mm](\d\d?)$": r"\1-\2",
+    r"^(\d{4})[- ]?[Ww](\d\d?)$": r"\1-W\2",
+}
+_DAYS = [
+    *(
+        mark.join(f"%{field}" for field in order)
+        for order in ("dmY", "mdY", "Ymd", "dmy", "mdy", "ymd", "Ym", "mY")
+        for mark in "/.-"
+    ),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%B %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+]
+_CLOCKS = [
+    "",
+    " %H:%M",
+    " %H:%M:%S",
+    " %H:%M:%S.%f",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+]
+_EPOCHS = {
+    "excel": ("D", "1899-12-30", 1e5),
+    "unix": ("s", "unix", 9e9),
+    "unix_ms": ("ms", "unix", 9e12),
+}
+"""Each count's unit and origin, and a bound far in the future."""
+
+
+def to_times(
+    column: pd.Series,
+    date_format: str | None,
+    parse: Callable[[pd.Series], np.ndarray],
+) -> pd.Index:
+    """Returns dates, or numbers where they are not known to be dates.
+
+    Args:
+        column: Times, text or numbers.
+        date_format: As for `read_table`.
+        parse: Reads cells as numbers.
+    """
+    advice = "is not a time; correct it, or set `date_format` or `time`"
+    refuse(column, column.isna(), advice)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return pd.PeriodIndex(column).to_timestamp()
+    if column.dtype.kind == "M":
+        if date_format not in (None, "none"):
+            raise ValueError("`date_format` does not apply to stored times.")
+        return pd.DatetimeIndex(column)
+    name, first = str(column.name).lower(), str(column.iloc[0]).strip()
+    is_compact = "step" not in name and _COMPACT_WEEK.fullmatch(first[:6])
+    is_plain = not (date_format or is_compact or name == "date")
+    if column.dtype.kind in "iuf" and (is_plain or date_format == "none"):
+        return pd.Index(column)
+    codes, cells = distinct(column)
+    text = as_text(cells)
+    if is_compact and not date_format:
+        date_format = _compact_format(text, "week" in name)
+    is_date = date_format or name == "date" or DATE.fullmatch(first)
+    if date_format == "none" and DATE.fullmatch(first):
+        date_format = None
+    if is_date and date_format not in (*_EPOCHS, "none"):
+        return pd.Index(_to_dates(text, date_format))[codes]
+    numbers = parse(cells)
+    refuse(text, ~np.isfinite(numbers), advice)
+    if date_format in _EPOCHS:
+        unit, origin, bound = _EPOCHS[date_format]
+        refuse(text, abs(numbers) > bound, advice)
+        dates = pd.to_datetime(numbers, unit=unit, origin=origin)
+        # Serial days written with few decimals miss the second slightly.
+        return dates.round("s" if unit == "D" else "us")[codes]
+    if text.str.fullmatch(r"-?\d{1,19}").all():
+        return pd.Index([int(step) for step in text.tolist()])[codes]
+    return pd.Index(numbers)[codes]
+
+
+def _compact_format(text: pd.Series, is_week: bool) -> str | None:
+    """Tells days, months or weeks that are written as one number."""
+    if len(text.iloc[0]) == 8 and all(map(COMPACT_DATE.fullmatch, text)):
+        return "%Y%m%d"
+    if not is_week and all(map(COMPACT_DATE.fullmatch, text)):
+        return "%Y%m"
+    return "%G%V" if all(map(_COMPACT_WEEK.fullmatch, text)) else None
+
+
+def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
+    """Parses dates in the one spelling that fits the whole column."""
+    for old, new in (_RESPELLINGS | ({} if date_format else _PERIODS)).items():
+        if re.search(old, text.iloc[0]):
+            text = text.astype(object).str.replace(old, new, regex=True)
+            text = as_text(text)
+    cells = pa.array(text)
+    if (
+        is_late := np.asarray(pc.match_substring_regex(cells, "[ T]24:00"))
+    ).any():
+        text = text.str.replace("([ T])24:00", r"\g<1>00:00", regex=True)
+    zone = r":\d\d[.\d]* ?(?P<zone>Z|[-+][\d:]+)$"
+    zones = pc.struct_field(pc.extract_regex(cells, zone), "zone")
+    if zones.null_count < len(zones):
+        advice = "has no UTC offset, unlike other times"
+        refuse(text, np.asarray(zones.is_null()), advice)
+    utc = len(zones.unique()) > 1
+    examples = text.iloc[[0, np.argmax(pc.utf8_length(cells))]]
+    readings = {
+        form: _parse_dates(text, form, utc)
+        for form in _formats_of(set(examples), date_format)
+    }
+    best = max(readings, key=lambda form: readings[form].count())
+    dates = readings[best]
+    advice = "does not fit the date format; correct it, or set `date_format`"
+    advice += " (a strptime format, excel, unix or none)"
+    if "%V" in best:
+        advice = "is not an ISO week; to take rows as they come, `drop` it"
+    refuse(text, dates.isna(), advice)
+    for form, other in readings.items():
+        if form != best and other.notna().all():
+            advice = f"is ambiguous; set `date_format` to {best!r} or {form!r}"
+            refuse(text, other != dates, advice)
+    if "%y" in best:
+        future = dates.dt.year > datetime.date.today().year + 1
+        refuse(text, future, "has an unclear century; write the year in full")
+    return dates + pd.to_timedelta(1 * is_late, "D") if is_late.any() else dates
+
+
+def _parse_dates(text: pd.Series, form: str, utc: bool) -> pd.Series:
+    # Spreadsheets leave out the time of day at midnight.
+    if clock := re.search(" %[HI]:.*", form):
+        midnight = datetime.time().strftime(clock[0])
+        text = text.where(text.str.contains(":"), text + midnight)
+    # A week counts from its first day: Sunday for %U, and otherwise Monday.
+    if re.search("%[UVW]", form) and not re.search("%[aAuw]", form):
+        text, form = text + (" 0" if "%U" in form else " 1"), form + " %w"
+    try:
+        dates = pd.to_datetime(text, format=form, errors="coerce", utc=utc)
+    except re.error as error:
+        raise ValueError(f"`date_format` repeats a field: {form!r}") from error
+    # pandas would read the words "now" and "today" as dates.
+    is_word = text.isin(["now", "today"])
+    return dates.mask(is_word) if is_word.any() else dates
+
+
+def _formats_of(dates: set[str], given: str | None) -> list[str]:
+    """Returns the formats that fit one of `dates`; `given` may lack a clock."""
+    days, formats = _DAYS, set()
+    if given:
+        start = re.sub(r"^(%.)(.*?)( [-–] | to |/)\1\2$", r"\1\2", given)
+        days = [start.replace("%H.%M.%S", "%H:%M:%S")]
+    for date in dates:
+        if not given and re.match(r"\d{4}-(\d\d|W)|\d{8}\b", date):
+            formats.add("%G-W%V" if "W" in date else "ISO8601")
+            continue
+        for day, clock in itertools.product(days, _CLOCKS):
+            with contextlib.suppress(ValueError, re.error):
+                datetime.datetime.strptime(date, day + clock)
+                formats.add(day + clock)
+    return sorted(formats) or (days if given else ["%Y-%m-%d"])

@@ -1,0 +1,232 @@
+"""Works out a table's layout: wide, long or on its side."""
+
+import itertools
+import re
+import warnings
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_gnl.data import clocks
+from keras_gnl.data.columns import (
+    DATE,
+    Columns,
+    Names,
+    as_text,
+    distinct,
+    list_names,
+    listed,
+    warn_left_out,
+)
+from keras_gnl.data.dates import to_times
+from keras_gnl.data.limits import refuse_many_values
+
+NODE_NAMES = ("node", "unique_id", "item_id")
+VALUE_NAMES = ("value", "y", "target")
+"""Ours, Nixtla's and AutoGluon's."""
+
+_YEAR = re.compile(r"(18|19|20)\d\d\b")
+
+
+class Layout(NamedTuple):
+    """What the user says of a table's columns. See `read_table`."""
+
+    time: Names = None
+    nodes: Names = None
+    values: Names = None
+    runs: Names = None
+    drop: Names = None
+    keep: Names = None
+    date_format: str | None = None
+
+
+def arrange(columns: Columns, layout: Layout) -> pd.DataFrame:
+    """Returns a wide table, or `time, node, value[, run]`."""
+    time, node, value, run, drop = map(
+        columns.select, Layout._fields, layout[:5]
+    )
+    taken = {*node, *value, *run, *drop}
+    free = [name for name in columns.names if name not in taken]
+    spelt = {str(name).lower(): name for name in free}
+    # In our own long layout, the names to keep are nodes and not columns.
+    kept = set(() if {"node", "value"} <= set(spelt) else listed(layout.keep))
+
+    def known(*names: str) -> list:
+        return [spelt[n] for n in names if n in spelt and n not in kept][:1]
+
+    times, used, is_sure = None, [], False
+    if layout.time != "none":
+        time = time or (known("ds") if known(*NODE_NAMES) else [])
+        # The names in a long table can look like dates.
+        taken = {*kept, *known(*NODE_NAMES), *known("run")}
+        times, used, is_sure = clocks.find_times(
+            columns,
+            [n for n in free if n not in taken],
+            time,
+            layout.date_format,
+        )
+        is_open = not (is_sure or value or run)
+        if (
+            is_open
+            and (turned := _turn(columns, free, node, layout)) is not None
+        ):
+            return turned
+    repeats = times is not None and clocks.repeats(times)
+    if repeats or value or known(*VALUE_NAMES):
+        node = node or known(*NODE_NAMES)
+    if repeats or node:
+        run = run or known("run")
+    # Beside a known column of values, further ones may be covariates.
+    takes_all = value or (not known(*VALUE_NAMES) if node else run)
+    if repeats and not (node or run):
+        node = _find_nodes(
+            columns, times, [n for n in free if n not in {*used, *kept}]
+        )
+        if not node and is_sure:
+            raise repeated_time(times[times.duplicated()][0])
+        if not node:
+            times, used = None, []
+    taken = {*used, *node, *run}
+    free = [name for name in free if name not in taken]
+    if times is None and (
+        node or run or layout.date_format not in (None, "none")
+    ):
+        raise ValueError(
+            "A long table, or a `date_format`, needs a column of times. Set "
+            f"`time` to one of {list_names(free)}."
+        )
+    table = columns.series(
+        value or free,
+        {*kept, *value},
+        times is not None or layout.time == "none",
+    )
+    if not table.shape[1]:
+        raise ValueError("There is no series beside the times and names.")
+    if not (node or run):
+        return table if times is None else table.set_axis(times)
+    if not value and table.shape[1] > 1:
+        table = clocks.without_counters(table.rename_axis("time"), kept)
+    if table.shape[1] > 1 and not takes_all:
+        raise ValueError(
+            f"A long table has {list_names(table)} for each {node[0]!r}. Set "
+            "`values` to those that are series; others can be read apart as "
+            f"covariates. Or set `runs` to {node[0]!r} for recordings."
+        )
+    return _long(columns, times, table, node, run)
+
+
+def is_long(table: pd.DataFrame) -> bool:
+    return all(name in table for name in ("time", "node", "value"))
+
+
+def tidy(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """Sorts a wide table by time, and leaves out what only counts its rows."""
+    if is_long(table):
+        return table
+    if not table.index.is_monotonic_increasing:
+        table = table.sort_index(kind="stable")
+    is_told = layout.values or layout.time == "none" or layout.keep == "all"
+    return clocks.without_counters(
+        table, table if is_told else listed(layout.keep)
+    )
+
+
+def _find_nodes(columns: Columns, times: pd.Index, names: list) -> list:
+    """Finds the column of a few names, each of which has a time only once."""
+    for name in (n for n in names if clocks.role_of(n) in (None, "id")):
+        codes, keys = distinct(columns[name])
+        numbers = columns.parse(keys)
+        is_word = np.isinf(numbers).any() and ":" not in str(keys.iloc[0])
+        is_few = len(keys) * times.nunique() <= 3 * len(times)
+        is_code = is_few and all(number.is_integer() for number in numbers)
+        if (is_word or is_code) and pd.MultiIndex.from_arrays(
+            [times, codes]
+        ).is_unique:
+            if not is_word:
+                message = f"Times repeat, so {name!r} is taken for the `nodes`."
+                warnings.warn(message, stacklevel=2)
+            return [name]
+    return []
+
+
+def _keys(columns: Columns, names: list[Hashable]) -> pd.Index:
+    """Returns the names in one column, or those in several as `a/b`."""
+    if len(names) == 1:
+        return columns.keys(names[0])
+    first, *others = (as_text(columns[name]) for name in names)
+    return pd.Index(first.str.cat(others, sep="/").str.strip("/").tolist())
+
+
+def _long(
+    columns: Columns,
+    times: pd.Index,
+    table: pd.DataFrame,
+    node: list,
+    run: list,
+) -> pd.DataFrame:
+    """Stacks the columns of `table`. Several give nodes `(column, node)`."""
+    keys = _keys(columns, node) if node else None
+    runs = {"run": _keys(columns, run)} if run else {}
+    parts = []
+    for name, column in table.items():
+        nodes = name if keys is None else keys
+        if keys is not None and table.shape[1] > 1:
+            nodes = [(name, key) for key in keys]
+        part = {"time": times, "node": nodes, "value": column.array, **runs}
+        parts.append(pd.DataFrame(part, copy=False))
+    long = pd.concat(parts, ignore_index=True)
+    num_rows = long.groupby(["time", *runs], observed=True).ngroups
+    refuse_many_values(num_rows, long["node"].nunique())
+    if node and len(parts) == 1 and str(name).lower() != "value":
+        long.attrs["variable"] = str(name)
+    return long
+
+
+def _turn(
+    columns: Columns, names: list, node: list, layout: Layout
+) -> pd.DataFrame | None:
+    """Reads a table whose columns are times; gives `None` for any other."""
+    days = {n: str(n) for n in names if DATE.fullmatch(str(n))}
+    steps = days or {n: str(n)[:4] for n in names if _YEAR.match(str(n))}
+    others = [name for name in names if name not in steps]
+    if len(steps) < max(3, len(others)):
+        return None
+    texts = list(filter(columns.is_text, others))
+    if not (days or node or texts):
+        return None  # Sensors may be numbered like years.
+    # The fewest leading columns that give each row a name of its own.
+    choices = itertools.accumulate([name] for name in texts or others)
+    for choice in [node] if node else choices:
+        cells = pd.concat([as_text(columns[name]) for name in choice], axis=1)
+        if cells.ne("").any(axis=1).all() and not cells.duplicated().any():
+            break
+    else:
+        raise ValueError(
+            "The columns are times, so each row needs a name of its own. "
+            "Set `nodes` to the columns that hold it."
+        )
+    warn_left_out(
+        [n for n in others if n not in choice], "the series are in rows"
+    )
+    header = pd.Series([*steps.values()], name="time").rename_axis("heading")
+    times = to_times(header, layout.date_format, columns.parse).rename("time")
+    values = columns.series(list(steps), set(steps), True).to_numpy().T
+    return pd.DataFrame(values, times, _keys(columns, choice).rename(None))
+
+
+def repeated_time(time: Hashable, whose: str = "") -> ValueError:
+    """Returns the error for a time that has several rows."""
+    remedy = (
+        "Keep one row for each time, or pass separate runs as a list. In a "
+        "long table, set `nodes` to all columns that name a row's series, or "
+        "`runs`. If further columns refine the time, set `time` to them all, "
+        "or `drop` them all to take the rows as they come."
+    )
+    if isinstance(time, pd.Timestamp) and time.tz is None and time.hour < 4:
+        remedy += (
+            " If the clocks went back then, give the times their zone: "
+            "`table.tz_localize(zone, ambiguous='infer')`."
+        )
+    return ValueError(f"The time {time} appears twice{whose}. {remedy}")

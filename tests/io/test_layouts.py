@@ -1,0 +1,352 @@
+"""Tables as publishers ship them, each as a file and as a frame."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_gnl import as_table, read_links, read_table
+from keras_gnl.data.covariates import adjacency_matrix, static_features
+from keras_gnl.data.schema import Schema
+from keras_gnl.data.tables import as_runs
+from tests.tables import noise
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out|Times repeat")
+
+ROWS = 60
+SERIES = noise(ROWS).round(2)
+STEPS = np.arange(ROWS)
+
+
+def dates(freq, start="2020-12-30"):
+    return pd.date_range(start, periods=ROWS, freq=freq)
+
+
+HOURS, DAYS, WEEKS = dates("h"), dates("D"), dates("W-MON", "2020-06")
+MONTHS, QUARTERS, HOUR = dates("MS"), dates("QS"), pd.Timedelta("1h")
+ISO = WEEKS.isocalendar().reset_index()
+EVE = (HOURS - HOUR).strftime("%Y-%m-%d")
+DATED = SERIES.set_axis(DAYS.rename("date"))
+LONG = DATED.reset_index().melt("date", var_name="shop", value_name="sales")
+
+
+def parts(times, *names):
+    return {name: getattr(times, name) for name in names}
+
+
+def table_with(**columns):
+    return pd.concat([pd.DataFrame(columns), SERIES], axis=1)
+
+
+@pytest.fixture(scope="module")
+def save(tmp_path_factory):
+    path = tmp_path_factory.mktemp("layouts") / "table.csv"
+
+    def write(table):
+        is_text = isinstance(table, str)
+        path.write_text(table if is_text else table.to_csv(index=False))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="module", params=["file", "frame"])
+def read(request, save):
+    if request.param == "frame":
+        return as_table
+    return lambda table, **options: read_table(save(table), **options)
+
+
+def check(table, times=DAYS, names="abc"):
+    wide = as_runs(table)[None]
+    assert list(wide) == list(names) and list(wide.index) == list(times)
+    np.testing.assert_array_equal(wide, SERIES)
+
+
+TIMES = [
+    (HOURS, {"No": STEPS + 1, **parts(HOURS, "year", "month", "day", "hour")}),
+    (QUARTERS, parts(QUARTERS, "quarter", "year")),
+    (QUARTERS, {"when": QUARTERS.to_period().strftime("Q%q %Y")}),
+    (MONTHS, {"Year": MONTHS.year, "Month": MONTHS.strftime("%b")}),
+    (MONTHS, {"period": MONTHS.strftime("%Y%m").astype(int)}),
+    (MONTHS, {"when": MONTHS.strftime("%YM%m")}),
+    (DAYS, {"YEAR": DAYS.year, "DOY": DAYS.dayofyear}),
+    (DAYS, {"on": DAYS, **parts(DAYS, "weekday", "month"), "site_id": 7}),
+    (WEEKS, {"year": ISO.year, "week": ISO.week}),
+    (WEEKS, {"YearWeek": 100 * ISO.year + ISO.week}),
+    (WEEKS, {"when": WEEKS.strftime("%G-W%V")}),
+    (WEEKS, {"when": WEEKS.to_period("W").astype(str)}),
+    (HOURS, {"Date": EVE, "Hour": (HOURS - HOUR).hour + 1}),
+    (HOURS, {"Date": EVE, "Time": [f"{h or 24:02}:00" for h in HOURS.hour]}),
+    (HOURS, {"Date": HOURS.date, "Time": HOURS.strftime("%H.%M.%S")}),
+    (
+        HOURS,
+        {"MTU": [f"{t:%d.%m.%Y %R} - {t + HOUR:%d.%m.%Y %R}" for t in HOURS]},
+    ),
+    (1_700_000_000 + 60 * STEPS, {"ts": 1_700_000_000 + 60 * STEPS}),
+    (STEPS / 2, {"Time (s)": STEPS / 2}),
+]
+
+
+@pytest.mark.parametrize("times, columns", TIMES)
+@pytest.mark.parametrize("order", [1, -1])
+def test_times_are_read_in_either_order(read, times, columns, order):
+    check(read(table_with(**columns)[::order].reset_index(drop=True)), times)
+
+
+@given(
+    start=st.datetimes(pd.Timestamp("1950"), pd.Timestamp("2100")),
+    freq=st.sampled_from(["15min", "h", "D", "7D"]),
+    order=st.permutations(STEPS),
+)
+def test_calendar_parts_give_their_times(read, start, freq, order):
+    times = dates(freq, pd.Timestamp(start).floor("D"))
+    names = ["year", "month", "day", "hour", "minute"]
+    table = table_with(**parts(times, *names)).iloc[order]
+    table = read(table.reset_index(drop=True))
+    check(table[list("abc")], times)
+
+
+@given(
+    name=st.sampled_from(
+        ["day", "count", "index", "hour", "NO", "ID", "min", "step", "downtime"]
+    ),
+    kind=st.sampled_from(["counts", "trend", "total"]),
+    is_dated=st.booleans(),
+    seed=st.integers(0, 999),
+)
+def test_a_series_stays_one_whatever_its_name(read, name, kind, is_dated, seed):
+    draws = np.random.default_rng(seed).poisson(10, ROWS)
+    values = {
+        "counts": draws,
+        "trend": STEPS + draws / 7,
+        "total": draws.cumsum(),
+    }
+    table = SERIES.assign(**{name: values[kind]})
+    table = read(table.assign(date=DAYS) if is_dated else table)
+    assert Schema.infer(table).nodes == [*"abc", name]
+
+
+@pytest.mark.parametrize(
+    "name, values",
+    [
+        ("id", STEPS**2),
+        ("Obs", STEPS + 1),
+        ("Zeit", STEPS / 10),
+        ("hour", STEPS % 24),
+        ("remarks", ["checked", None, "2nd visit", "ok"] * 15),
+    ],
+)
+def test_what_is_no_series_is_left_out_aloud(read, name, values):
+    table = table_with(**{name: values})
+    with pytest.warns(UserWarning, match=f"Left out '{name}'"):
+        check(read(table), STEPS)
+    with pytest.warns(UserWarning, match=f"Left out '{name}'"):
+        schema = Schema.infer(table)
+    np.testing.assert_allclose(
+        schema.encode(table, 1).values[:-1], SERIES, 1e-6
+    )
+    if name != "remarks":
+        assert Schema.infer(read(table, keep=name)).nodes == [name, *"abc"]
+
+
+def test_a_model_keeps_the_series_that_it_was_fitted_to():
+    table = table_with(No=STEPS, **parts(DAYS, "year", "month", "day"))
+    schema = Schema.infer(as_table(table, time="none"))
+    np.testing.assert_allclose(schema.encode(table, 1).values[:-1], table, 1e-6)
+
+
+def test_calendar_parts_can_be_covariates():
+    future = pd.DataFrame(parts(DAYS, "weekday", "month"), DAYS)
+    schema = Schema.infer(DATED, future=future)
+    assert schema.encode(DATED, 1, future=future).future.width == 2
+
+
+@pytest.mark.parametrize(
+    "table, options, times",
+    [
+        (table_with(id=STEPS)[::-1], {"time": "id"}, STEPS),
+        (table_with(id=STEPS * 7 % ROWS), {"drop": "id"}, STEPS),
+        (table_with(date=DAYS, price="$3"), {"drop": "price"}, DAYS),
+        (
+            table_with(Tag=HOURS.date, Stunde=HOURS.hour),
+            {"values": "a,b,c", "time": "Tag,Stunde"},
+            HOURS,
+        ),
+        (
+            table_with(Tag=HOURS.date, Uhr=HOURS.strftime("%R")),
+            {"time": "Tag,Uhr"},
+            HOURS,
+        ),
+        (LONG.assign(cost=LONG.sales / 2), {"values": "sales"}, DAYS),
+    ],
+)
+def test_the_option_that_a_refusal_names_works(read, table, options, times):
+    table = table.reset_index(drop=True)
+    with pytest.raises(ValueError, match=f"`{next(iter(options))}`"):
+        read(table)
+    check(read(table, **options), times)
+
+
+def test_parts_with_other_names_need_a_format(read):
+    table = table_with(Jahr=MONTHS.year, Monat=MONTHS.month)
+    with pytest.raises(ValueError, match="`date_format`"):
+        read(table, time="Jahr,Monat")
+    check(read(table, time="Jahr,Monat", date_format="%Y %m"), MONTHS)
+
+
+def test_a_week_that_does_not_exist_is_refused(read):
+    table = table_with(week=[*range(202101, 202154), *range(202201, 202208)])
+    with pytest.raises(ValueError, match="'202153' is not an ISO week.*`drop`"):
+        read(table)
+    check(read(table, drop="week"), STEPS)
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["ds unique_id y", "timestamp item_id target", "date shop sales"],
+)
+def test_long_tables_need_no_option(read, names):
+    table = LONG.set_axis(names.split(), axis=1)
+    check(read(table))
+    check(table.set_index(names.split()[1::-1]))
+    check(pl.from_pandas(table))
+
+
+def test_a_long_table_of_numbers(read):
+    years = 1960 + STEPS
+    table = pd.DataFrame(
+        {"firm": np.repeat([1, 2, 3], ROWS), "year": [*years] * 3}
+    )
+    with pytest.warns(UserWarning, match="'firm' is taken for the `nodes`"):
+        table = read(table.assign(sales=LONG.sales))
+    check(as_runs(table)[None].rename(columns=str), years, "123")
+
+
+def test_nodes_may_be_named_by_several_columns(read):
+    table = pd.concat([LONG.assign(item="x"), LONG.assign(item="y")])
+    with pytest.raises(ValueError, match="`nodes` to all columns"):
+        read(table)
+    wide = as_runs(read(table, nodes="shop,item"))[None]
+    check(wide.filter(like="/y"), names=["a/y", "b/y", "c/y"])
+
+
+def test_further_columns_are_variables_covariates_or_runs(read):
+    table = LONG.assign(cost=LONG.sales * 2)
+    both = as_runs(read(table, values="sales,cost"))[None]
+    np.testing.assert_array_equal(both[("cost", "b")], 2 * SERIES.b)
+    sales, cost = (read(table, values=name) for name in ("sales", "cost"))
+    panel = Schema.infer(sales, past=cost).encode(sales, 1, past=cost)
+    np.testing.assert_allclose(panel.past.per_node[:-1, :, 0], 2 * SERIES, 1e-6)
+    runs = as_runs(read(table, runs="shop"))
+    np.testing.assert_array_equal(runs["c"]["sales"], SERIES.c)
+
+
+@pytest.mark.parametrize(
+    "header, times", [(DAYS.strftime("%m/%d/%y"), DAYS), (1960 + STEPS,) * 2]
+)
+def test_a_table_on_its_side(read, header, times):
+    places = pd.DataFrame(
+        {"Area": [None, "x", "y"], "Land": [*"abb"], "Lat": 1.5}
+    )
+    table = pd.concat(
+        [places, SERIES.set_axis(header).T.reset_index(drop=True)], axis=1
+    )
+    with pytest.warns(UserWarning, match="Left out 'Lat'"):
+        check(read(table), times, ["a", "x/b", "y/b"])
+
+
+@pytest.mark.parametrize("index_name", ["Date", None])
+def test_several_rows_of_names(save, index_name):
+    names = [("Close", "A"), ("Close", "B"), ("Volume", "A")]
+    table = DATED.set_axis(pd.MultiIndex.from_tuples(names), axis=1)
+    text = table.rename_axis(index_name).to_csv()
+    check(read_table(save(text)), names=names)
+    merged = save(text.replace("Close,Close", "Close,"))
+    check(read_table(merged, header=2), names=names)
+
+
+@pytest.mark.parametrize(
+    "units, footer, which",
+    [
+        (",m,kg,s\n", "", 0),
+        ("code,11,12,13\n", "", 0),
+        ("", "Total,1,2,3\n", 0),
+        ("", "\nYearly\ndate,a,b,c\n2021,1,2,3\n\nThe end\n", 1),
+    ],
+)
+def test_the_lines_that_a_refusal_names_can_be_skipped(
+    save, units, footer, which
+):
+    path = save(DATED.to_csv().replace("\n", "\n" + units, 1) + footer)
+    with pytest.raises(ValueError, match="`skip`") as error:
+        read_table(path)
+    advice = re.search(r"`skip` to (\S+), or to (\S+)", str(error.value))
+    check(read_table(path, skip=advice.groups()[which]))
+
+
+def test_a_footer_can_be_counted_from_the_end(save):
+    check(read_table(save(DATED.to_csv() + "Source\nNotes\n"), skip=-2))
+
+
+def test_an_array_of_features(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.dstack([SERIES + 1, SERIES]))
+    with pytest.raises(ValueError, match="`axes`.*time,node,feature"):
+        read_table(path)
+    with pytest.raises(ValueError, match=r"`values`.*\['0', '1'\]"):
+        read_table(path, axes="time,node,feature")
+    check(read_table(path, axes="time,node,feature", values="1"), STEPS, "012")
+
+
+@pytest.mark.parametrize(
+    "suffix, options",
+    [
+        ("csv", {"sheet": "a"}),
+        ("csv", {"axes": "node,time"}),
+        ("csv", {"date_format": "%Y"}),
+        ("csv", {"skip": 99}),
+        ("csv", {"nodes": "z"}),
+        ("parquet", {"header": False}),
+        ("parquet", {"encoding": "cp1252"}),
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(tmp_path, suffix, options):
+    getattr(SERIES, f"to_{suffix}")(
+        path := tmp_path / f"a.{suffix}", index=False
+    )
+    with pytest.raises(ValueError, match=f"`{next(iter(options))}`"):
+        read_table(path, **options)
+
+
+def test_edge_lists_with_other_names(save):
+    with pytest.raises(ValueError, match="`columns`.*'from,to'.*'cost'"):
+        read_links(path := save("from,to,cost\n1,2,9.5\n"))
+    assert read_links(path, columns="from,to").values.tolist() == [
+        ["1", "2", 1]
+    ]
+    assert read_links(path, columns="to,from,cost").values.tolist() == [
+        ["2", "1", 9.5]
+    ]
+    gephi = "Source,Target,Type,Id,Label,Weight\na,b,Undirected,0,,2\n"
+    links = read_links(save(gephi + "b,c,Directed,1,,3\n"))
+    assert adjacency_matrix(links, "abc").tolist() == [
+        [0, 2, 0],
+        [2, 0, 3],
+        [0, 0, 0],
+    ]
+
+
+def test_polars_frames_are_tables_and_hints():
+    check(
+        pl.from_pandas(DATED.reset_index()).with_columns(
+            pl.col("date").dt.date()
+        )
+    )
+    links = pl.DataFrame({"source": ["a"], "target": ["b"]})
+    assert adjacency_matrix(links, "ab").tolist() == [[0, 1], [0, 0]]
+    static = pl.DataFrame({"node": ["b", "a"], "km": [3, 1]})
+    assert static_features(static, "ab").tolist() == [[-1], [1]]
