@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from keras_gnl.data.columns import DATE, as_text, distinct, refuse
 
 COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
-_COMPACT_WEEK = re.compile(r"(19|20)\d\d(0[1-9]|[1-4]\d|5[0-3])")
 _RESPELLINGS = {
     # A span counts from its start. In `date - clock`, there is no span.
     r"^(.*:.*?|[^:]{6,}?(?=[^:]*$))( [-–] | to |/(?=\d{4}-))\d.*": r"\1",
@@ -73,17 +72,21 @@ def to_times(
             raise ValueError("`date_format` does not apply to stored times.")
         return pd.DatetimeIndex(column)
     name, first = str(column.name).lower(), str(column.iloc[0]).strip()
-    is_compact = "step" not in name and _COMPACT_WEEK.fullmatch(first[:6])
+    is_spelt = DATE.fullmatch(first)
+    is_compact = not (is_spelt or date_format or "step" in name)
+    is_compact = is_compact and 19e4 < parse(column[:1])[0] < 21e6
     is_plain = not (date_format or is_compact or name == "date")
     if column.dtype.kind in "iuf" and (is_plain or date_format == "none"):
         return pd.Index(column)
     codes, cells = distinct(column)
     text = as_text(cells)
-    if is_compact and not date_format:
-        date_format = _compact_format(text, "week" in name)
-    is_date = date_format or name == "date" or DATE.fullmatch(first)
-    if date_format == "none" and DATE.fullmatch(first):
+    if is_compact:
+        digits = as_text(pd.Series(parse(cells), cells.index, name=cells.name))
+        if date_format := _compact_format(digits, "week" in name):
+            text = digits
+    if is_spelt and date_format == "none":
         date_format = None
+    is_date = date_format or is_spelt or name == "date"
     if is_date and date_format not in (*_EPOCHS, "none"):
         return pd.Index(_to_dates(text, date_format))[codes]
     numbers = parse(cells)
@@ -101,11 +104,13 @@ def to_times(
 
 def _compact_format(text: pd.Series, is_week: bool) -> str | None:
     """Tells days, months or weeks that are written as one number."""
-    if len(text.iloc[0]) == 8 and all(map(COMPACT_DATE.fullmatch, text)):
-        return "%Y%m%d"
-    if not is_week and all(map(COMPACT_DATE.fullmatch, text)):
-        return "%Y%m"
-    return "%G%V" if all(map(_COMPACT_WEEK.fullmatch, text)) else None
+    has_day = len(text.iloc[0]) == 8
+    if (has_day or not is_week) and all(map(COMPACT_DATE.fullmatch, text)):
+        return "%Y%m%d" if has_day else "%Y%m"
+    weeks = r"(19|20)\d\d" + (
+        r"\d\d" if is_week else r"(0[1-9]|[1-4]\d|5[0-3])"
+    )
+    return "%G%V" if text.str.fullmatch(weeks).all() else None
 
 
 def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
@@ -135,7 +140,7 @@ def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
     advice = "does not fit the date format; correct it, or set `date_format`"
     advice += " (a strptime format, excel, unix or none)"
     if "%V" in best:
-        advice = "is not an ISO week; to take rows as they come, `drop` it"
+        advice = "is not an ISO week; set `date_format`, or `drop` the column"
     refuse(text, dates.isna(), advice)
     for form, other in readings.items():
         if form != best and other.notna().all():

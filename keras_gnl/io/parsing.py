@@ -1,6 +1,7 @@
 """Reads cells as names, numbers or times."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -59,7 +60,8 @@ def to_numbers(
         if advice and np.isinf(numbers).any():
             cells.refuse(start + np.isinf(numbers).argmax(), advice)
         table.ravel()[start : start + len(piece)] = numbers
-    names = pd.Index(list(cells.columns))
+    is_even = len(set(map(len, cells.columns))) == 1
+    names = pd.Index(list(cells.columns), tupleize_cols=is_even)
     return pd.DataFrame(table.T, cells.rows, names, copy=False)
 
 
@@ -131,10 +133,9 @@ class FileColumns(Columns):
         return ((n, first_filled(c)) for n, c in self.table.columns.items())
 
     def parse(self, column: pd.Series) -> np.ndarray:
-        cells = pa.array(column)
-        has_comma = "," in "".join(map(str, column[:100].tolist()))
-        mark = find_decimal(self.table, self.decimal) if has_comma else "."
-        return parse_numbers(cells, self.decimal or mark)
+        has_mark = re.search("[.,]", "".join(map(str, column[:100].tolist())))
+        mark = find_decimal(self.table, self.decimal) if has_mark else "."
+        return parse_numbers(pa.array(column), self.decimal or mark)
 
     def keys(self, name: Any) -> pd.Index:
         return to_names(self[name])

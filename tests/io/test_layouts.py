@@ -78,6 +78,7 @@ TIMES = [
     (DAYS, {"on": DAYS, **parts(DAYS, "weekday", "month"), "site_id": 7}),
     (WEEKS, {"year": ISO.year, "week": ISO.week}),
     (WEEKS, {"YearWeek": 100 * ISO.year + ISO.week}),
+    (WEEKS, {"week": 100.0 * ISO.year + ISO.week}),
     (WEEKS, {"when": WEEKS.strftime("%G-W%V")}),
     (WEEKS, {"when": WEEKS.to_period("W").astype(str)}),
     (HOURS, {"Date": EVE, "Hour": (HOURS - HOUR).hour + 1}),
