@@ -45,7 +45,7 @@ def read_data(
     flags: argparse.Namespace,
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """Returns the table and its covariates, before TensorFlow is loaded."""
-    options = _fitted_options(flags) | _options(flags, flags.data, READING)
+    options: Any = _fitted_options(flags) | _options(flags, flags.data, READING)
     covariates, dropped = read_covariates(flags), listed(flags.drop)
     for kind in COVARIATES:
         if names := listed(vars(flags)[f"{kind}_columns"]):

@@ -40,7 +40,7 @@ class Columns:
     def __getitem__(self, name: Hashable) -> pd.Series:
         return self.table[name].rename(name).rename_axis("row")
 
-    def select(self, option: str, given: Names) -> list[Hashable]:
+    def select(self, option: str, given: Names) -> list:
         """Returns the columns that an option names."""
         if given is None or (option, given) == ("time", "none"):
             return []
@@ -108,7 +108,7 @@ class Columns:
         return text.str.match(r"\W*(\d|inf$)").mean() < 0.5
 
 
-def listed(names: Names) -> list[Hashable]:
+def listed(names: Names) -> list:
     if isinstance(names, str):
         return [name.strip() for name in names.split(",")]
     return [] if names is None else list(names)

@@ -4,7 +4,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,9 @@ def arrange(columns: Columns, layout: Layout) -> pd.DataFrame:
     def known(*names: str) -> list:
         return [spelt[n] for n in names if n in spelt and n not in kept][:1]
 
-    times, used, is_sure = None, [], False
+    times: Any = None
+    used: list = []
+    is_sure = False
     if layout.time != "none":
         time = time or (known("ds") if known(*NODE_NAMES) else [])
         # The names in a long table can look like dates.

@@ -327,6 +327,7 @@ def _array_cells(array: np.ndarray, axes: str | None) -> Cells:
             f"set `axes` to the meaning of the shape {array.shape}, such as "
             f"{examples}."
         )
+    columns: list
     if "run" in given:
         places = np.indices(array.shape, "int32").reshape(3, -1)
         columns = [*zip(given, places, strict=True), ("value", array.ravel())]

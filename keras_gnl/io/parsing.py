@@ -58,7 +58,7 @@ def to_numbers(
         if words:
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
         if advice and np.isinf(numbers).any():
-            cells.refuse(start + np.isinf(numbers).argmax(), advice)
+            cells.refuse(start + int(np.isinf(numbers).argmax()), advice)
         table.ravel()[start : start + len(piece)] = numbers
     is_even = len(set(map(len, cells.columns))) == 1
     names = pd.Index(list(cells.columns), tupleize_cols=is_even)
