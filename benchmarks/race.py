@@ -91,7 +91,9 @@ def training_flops(model: Any) -> float:
     layers = [head.enter, head.leave, head.doubt]
     for hop in head.hops:
         layers += [hop.message, hop.mix, hop.update]
-    context = 2 * model.context_rank * (head.units + head.message_units)
+    context = (
+        2 * model.architecture.context_rank * (head.units + head.message_units)
+    )
     dense = sum(np.prod(layer.kernel.shape) for layer in layers)
     hops = dense + len(head.hops) * (relay + context)
     return 2.0 * nodes * (row * (WINDOW + 2 * 2) + 3 * hops)

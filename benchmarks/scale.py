@@ -18,7 +18,7 @@ import scipy.sparse
 from matplotlib.figure import Figure
 
 import keras_gnl as gnl
-from keras_gnl.switching_var import screening as shortlists
+from keras_gnl.switching_var import screening
 
 # After the package, whose settings for TensorFlow must come first.
 from keras.callbacks import Callback  # isort: skip
@@ -85,19 +85,19 @@ def measure(nodes: int, rows: int, whole: bool) -> dict[str, float]:
     forecaster = gnl.Forecaster(horizon=12)
     steps = Stopwatch(math.inf if whole else TIMED_STEPS)
     with (
-        timing(shortlists, "_extended") as screenings,
+        timing(screening, "_extended") as screenings,
         timing(gnl.models.GNL, "prepare") as starts,
     ):
         began = time.monotonic()
         forecaster.fit(table, callbacks=[steps], verbose=0)
     [(start, (_, windows, *_))] = starts
-    screening = sum(seconds for seconds, _ in screenings)
+    screened = sum(seconds for seconds, _ in screenings)
     facts = {
         "fit s": time.monotonic() - began,
-        "screening s": screening,
-        "rest of start s": start - screening,
+        "screening s": screened,
+        "rest of start s": start - screened,
         "steps": len(steps.seconds),
-        "graphs": forecaster.model.num_graphs,
+        "graphs": forecaster.model.architecture.num_graphs,
         "epoch s": np.median(steps.seconds[1:]) * len(windows),
         "fit GB": peak_memory(),
     }

@@ -20,7 +20,7 @@ def guarded_least_squares(
     return weights * share
 
 
-def trust(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def shrinkage(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Returns the share of each target's weights that the guard would keep."""
     return _fit(features, targets, 1.0)[1]
 

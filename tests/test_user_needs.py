@@ -257,7 +257,9 @@ def test_nodes_come_and_go():
     times = forecaster.graph(table).groupby(["source", "target"])["time"]
     assert set(times.groups) == {("a", "b"), ("a", "c")}
     assert times.min()["a", "c"] == 60
-    assert times.max()["a", "b"] == 80 + forecaster.model.num_lags - 1
+    assert (
+        times.max()["a", "b"] == 80 + forecaster.model.architecture.num_lags - 1
+    )
     assert forecaster.evaluate(table, 100)["count"][0] == 2 * 99
     assert np.isfinite(forecaster.predict(table)["forecast"]).all()
 

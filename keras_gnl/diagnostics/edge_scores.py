@@ -7,7 +7,7 @@ import sklearn.covariance
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.candidates import Candidates
-from keras_gnl.switching_var.design import DEFAULT_LAGS, LARGEST_DEVIATION
+from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_DEVIATION
 
 JOINT_LAGS = 2
 MAX_CELLS = 6_000_000
@@ -17,7 +17,7 @@ EDGE_UNIT = 10.0
 """The test statistic of an edge that can just be selected."""
 
 
-class Evidence:
+class EdgeScores:
     """Test statistics `[slot, target]` from three simple views of a table.
 
     Each view fails somewhere. The joint one spreads an effect over sources
@@ -43,7 +43,7 @@ class Evidence:
         panel: Panel,
         candidates: Candidates,
     ) -> None:
-        self.values = values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+        self.values = values.clip(-MAX_DEVIATION, MAX_DEVIATION)
         self.seen, self.panel, self.candidates = seen, panel, candidates
         lags, errors = self._regression(JOINT_LAGS)
         self.num_rows = errors.shape[1]

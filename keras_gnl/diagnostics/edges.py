@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.diagnostics.edge_scores import Evidence
+from keras_gnl.diagnostics.edge_scores import EdgeScores
 from keras_gnl.graphs.edge_table import edge_table, edges_first, sign_of
 from keras_gnl.inference.predictor import Predictor
-from keras_gnl.switching_var.decomposition import decompose
+from keras_gnl.models.base import standard_panel
+from keras_gnl.models.gnl.inspector import GraphInspector
+from keras_gnl.switching_var import Config, decompose
 
 MAX_TIMES = 4096
 MAX_PAIR_TIMES = 400_000_000
@@ -23,7 +25,7 @@ def edge_frame(
     """Returns `source, target, strength, selected, lag, sign`.
 
     A selected pair has an edge at some time. A lagged edge of a bank is in the
-    data's units, so it joins the table's other `Evidence` in one score. Any
+    data's units, so it joins the table's other `EdgeScores` in one score. Any
     other edge's strength is its root mean square weight, with the remaining
     pairs below it.
     """
@@ -39,9 +41,11 @@ def edge_frame(
     )
     if len(nodes) == 1 or len(panel.origins(1, 1)) < MIN_ROWS:
         return edge_table(nodes, pairs, size, size > 0, lag, sign)
-    parts = decompose(model, panel)
+    parts = decompose(standard_panel(model, panel), Config())
     lists = model.candidates(kind)
-    evidence = Evidence(parts.deviations, np.isfinite(parts.rest), panel, lists)
+    evidence = EdgeScores(
+        parts.deviations, np.isfinite(parts.rest), panel, lists
+    )
     if kind == "same_step":
         strength = edges_first(
             size, np.abs(pairs.mutual(evidence.correlations))
@@ -49,7 +53,7 @@ def edge_frame(
     else:
         signal = np.zeros(lists.sources.shape)
         signal.flat[pairs.places] = size
-        signal /= model.study(kind).noise() if banked else 1
+        signal /= GraphInspector(model, kind).noise() if banked else 1
         strength = pairs.take(evidence.lagged(np.square(signal)))
         strength = strength if banked else edges_first(size, strength)
     return edge_table(nodes, pairs, strength, size > 0, lag, sign)
@@ -73,13 +77,15 @@ def _from_bank(
     predictor: Predictor, panel: Panel, origins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `_from_graphs` for lagged edges, without forming any graph."""
-    study = predictor.model.study("lagged")
-    shares = np.ones((len(origins), panel.values.shape[1], 1), "float32")
-    if study.bank().shape[2] > 1:
-        batches = predictor.shares(panel, origins, "lagged")
-        shares = np.concatenate([outputs["shares"] for _, outputs in batches])
+    inspector = GraphInspector(predictor.model)
+    attention = np.ones((len(origins), panel.values.shape[1], 1), "float32")
+    if inspector.bank().shape[2] > 1:
+        batches = predictor.attention(panel, origins, "lagged")
+        attention = np.concatenate(
+            [outputs["attention"] for _, outputs in batches]
+        )
     windows = origins[:, None] + np.arange(1 - predictor.window, 1)
-    size = study.sizes(shares, np.isfinite(panel.values)[windows])
-    lag, sign = study.lags_and_signs(shares.mean(axis=0))
+    size = inspector.sizes(attention, np.isfinite(panel.values)[windows])
+    lag, sign = inspector.lags_and_signs(attention.mean(axis=0))
     take = predictor.pairs("lagged").take
     return take(size), take(lag), take(sign)

@@ -1,4 +1,4 @@
-"""Evidence on a fitted graph: its regimes, its stability and its use."""
+"""EdgeScores on a fitted graph: its regimes, its stability and its use."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from keras_gnl.data.tables import list_names
 from keras_gnl.diagnostics.segments import label_rows
 from keras_gnl.graphs.edge_table import pair_table, with_runs
 from keras_gnl.inference.predictor import Predictor
+from keras_gnl.models.gnl.inspector import GraphInspector
 
 
 class Importance(NamedTuple):
@@ -32,17 +33,17 @@ def regime_frame(
     kind: str,
     target: Hashable | None,
 ) -> pd.DataFrame:
-    """Returns `start, end, regime`, one row for each spell."""
+    """Returns `start, end, regime`, one row for each segment."""
     nodes = predictor.schema.nodes
-    bank = predictor.model.study(kind).bank()
+    bank = GraphInspector(predictor.model, kind).bank()
     which = slice(None) if target is None else _places(nodes, [target])
-    shares = np.concatenate(
+    attention = np.concatenate(
         [
-            out["shares"][:, which]
-            for _, out in predictor.shares(panel, origins, kind)
+            out["attention"][:, which]
+            for _, out in predictor.attention(panel, origins, kind)
         ]
     )
-    labels = label_rows(shares, bank[..., which])
+    labels = label_rows(attention, bank[..., which])
     changes = np.diff([labels, panel.run_numbers(origins)], prepend=-1)
     first = np.flatnonzero(changes.any(axis=0))
     frame = pd.DataFrame(
@@ -60,7 +61,7 @@ def stability_frame(
 ) -> pd.DataFrame:
     """Returns `source, target, stability` for each pair, highest first."""
     nodes = predictor.schema.nodes
-    refits = predictor.model.study(kind).refits(
+    refits = GraphInspector(predictor.model, kind).refits(
         panel, predictor.window, num_refits
     )
     pairs = predictor.pairs(kind)
@@ -76,7 +77,7 @@ def measure_importance(
     predictor: Predictor, panel: Panel, origins: np.ndarray, edges: pd.DataFrame
 ) -> Importance:
     """Forecasts from `origins` without each of `edges`, and without all."""
-    nodes, study = predictor.schema.nodes, predictor.model.study("lagged")
+    nodes, inspector = predictor.schema.nodes, GraphInspector(predictor.model)
     if not {"source", "target"} <= set(edges):
         raise ValueError(
             "`edges` needs the columns source and target. "
@@ -98,7 +99,7 @@ def measure_importance(
     listed = predictor.model.candidates().sources
 
     def rise(pairs: np.ndarray) -> np.ndarray:
-        with study.without(pairs):
+        with inspector.without(pairs):
             return errors() / usual - 1
 
     rises = [

@@ -17,6 +17,7 @@ from keras_gnl.diagnostics.graph_checks import (
 from keras_gnl.inference.frames import graph_frame
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.inference.spans import scored_span, span
+from keras_gnl.models.gnl.inspector import GraphInspector
 
 KINDS = ("lagged", "same_step")
 DEFAULT_EDGES = 20
@@ -103,9 +104,9 @@ class GraphMethods:
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> pd.DataFrame:
-        """Returns `start, end, regime`: the spells in which one graph holds.
+        """Returns `start, end, regime`: the segments in which one graph holds.
 
-        A steady graph has one spell. Spells with one number have the same
+        A steady graph has one segment. Segments with one number have the same
         graph. Each `start` after the first is a time at which the graph
         changed, dated a few rows late.
 
@@ -166,7 +167,7 @@ class GraphMethods:
             future: Covariates known ahead.
         """
         predictor = self.predictor
-        predictor.model.study("lagged")  # Refuses before the work.
+        GraphInspector(predictor.model)  # Refuses before the work.
         panel, origins = scored_span(predictor, table, past, future, start)
         if start is None:
             origins = panel.validation_origins(predictor.window)

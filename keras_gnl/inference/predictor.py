@@ -16,10 +16,11 @@ from keras_gnl.data.schema import Schema
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Pairs
 from keras_gnl.models import NetworkModel
+from keras_gnl.models.gnl.inspector import GraphInspector
 from keras_gnl.tensors import Shape, Tensor, register, split_missing
 from keras_gnl.uncertainty.intervals import IntervalWidth
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 FORECASTS = ("forecast", "lower", "upper")
 
 SAMPLED_VALUES = 3_000_000
@@ -165,10 +166,10 @@ class Predictor(keras.Model):
                 },
             )
 
-    def shares(
+    def attention(
         self, panel: Panel, origins: np.ndarray, kind: str
     ) -> Iterator[Batch]:
-        """Yields origins with the `shares` alone, which form no pair."""
+        """Yields origins with the `attention` alone, which form no pair."""
         return self._batches(self._reader(kind, False), panel, origins, False)
 
     def _make_pairs(self, kind: str) -> Pairs:
@@ -179,11 +180,11 @@ class Predictor(keras.Model):
             return CompiledFunction(
                 self, lambda rows: {"graph": self.model.graph(rows)}
             )
-        study = self.model.study(kind)
+        inspector = GraphInspector(self.model, kind)
         if graph:
-            return CompiledFunction(self, study.read)
+            return CompiledFunction(self, inspector.read)
         return CompiledFunction(
-            self, lambda rows: {"shares": study.read(rows)["shares"]}
+            self, lambda rows: {"attention": inspector.read(rows)["attention"]}
         )
 
     def _starts(self) -> list[Tensor]:

@@ -6,41 +6,40 @@ import operator
 import keras
 from keras import ops
 
-from keras_gnl.switching_var.model import LARGEST_SURPRISE
+from keras_gnl.switching_var.config import MAX_SQUARED_ERROR
 from keras_gnl.tensors import Tensor
 
 
-def add_evidence(evidence: Tensor, errors: Tensor, tempo: Tensor) -> Tensor:
-    """Returns the decaying sum of squared errors, one row later.
+def add_loss(losses: Tensor, errors: Tensor, gating: Tensor) -> Tensor:
+    """Returns the discounted sum of squared errors, one row later.
 
     Args:
-        evidence: The sum so far, `(batch, nodes, graphs)`.
+        losses: The sum so far, `(batch, nodes, graphs)`.
         errors: Each graph's new errors in units of the noise; 0 if missing.
-        tempo: The odds of the decay, and the weights of a node's own evidence
-            and of everyone's, as logarithms.
+        gating: As in `switching_var.Bank`.
     """
-    surprise = ops.minimum(ops.square(errors), LARGEST_SURPRISE)
+    squares = ops.minimum(ops.square(errors), MAX_SQUARED_ERROR)
     # Graphs learn to predict better, not to draw or shun attention.
-    return ops.sigmoid(tempo[0]) * evidence + ops.stop_gradient(surprise)
+    return ops.sigmoid(gating[0]) * losses + ops.stop_gradient(squares)
 
 
-def shares_of(
-    evidence: Tensor, tempo: Tensor, least: float, bias: Tensor = 0.0
+def attention_of(
+    losses: Tensor, gating: Tensor, least: float, bias: Tensor = 0.0
 ) -> Tensor:
-    """Returns each node's attention to each graph, shaped like `evidence`.
+    """Returns each node's attention to each graph, shaped like `losses`.
 
     Attention below the share `least` is none, so that absent edges are 0.
     """
-    if evidence.shape[-1] == 1:
-        return ops.ones_like(evidence)
+    if losses.shape[-1] == 1:
+        return ops.ones_like(losses)
     logits = (
         bias
-        - ops.exp(tempo[1]) * evidence
-        - ops.exp(tempo[2]) * ops.sum(evidence, 1, keepdims=True)
+        - ops.exp(gating[1]) * losses
+        - ops.exp(gating[2]) * ops.sum(losses, 1, keepdims=True)
     )
-    shares = keras.activations.softmax(logits, axis=-1)
-    shares = ops.relu(shares - min(least, 0.5 / evidence.shape[-1]))
-    return shares / add_up(shares, -1)[..., None]
+    attention = keras.activations.softmax(logits, axis=-1)
+    attention = ops.relu(attention - min(least, 0.5 / losses.shape[-1]))
+    return attention / add_up(attention, -1)[..., None]
 
 
 def add_up(values: Tensor, axis: int) -> Tensor:

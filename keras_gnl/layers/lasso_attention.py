@@ -8,10 +8,11 @@ from keras import ops
 
 from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.graphs.candidates import Candidates
-from keras_gnl.layers.attending import add_evidence, add_up, shares_of
+from keras_gnl.layers.attending import add_loss, add_up, attention_of
 from keras_gnl.layers.edge_lists import EdgeLists, NoSelfLinks
-from keras_gnl.switching_var.bank import Bank, soft_tempo
-from keras_gnl.switching_var.design import LARGEST_FACTOR, even
+from keras_gnl.switching_var.bank import Bank, soft_gating
+from keras_gnl.switching_var.config import MAX_FACTOR
+from keras_gnl.switching_var.design import even
 from keras_gnl.tensors import Shape, Tensor, fixed, glorot, register
 
 
@@ -22,21 +23,21 @@ class LassoState(NamedTuple):
         lags: Its last values, newest first.
         seen: 1 for those of them that were observed.
         predictions: Its next value, by each graph.
-        evidence: The decaying sum of each graph's squared one-step errors.
-        shares: Its attention to each graph.
-        misfit: The sum of its one-step losses, and their count.
+        losses: The discounted sum of each graph's squared one-step errors.
+        attention: Its attention to each graph.
+        one_step_loss: The sum of its one-step losses, and their count.
     """
 
     lags: Tensor
     seen: Tensor
     predictions: Tensor
-    evidence: Tensor
-    shares: Tensor
-    misfit: Tensor
+    losses: Tensor
+    attention: Tensor
+    one_step_loss: Tensor
 
     def prediction(self) -> Tensor:
         """Returns each node's next value, by the graphs that it attends to."""
-        return add_up(self.shares * self.predictions, -1)[..., None]
+        return add_up(self.attention * self.predictions, -1)[..., None]
 
     def present(self) -> Tensor:
         """Returns 1 for the nodes of which a lag was observed."""
@@ -140,10 +141,11 @@ class LassoAttention(EdgeLists):
             self.share_kernel = self.add_weight(
                 (features, graphs), "zeros", name="share_kernel"
             )
-            tempo = soft_tempo(nodes)
-            self.tempo = self.add_weight((3,), fixed(tempo), name="tempo")
+            gating = soft_gating(nodes)
+            # Saved optimizers match the weight by this name.
+            self.gating = self.add_weight((3,), fixed(gating), name="tempo")
 
-    def start_from(self, bank: Bank) -> None:
+    def initialize(self, bank: Bank) -> None:
         """Sets the weights to those of a fitted bank of the same sizes."""
         given = np.concatenate([bank.linear, bank.even])
         products = np.repeat(bank.axes[:, :, None], self.num_graphs, axis=2)
@@ -167,7 +169,7 @@ class LassoAttention(EdgeLists):
             gains[: len(products)] = bank.gains
             self.own_products.assign(np.stack([own[:, 0, first:].T, gains]))
         if self.num_graphs > 1:
-            self.tempo.assign(bank.tempo)
+            self.gating.assign(bank.gating)
 
     def call(
         self, inputs: Tensor, hidden: Tensor, states: list[Tensor]
@@ -177,11 +179,20 @@ class LassoAttention(EdgeLists):
         observed = inputs[..., 1:2] if self.masked else ops.ones_like(value)
         lags = ops.concatenate([value, old.lags[..., :-1]], axis=-1)
         seen = ops.concatenate([observed, old.seen[..., :-1]], axis=-1)
-        evidence, shares = self._attend(inputs, observed, old)
+        losses, attention = self._attend(inputs, observed, old)
         present = _present(seen)
-        messages, predictions = self._send(lags, seen, shares, present)
-        misfit = old.misfit + self._misfit(value, observed, old)
-        return messages, [lags, seen, predictions, evidence, shares, misfit]
+        messages, predictions = self._send(lags, seen, attention, present)
+        one_step_loss = old.one_step_loss + self._one_step_loss(
+            value, observed, old
+        )
+        return messages, [
+            lags,
+            seen,
+            predictions,
+            losses,
+            attention,
+            one_step_loss,
+        ]
 
     def relay(self, sent: Tensor, states: list[Tensor]) -> Tensor:
         """Sends features along the current edges of each learned channel.
@@ -197,7 +208,7 @@ class LassoAttention(EdgeLists):
         present = state.present()
         edges = self.bank[self.num_fixed : self.num_fixed + self.num_learned]
         received = self.carry(edges, sent * present)
-        mix = ops.transpose(state.shares * present, (2, 1, 0))[..., None]
+        mix = ops.transpose(state.attention * present, (2, 1, 0))[..., None]
         received = ops.transpose(add_up(received * mix, 1), (2, 1, 0, 3))
         width = self.num_learned * sent.shape[-1]
         return ops.reshape(received, (-1, sent.shape[1], width))
@@ -210,7 +221,7 @@ class LassoAttention(EdgeLists):
         """
         state = LassoState(*states)
         present = state.present()
-        mix = ops.transpose(state.shares * present, (0, 2, 1))[:, None]
+        mix = ops.transpose(state.attention * present, (0, 2, 1))[:, None]
         edges = [
             add_up(channel * mix, 2) for channel in ops.unstack(self.bank.value)
         ]
@@ -218,7 +229,7 @@ class LassoAttention(EdgeLists):
         return ops.where(sum(edges[: self.num_lags]) < 0, -size, size)
 
     def _send(
-        self, lags: Tensor, seen: Tensor, shares: Tensor, present: Tensor
+        self, lags: Tensor, seen: Tensor, attention: Tensor, present: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Applies every graph and then mixes, so that no pair is formed.
 
@@ -232,7 +243,7 @@ class LassoAttention(EdgeLists):
         )
         sent = self.carry_each(self.bank, channels)
         sent *= ops.transpose(present, (0, 2, 1))
-        messages = add_up(sent * ops.transpose(shares, (0, 2, 1)), axis=2)
+        messages = add_up(sent * ops.transpose(attention, (0, 2, 1)), axis=2)
         first = self.units - self.num_products
         effects = add_up(sent[:first] * self._gains()[:, None, None, None], 0)
         if self.num_products:
@@ -256,7 +267,7 @@ class LassoAttention(EdgeLists):
         bend = _unit(self.channel_bend)
         # The constant standardises this function of a standard normal value.
         channels.append(bend[0] * filtered / 0.628 + bend[1] * even(filtered))
-        factor = ops.clip(lags[..., :1], -LARGEST_FACTOR, LARGEST_FACTOR)
+        factor = ops.clip(lags[..., :1], -MAX_FACTOR, MAX_FACTOR)
         return ops.concatenate(channels + [factor] * self.num_products, -1)
 
     def _gains(self) -> Tensor:
@@ -267,13 +278,13 @@ class LassoAttention(EdgeLists):
         self, inputs: Tensor, observed: Tensor, old: LassoState
     ) -> tuple[Tensor, Tensor]:
         if self.num_graphs == 1:
-            return old.evidence, ops.ones_like(old.shares)
+            return old.losses, ops.ones_like(old.attention)
         errors = (inputs[..., :1] - old.predictions) / self.noise * observed
-        evidence = add_evidence(old.evidence, errors, self.tempo)
+        losses = add_loss(old.losses, errors, self.gating)
         bias = ops.matmul(inputs, self.share_kernel)
-        return evidence, shares_of(evidence, self.tempo, self.least_share, bias)
+        return losses, attention_of(losses, self.gating, self.least_share, bias)
 
-    def _misfit(
+    def _one_step_loss(
         self, value: Tensor, observed: Tensor, old: LassoState
     ) -> Tensor:
         """Returns a pseudo-Huber loss, once the lags are filled, and 1."""

@@ -18,10 +18,10 @@ class LevelCell(keras.layers.Layer):
 
     The weights, one for each node, are set from data and not trained:
 
-    - `pace`: 0 keeps the level at `anchor`. Otherwise the level is an
+    - `smoothing`: 0 keeps the level at `initial_level`. Otherwise it is an
       exponentially weighted mean, and 1 makes the deviations differences.
-    - `anchor`: the level until a value has been seen.
-    - `unit`: the size of a deviation of 1.
+    - `initial_level`: the level until a value has been seen.
+    - `scale`: the size of a deviation of 1.
     - `persistence`: the share of the last deviation that fills a gap.
 
     As built, the cell carries the last observed value forward.
@@ -31,21 +31,28 @@ class LevelCell(keras.layers.Layer):
     output_size = 3
 
     def build(self, input_shape: Shape) -> None:
-        self.pace, self.anchor, self.unit, self.persistence = (
+        (
+            self.smoothing,
+            self.initial_level,
+            self.scale,
+            self.persistence,
+        ) = (
             self.add_weight(
                 (input_shape[1], 1), start, trainable=False, name=name
             )
             for name, start in [
-                ("pace", "zeros"),
-                ("anchor", "zeros"),
-                ("unit", "ones"),
+                ("smoothing", "zeros"),
+                ("initial_level", "zeros"),
+                ("scale", "ones"),
                 ("persistence", "ones"),
             ]
         )
 
     def get_initial_state(self, batch_size: Any = None) -> list[Tensor]:
-        zeros = ops.zeros((batch_size, *self.pace.shape), self.compute_dtype)
-        return [zeros + self.anchor, zeros, zeros]
+        zeros = ops.zeros(
+            (batch_size, *self.smoothing.shape), self.compute_dtype
+        )
+        return [zeros + self.initial_level, zeros, zeros]
 
     def call(
         self, inputs: Tensor, states: list[Tensor]
@@ -54,14 +61,14 @@ class LevelCell(keras.layers.Layer):
         value, observed = split_missing(inputs)
         change = (value - level) * observed
         # A moving level is unknown before its first value: no deviation yet.
-        known = (self.pace == 0) | (mass > 0)
+        known = (self.smoothing == 0) | (mass > 0)
         deviation = ops.where(
             observed > 0,
-            ops.where(known, change / self.unit, 0.0),
+            ops.where(known, change / self.scale, 0.0),
             deviation * self.persistence,
         )
-        moves = observed * ops.sign(self.pace)
-        mass = mass * (1 - self.pace * moves) + moves
+        moves = observed * ops.sign(self.smoothing)
+        mass = mass * (1 - self.smoothing * moves) + moves
         level = level + moves * change / ops.maximum(mass, 1.0)
         outputs = ops.concatenate([deviation, observed, level], axis=-1)
         return outputs, [level, mass, deviation]

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -13,6 +13,7 @@ from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
 from keras_gnl.compiled import CompiledFunction
 from keras_gnl.data.limits import refuse_many_nodes
+from keras_gnl.data.panel import Features, Panel
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
@@ -22,10 +23,8 @@ from keras_gnl.models.likelihood_fitting import make_head, start_head
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.resumable import ResumableModel
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
+from keras_gnl.switching_var import StandardPanel
 from keras_gnl.tensors import Shape, Tensor
-
-if TYPE_CHECKING:
-    from keras_gnl.models.gnl.inspector import Study
 
 Inputs = dict[str, Tensor]
 
@@ -54,7 +53,6 @@ class NetworkModel(ResumableModel):
         harmonics: Sine and cosine pairs for each season in `"phases"`.
         weekend: Whether the first two seasons are the day and the week.
         seed: Seed of the starting weights and of any dropout.
-        prepared: Whether `prepare` has run; a saved model remembers it.
         likelihood: A name in `likelihoods.PARAMETERS`. A small head then adds
             the other parameters. Train it on `losses.NegativeLogLikelihood`.
     """
@@ -77,20 +75,23 @@ class NetworkModel(ResumableModel):
     option_names: tuple[str, ...] = ()
     """The subclass's own constructor arguments, kept as attributes."""
 
+    learned_names: tuple[str, ...] = ("prepared",)
+    """Attributes that `prepare` sets, and that a saved model remembers."""
+
     def __init__(
         self,
         horizon: int = 1,
         harmonics: Sequence[int] = (),
         weekend: bool = False,
         seed: int | None = None,
-        prepared: bool = False,
+        *,
         likelihood: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.horizon = check_count("horizon", horizon)
         self.seed = seed
-        self.prepared = prepared
+        self.prepared = False
         self.likelihood = likelihood
         self.season_terms = SeasonTerms(harmonics, weekend, name="season_terms")
         self.scaling = Scaling(name="scaling")
@@ -331,28 +332,39 @@ class NetworkModel(ResumableModel):
         """Returns the node at each place on the source axis of `graph`."""
         return Candidates.everyone(self.scaling.center.shape[0])
 
-    def study(self, kind: str) -> "Study":
-        """Returns a view into the bank of graphs of one kind of edge."""
-        raise ValueError(
-            f"The model {type(self).__name__} has no bank of graphs, which "
-            "same-step edges, regimes, stability and importance need. Use "
-            "model='gnl'."
-        )
-
     def get_config(self) -> dict[str, Any]:
-        names = (
-            "horizon",
-            "seed",
-            "prepared",
-            "likelihood",
-            *self.option_names,
-        )
+        own = self.option_names + self.learned_names
+        names = ("horizon", "seed", "likelihood", *own)
         return {
             "name": self.name,
             "harmonics": list(self.season_terms.harmonics),
             "weekend": self.season_terms.weekend,
             **{name: getattr(self, name) for name in names},
         }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        learned = config.keys() & cls.learned_names
+        model = cls(**{k: v for k, v in config.items() if k not in learned})
+        for name in learned:
+            setattr(model, name, config[name])
+        return model
+
+
+def standard_panel(model: NetworkModel, panel: Panel) -> StandardPanel:
+    """Returns `panel` in the units of a model whose scalings are built."""
+    terms = panel.phases
+    if model.season_terms.width:
+        terms = ops.convert_to_numpy(model.season_terms(terms))
+    future, own = panel.future, panel.future.per_node.shape[-1]
+    center, spread = model.future_scaling.get_weights()
+    future = Features(
+        (future.shared - center[0, own:]) / spread[0, own:],
+        (future.per_node - center[:, :own]) / spread[:, :own],
+        future.given,
+    )
+    scaled = {"values": model.scaling.of_series(panel.values), "future": future}
+    return StandardPanel(**{**vars(panel), **scaled}, terms=terms)
 
 
 def _named(inputs: Any) -> dict[str, Any]:

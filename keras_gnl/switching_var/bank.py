@@ -1,4 +1,12 @@
-"""Lays a fitted mixture out as the weights of an attention layer."""
+"""Lays a fitted model out as the weights of an attention layer.
+
+The *bank* is the regimes' coefficients, as arrays. A forecast can't smooth, so
+
+    attention[k, i] = softmax_k(-a * loss[k, i] - b * sum_i loss[k, i])
+
+stands in for the regime probabilities. `loss` is the discounted sum of squared
+residuals, as in dynamic model averaging (Raftery, Kárný and Ettler, 2010).
+"""
 
 import dataclasses
 
@@ -8,12 +16,10 @@ import scipy.signal
 import scipy.special
 
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.switching_var.config import MAX_SQUARED_ERROR, Config
 from keras_gnl.switching_var.design import CONSTANT, EVEN, FACTOR, LINEAR
-from keras_gnl.switching_var.model import LARGEST_SURPRISE, Mixture, blends_of
+from keras_gnl.switching_var.model import SwitchingVAR, blends_of
 from keras_gnl.switching_var.stepwise import ALWAYS
-
-TEMPO_CELLS = 60_000
-"""Bound on the errors that the choice of a tempo reads, for each graph."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,8 +28,7 @@ class Bank:
 
     Attributes:
         candidates: The source in each slot.
-        blends: The mixture's graphs that make up each of the bank's, as
-            `(target, graph, mixture's graph)`.
+        blends: The regimes that make up each graph, `(target, graph, regime)`.
         constant: Array `(graph, target)`.
         linear: Array `(lags, slot, graph, target)`.
         even: Like `linear`, for an even function; it may have no lags.
@@ -31,9 +36,9 @@ class Bank:
             over the axes of a gain times the square of a weighted sum.
         gains: Array `(count, target)`.
         noise: Each node's residual standard deviation.
-        tempo: The odds of the evidence's decay, and the weights of a node's
-            own evidence and of everyone's, as logarithms.
-        shares: The attention on the fitted rows, `(target, graph, rows)`.
+        gating: The odds of the forgetting factor, and the inverse
+            temperatures `a` and `b`, as logarithms.
+        attention: The attention on the fitted rows, `(target, graph, rows)`.
     """
 
     candidates: Candidates
@@ -44,39 +49,37 @@ class Bank:
     axes: np.ndarray
     gains: np.ndarray
     noise: np.ndarray
-    tempo: np.ndarray
-    shares: np.ndarray
+    gating: np.ndarray
+    attention: np.ndarray
 
 
-def soft_tempo(nodes: int) -> np.ndarray:
-    """Returns a `Bank.tempo` under which every graph keeps some attention."""
+def soft_gating(nodes: int) -> np.ndarray:
+    """Returns a `Bank.gating` under which every graph keeps some attention."""
     return np.log([4, 0.05, min(0.4, 2.5 / nodes)])
 
 
 def lay_out(
-    mixture: Mixture,
+    var: SwitchingVAR,
     num_lags: int,
     most: int,
-    memory: int,
     size: int | None = None,
-    most_products: int = 0,
+    max_products: int = 0,
 ) -> Bank:
-    """Returns the mixture as a bank.
+    """Returns the fitted model as a bank.
 
     Args:
-        mixture: The fitted graphs.
+        var: The fitted graphs.
         num_lags: Lags to make room for.
         most: The most graphs to keep.
-        memory: Rows of errors that the attention gets to see.
         size: The size of the bank, if it is fixed.
-        most_products: The most axes that a target's products may take.
+        max_products: The most axes that a target's products may take.
     """
-    design, blends = mixture.design, _blends(mixture, most, size)
+    design, blends = var.design, _blends(var, most, size)
     (nodes, graphs, _), lists = blends.shape, design.candidates
     weights = np.zeros((FACTOR, num_lags, len(lists), graphs, nodes), "float32")
-    axes = np.zeros((most_products, len(lists), nodes), "float32")
-    gains = np.zeros((most_products, nodes), "float32")
-    for target, fit in enumerate(mixture.fits):
+    axes = np.zeros((max_products, len(lists), nodes), "float32")
+    gains = np.zeros((max_products, nodes), "float32")
+    for target, fit in enumerate(var.fits):
         plain = fit.terms[:, 1] == 0
         column, _, graph = fit.terms[plain].T
         holds = np.where(graph == ALWAYS, 1, blends[target][:, graph - 1]).T
@@ -89,13 +92,13 @@ def lay_out(
         if not plain.all():
             pairs = design.sources[fit.terms[~plain, :2]]
             sources, sizes, vectors = _principal_axes(
-                pairs, fit.weights[~plain], most_products
+                pairs, fit.weights[~plain], max_products
             )
             # So scaled, a source's weights have the norm of its products.
             axes[: len(sizes), sources, target] = (vectors * sizes).T
             gains[: len(sizes), target] = 1 / sizes
-    errors = blends @ mixture.unweighted().errors_by_graph()
-    tempo = _fit_tempo(errors, memory)
+    errors = blends @ var.unweighted().errors_by_regime()
+    gating = _fit_gating(errors, design.config)
     count = int(gains.any(axis=1).sum())
     return Bank(
         lists,
@@ -105,19 +108,19 @@ def lay_out(
         weights[EVEN, : num_lags * weights[EVEN].any()],
         axes[:count],
         gains[:count],
-        mixture.noise,
-        tempo,
-        _attention(_surprise(errors), tempo, memory, slice(None)),
+        var.noise,
+        gating,
+        _attention(_squared(errors), gating, design.config.window, slice(None)),
     )
 
 
-def _blends(mixture: Mixture, most: int, size: int | None) -> np.ndarray:
+def _blends(var: SwitchingVAR, most: int, size: int | None) -> np.ndarray:
     """Keeps the graphs, and points between them, that hold for some time.
 
     A target with fewer of them than the bank has repeats its own.
     """
-    blends = blends_of(mixture.num_graphs, 2 if mixture.gradual else 1)
-    distance = (blends**2).sum(axis=1)[:, None] - 2 * blends @ mixture.shares
+    blends = blends_of(var.num_regimes, 2 if var.gradual else 1)
+    distance = (blends**2).sum(axis=1)[:, None] - 2 * blends @ var.probs
     kept = []
     for nearest in distance.argmin(axis=1):
         counts = np.bincount(nearest, minlength=len(blends))
@@ -127,15 +130,15 @@ def _blends(mixture: Mixture, most: int, size: int | None) -> np.ndarray:
     if len(kept) > 1:
         # Graphs that each target found alone go from its low values to its
         # high ones, so that training can gate all targets by one rule.
-        levels = np.einsum("nkr,nr->nk", mixture.shares, mixture.design.targets)
-        levels /= mixture.shares.sum(axis=2) + 1e-6
+        levels = np.einsum("nkr,nr->nk", var.probs, var.design.targets)
+        levels /= var.probs.sum(axis=2) + 1e-6
         kept = [
             k[np.argsort(at[k])] for k, at in zip(kept, levels, strict=True)
         ]
     size = size or max(map(len, kept))
     chosen = np.array([np.resize(numbers, size) for numbers in kept])
     return np.broadcast_to(
-        blends[chosen], (len(mixture.fits), size, mixture.num_graphs)
+        blends[chosen], (len(var.fits), size, var.num_regimes)
     )
 
 
@@ -152,42 +155,42 @@ def _principal_axes(
     return sources, sizes[order], vectors[:, order]
 
 
-def _surprise(errors: np.ndarray) -> np.ndarray:
-    return np.minimum(errors**2, LARGEST_SURPRISE)
+def _squared(errors: np.ndarray) -> np.ndarray:
+    return np.minimum(errors**2, MAX_SQUARED_ERROR)
 
 
 def _attention(
-    surprise: np.ndarray, tempo: np.ndarray, memory: int, rows: slice
+    squares: np.ndarray, gating: np.ndarray, memory: int, rows: slice
 ) -> np.ndarray:
-    """Returns the shares that the `memory` rows before each row give."""
-    decay = scipy.special.expit(tempo[0])
+    """Returns the attention that the `memory` rows before each row give."""
+    forgetting = scipy.special.expit(gating[0])
     sums = scipy.signal.lfilter(
-        *np.array([[0, 1], [1, -decay]], "float32"), surprise
+        *np.array([[0, 1], [1, -forgetting]], "float32"), squares
     )
-    sums[..., memory:] -= decay**memory * sums[..., :-memory]
-    evidence = sums[..., rows]
-    alone, together = np.exp(tempo[1:], dtype="float32")
+    sums[..., memory:] -= forgetting**memory * sums[..., :-memory]
+    losses = sums[..., rows]
+    alone, together = np.exp(gating[1:], dtype="float32")
     return scipy.special.softmax(
-        -alone * evidence - together * evidence.sum(axis=0), axis=1
+        -alone * losses - together * losses.sum(axis=0), axis=1
     )
 
 
-def _fit_tempo(errors: np.ndarray, memory: int) -> np.ndarray:
-    """Returns the tempo whose attention predicts the latest rows best."""
+def _fit_gating(errors: np.ndarray, config: Config) -> np.ndarray:
+    """Returns the gating whose attention predicts the latest rows best."""
     nodes, graphs, _ = errors.shape
     if graphs == 1:
-        return soft_tempo(nodes)
-    errors = errors[..., -max(1500, 2 * TEMPO_CELLS // nodes) :]
-    rows = slice(None, None, max(1, errors[:, 0].size // TEMPO_CELLS))
-    surprise = _surprise(errors)
+        return soft_gating(nodes)
+    errors = errors[..., -max(1500, 2 * config.gating_values // nodes) :]
+    rows = slice(None, None, max(1, errors[:, 0].size // config.gating_values))
+    squares = _squared(errors)
 
-    def loss(tempo: np.ndarray) -> float:
-        shares = _attention(surprise, tempo, memory, rows)
-        mixed = np.einsum("nkr,nkr->nr", shares, errors[..., rows])
-        return float(_surprise(mixed).mean(dtype="float64"))
+    def loss(gating: np.ndarray) -> float:
+        attention = _attention(squares, gating, config.window, rows)
+        mixed = np.einsum("nkr,nkr->nr", attention, errors[..., rows])
+        return float(_squared(mixed).mean(dtype="float64"))
 
     alone, slow = np.log([[10, 0.4, 0.01 / nodes], [20, 0.01, 0.5 / nodes]])
-    start = min(soft_tempo(nodes), alone, slow, key=loss)
+    start = min(soft_gating(nodes), alone, slow, key=loss)
     options = {
         "initial_simplex": start + np.eye(4, 3, -1),
         "maxfev": 40,

@@ -1,37 +1,45 @@
-"""Splits each series into a baseline, a level and deviations."""
+"""Splits each series into a baseline, a level and deviations.
+
+    value[t] = baseline[t] + level[t - 1] + scale * deviation[t]
+
+The baseline is a regression on seasonal terms and future covariates. The level
+is the mean or, for a non-stationary series, simple exponential smoothing; see
+Hyndman and Athanasopoulos, *Forecasting: Principles and Practice* (2021).
+"""
 
 import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from keras import ops
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.linalg import guarded_least_squares
-from keras_gnl.models.base import NetworkModel
-from keras_gnl.switching_var.design import DEFAULT_LAGS
+from keras_gnl.switching_var.config import DEFAULT_LAGS, Config
 
-PACES = (1.0, 0.7, 0.45, 0.25, 0.1)
-MIN_UNIT = 1e-3
-PLENTY = 1_000_000
-"""Observed values from which a network can learn the seasons itself."""
+SMOOTHING_LEVELS = (1.0, 0.7, 0.45, 0.25, 0.1)
+MIN_SCALE = 1e-3
 
-SMALL_LOSS = 0.1
-"""A rise in one-step error is small below this share of it and the season."""
 
-WANDERING_SHARE = 0.4
-"""A series wanders if the means of long stretches hold this much variance."""
+@dataclasses.dataclass(frozen=True)
+class StandardPanel(Panel):
+    """A panel whose values and future covariates are standardised.
+
+    Attributes:
+        terms: The seasonal regressors `(rows, count)`.
+    """
+
+    terms: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
 class Decomposition:
-    """The parts of standardised series; see `LevelCell` for the settings.
+    """The parts of standardised series.
 
     Attributes:
         baseline: Weights `(nodes, regressors)` on seasons and future
             covariates.
-        settings: The level cell's weights by name, each `(nodes,)`.
+        settings: The weights of `LevelCell` by name, each `(nodes,)`.
         rest: The series less its baseline, `(rows, nodes)`, NaN where missing.
         level: The level after each row, `(rows, nodes)`.
         deviations: What the level cell puts out, `(rows, nodes)`.
@@ -45,12 +53,11 @@ class Decomposition:
 
 
 def decompose(
-    model: NetworkModel,
-    panel: Panel,
-    misfit: Callable[[Decomposition], float] | None = None,
-    seasonal: bool = True,
+    panel: StandardPanel,
+    config: Config,
+    deviance: Callable[[Decomposition], float] | None = None,
 ) -> Decomposition:
-    """Fits the baseline and the level of each node, in the model's units.
+    """Fits the baseline and the level of each node.
 
     With plenty of data, a network learns seasons better than a fixed profile
     does: a rush hour is a chance of a jam, not a dip to subtract. So then the
@@ -58,40 +65,31 @@ def decompose(
     stand in for them, in which case other nodes would, as false edges.
 
     Args:
-        model: Has the fitted scalings and the seasonal terms.
         panel: The rows to fit.
-        misfit: Returns the log of the one-step error that a graph leaves. The
+        config: The policy.
+        deviance: Returns the log of the one-step error that a graph leaves. The
             seasons stay out if that is then clearly lower, as it is where the
             network itself makes the cycle.
-        seasonal: Whether the baseline may hold the seasons at all.
     """
-    values, terms = model.scaling.of_series(panel.values), panel.phases
-    if model.season_terms.width:
-        terms = ops.convert_to_numpy(model.season_terms(terms))
-
-    def future(node: int) -> np.ndarray:
-        known = panel.future.of_node(slice(None), node)
-        return np.nan_to_num(model.future_scaling.of_node(known, node))
+    terms, small = panel.terms, config.season_tolerance
 
     def without_seasons() -> Decomposition:
-        plain = _decompose(panel, values, future)
+        plain = _decompose(panel, config, terms[:, :0])
         weights = np.pad(plain.baseline, [(0, 0), (terms.shape[1], 0)])
         return dataclasses.replace(plain, baseline=weights)
 
-    if not (seasonal and terms.shape[1]):
+    if not (config.seasonal and terms.shape[1]):
         return without_seasons()
-    full = _decompose(panel, values, lambda n: np.hstack([terms, future(n)]))
-    if np.isfinite(values).sum() < PLENTY:
-        if (
-            misfit
-            and misfit(plain := without_seasons()) < misfit(full) - SMALL_LOSS
-        ):
-            return plain
-        return full
+    full = _decompose(panel, config, terms)
+    if np.isfinite(panel.values).sum() < config.values_to_learn_seasons:
+        if not deviance:
+            return full
+        plain = without_seasons()
+        return plain if deviance(plain) < deviance(full) - small else full
     plain, error = without_seasons(), _one_step_error(full)
     lost = _one_step_error(plain) - error
     season = pd.DataFrame(plain.rest - full.rest).var().sum()
-    if np.mean(lost / error) > SMALL_LOSS or lost.sum() > SMALL_LOSS * season:
+    if np.mean(lost / error) > small or lost.sum() > small * season:
         return full
     return plain
 
@@ -108,12 +106,13 @@ def _one_step_error(parts: Decomposition) -> np.ndarray:
         )
         left = target - lags @ guarded_least_squares(lags, target)
         errors.append((np.square(left).sum() + 1) / (len(left) + 1))
-    return errors * parts.settings["unit"] ** 2
+    return errors * parts.settings["scale"] ** 2
 
 
 def _decompose(
-    panel: Panel, values: np.ndarray, regressors: Callable[[int], np.ndarray]
+    panel: Panel, config: Config, terms: np.ndarray
 ) -> Decomposition:
+    values = panel.values
     runs = panel.run_numbers(np.arange(len(values)))
     stretches = np.full(len(values), -1)
     count = max(1, 8 // len(panel.runs))
@@ -121,33 +120,40 @@ def _decompose(
         stretches[run] = number * count + np.arange(len(run)) * count // len(
             run
         )
-    fits = [
-        _fit_baseline(values[:, node], regressors(node), stretches)
-        for node in range(values.shape[1])
-    ]
-    baseline, rest, wanders = (np.stack(p) for p in zip(*fits, strict=True))
+    fits = []
+    for node, series in enumerate(values.T):
+        known = np.nan_to_num(panel.future.of_node(slice(None), node))
+        regressors = np.hstack([terms, known])
+        fits.append(_fit_baseline(series, regressors, stretches, config))
+    baseline, rest, nonstationary = (
+        np.stack(p) for p in zip(*fits, strict=True)
+    )
     frame = pd.DataFrame(rest.T)
-    anchor = frame.ffill().iloc[-1].where(wanders, frame.mean()).fillna(0)
-    pace = np.zeros(len(wanders))
-    level = np.tile(anchor.to_numpy("float32"), (len(frame), 1))
+    initial_level = (
+        frame.ffill().iloc[-1].where(nonstationary, frame.mean()).fillna(0)
+    )
+    smoothing = np.zeros(len(nonstationary))
+    level = np.tile(initial_level.to_numpy("float32"), (len(frame), 1))
     before = level.copy()
-    if wanders.any():
-        pace[wanders], moving = _fit_levels(frame.loc[:, wanders], runs)
-        level[:, wanders] = moving
-        before[:, wanders] = moving.groupby(runs).shift()
+    if nonstationary.any():
+        smoothing[nonstationary], moving = _fit_levels(
+            frame.loc[:, nonstationary], runs
+        )
+        level[:, nonstationary] = moving
+        before[:, nonstationary] = moving.groupby(runs).shift()
     change = frame - before
-    unit = np.sqrt((change**2).mean()).fillna(0).clip(lower=MIN_UNIT)
-    change = (change / unit).fillna(0).where(frame.notna())
+    scale = np.sqrt((change**2).mean()).fillna(0).clip(lower=MIN_SCALE)
+    change = (change / scale).fillna(0).where(frame.notna())
     persistence = (change * change.shift()).mean().fillna(0).clip(0, 1)
     # A moving level stands still in a gap, and the next deviation makes up.
-    persistence *= ~wanders
+    persistence *= ~nonstationary
     row = np.arange(len(frame))[:, None]
     age = row - np.maximum.accumulate(np.where(frame.notna(), row, 0))
     carried = change.groupby(runs).ffill().fillna(0).to_numpy()
     settings = {
-        "pace": pace,
-        "anchor": anchor,
-        "unit": unit,
+        "smoothing": smoothing,
+        "initial_level": initial_level,
+        "scale": scale,
         "persistence": persistence,
     }
     return Decomposition(
@@ -163,9 +169,12 @@ def _decompose(
 
 
 def _fit_baseline(
-    series: np.ndarray, regressors: np.ndarray, stretches: np.ndarray
+    series: np.ndarray,
+    regressors: np.ndarray,
+    stretches: np.ndarray,
+    config: Config,
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Returns the weights, what they leave, and whether that wanders."""
+    """Returns the weights, the residuals, and if those are non-stationary."""
     seen = np.isfinite(series)
     weights = np.zeros(regressors.shape[1], "float32")
     if seen.sum() < 3 or np.ptp(series[seen]) == 0:
@@ -180,27 +189,27 @@ def _fit_baseline(
         np.bincount(stretches[seen]),
     )
     between = (sums**2 / counts.clip(1)).sum()
-    wanders = bool(between > WANDERING_SHARE * (rest**2).sum())
-    if wanders and len(weights):
+    nonstationary = bool(between > config.nonstationary_share * (rest**2).sum())
+    if nonstationary and len(weights):
         # A moving level would leak into the weights; changes are free of it.
         weights[:] = guarded_least_squares(
             np.diff(regressors, axis=0), np.diff(series)[:, None]
         )[:, 0]
-    return weights, series - regressors @ weights, wanders
+    return weights, series - regressors @ weights, nonstationary
 
 
 def _fit_levels(
     frame: pd.DataFrame, runs: np.ndarray
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Chooses each node's pace. The last value wins unless clearly beaten."""
+    """Chooses each node's smoothing. The last value wins unless well beaten."""
     best, level = pd.Series(np.inf, frame.columns), frame
-    paces = np.ones(frame.shape[1])
-    for pace in PACES:
-        means = frame.groupby(runs).ewm(alpha=pace, ignore_na=True).mean()
+    chosen = np.ones(frame.shape[1])
+    for smoothing in SMOOTHING_LEVELS:
+        means = frame.groupby(runs).ewm(alpha=smoothing, ignore_na=True).mean()
         means = means.droplevel(0)
         error = (frame - means.groupby(runs).shift()).abs().mean().fillna(0)
-        error *= 1 if pace == 1 else 1.01 + 5 / frame.count().clip(lower=1)
+        error *= 1 if smoothing == 1 else 1.01 + 5 / frame.count().clip(lower=1)
         better = error < best
-        best, paces[better] = best.mask(better, error), pace
+        best, chosen[better] = best.mask(better, error), smoothing
         level = level.mask(np.broadcast_to(better, frame.shape), means)
-    return paces, level
+    return chosen, level

@@ -1,4 +1,10 @@
-"""What each target may be regressed on, and what each choice costs."""
+"""The regressors that each target may use, and the penalty on each.
+
+    penalty(term) = chi2.isf(false_edge_rate * prior(kind) / lag^2)
+
+An edge pays 2 log(series) once more, however many terms it has: the risk
+inflation criterion of Foster and George (1994).
+"""
 
 import dataclasses
 import functools
@@ -9,17 +15,13 @@ import scipy.sparse
 import scipy.stats
 
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.switching_var.config import (
+    DEFAULT_LAGS,
+    MAX_DEVIATION,
+    MAX_FACTOR,
+    Config,
+)
 
-LARGEST_DEVIATION = 5.0
-"""Selection clips values here, so that one shared outlier is no edge."""
-
-LARGEST_FACTOR = 3.0
-"""The factors of a product are clipped here, so that it can't explode."""
-
-FALSE_EDGES = 0.01
-"""Roughly the share of targets that get a false edge by chance."""
-
-DEFAULT_LAGS = 4
 CONSTANT, LINEAR, EVEN, FACTOR = range(4)
 
 
@@ -27,38 +29,40 @@ CONSTANT, LINEAR, EVEN, FACTOR = range(4)
 class Design:
     """Columns that sources offer, for the regression of every target.
 
-    A price is what a choice must add to twice the log-likelihood.
+    A penalty is what a choice must take off the deviance.
 
     Attributes:
+        config: The policy of the selection.
         columns: Array `(columns, rows)` without NaN. Column 0 is a constant,
             and the others come in blocks with one column for each node.
         seen: Where each column was observed rather than filled in.
         sources: The node that offers each column; -1 for the constant.
         lags: Each column's lag, counted from 0.
         kinds: `CONSTANT`, `LINEAR`, `EVEN`, or `FACTOR` of a product.
-        prices: The price of a weight on each column; infinite if barred.
+        penalties: The penalty of a weight on each column; infinite if barred.
         given: Whether a column's own node gets it for free.
         targets: Array `(nodes, rows)`, 0 where missing.
         weights: A factor on each error: 0 where the target is missing, and
-            below 1 in stormy spells.
+            below 1 in volatility clusters.
         candidates: The sources that each target may use.
-        edge_price: The further price of an edge.
-        own_price: That of a node's edge to itself.
+        edge_penalty: The further penalty of an edge.
+        own_penalty: That of a node's edge to itself.
         hint: A symmetric matrix of the pairs whose edges pay none.
     """
 
+    config: Config
     columns: np.ndarray
     seen: np.ndarray
     sources: np.ndarray
     lags: np.ndarray
     kinds: np.ndarray
-    prices: np.ndarray
+    penalties: np.ndarray
     given: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     candidates: Candidates
-    edge_price: float
-    own_price: float
+    edge_penalty: float
+    own_penalty: float
     hint: scipy.sparse.csr_array | None = None
 
     @property
@@ -72,13 +76,13 @@ class Design:
         return self.observed.sum(axis=1)
 
     @functools.cached_property
-    def edge_prices(self) -> np.ndarray:
-        """The further price of each edge `[slot, target]`."""
-        prices = np.full(self.candidates.sources.shape, self.edge_price)
+    def edge_penalties(self) -> np.ndarray:
+        """The further penalty of each edge `[slot, target]`."""
+        penalties = np.full(self.candidates.sources.shape, self.edge_penalty)
         if self.hint is not None:
-            prices[self.candidates.look_up(self.hint)] = 0
-        prices[self.candidates.own] = self.own_price
-        return prices
+            penalties[self.candidates.look_up(self.hint)] = 0
+        penalties[self.candidates.own] = self.own_penalty
+        return penalties
 
     @functools.cached_property
     def offered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -86,7 +90,9 @@ class Design:
 
         The first two axes of each are `(blocks, nodes)`.
         """
-        plain = np.isfinite(self.prices) & np.isin(self.kinds, [LINEAR, EVEN])
+        plain = np.isfinite(self.penalties) & np.isin(
+            self.kinds, [LINEAR, EVEN]
+        )
         places = np.flatnonzero(plain)
         # Where none is skipped, a view saves the copy.
         whole = places[-1] == len(places)
@@ -100,14 +106,18 @@ class Design:
             sizes.reshape(shape),
         )
 
-    def prices_of_edges(self, sources: np.ndarray, target: int) -> np.ndarray:
-        """Returns the further prices of some of a target's candidates."""
-        return self.edge_prices[self.candidates.slots(sources, target), target]
+    def penalties_of_edges(
+        self, sources: np.ndarray, target: int
+    ) -> np.ndarray:
+        """Returns the further penalties of some of a target's candidates."""
+        return self.edge_penalties[
+            self.candidates.slots(sources, target), target
+        ]
 
-    def calmed(self, errors: np.ndarray) -> "Design":
-        """Returns the design with less weight on spells of large errors.
+    def variance_weighted(self, errors: np.ndarray) -> "Design":
+        """Returns the design with weights for weighted least squares.
 
-        Otherwise a few stormy rows would decide, and chance among them would
+        Otherwise a few volatile rows would decide, and chance among them would
         pass for evidence. A row's own error has no say in its weight.
 
         Args:
@@ -121,13 +131,13 @@ class Design:
         )
         local = (total + 0.01) / (count + 0.01)
         usual = np.median(local, axis=1, keepdims=True).clip(0.02)
-        calm = np.minimum(1, np.sqrt(1.5 * usual / local))
-        return dataclasses.replace(self, weights=self.weights * calm)
+        damping = np.minimum(1, np.sqrt(1.5 * usual / local))
+        return dataclasses.replace(self, weights=self.weights * damping)
 
     def clipped(self) -> "Design":
         """Returns the design with its outliers clipped, for selection."""
         columns, targets = (
-            values.clip(-LARGEST_DEVIATION, LARGEST_DEVIATION)
+            values.clip(-MAX_DEVIATION, MAX_DEVIATION)
             for values in (self.columns, self.targets)
         )
         return dataclasses.replace(self, columns=columns, targets=targets)
@@ -142,22 +152,18 @@ class Design:
 
     def without(self, barred: np.ndarray) -> "Design":
         """Returns the design with the columns `barred` out of reach."""
-        prices = np.where(barred, np.inf, self.prices)
+        penalties = np.where(barred, np.inf, self.penalties)
         return dataclasses.replace(
-            self, prices=prices, given=self.given & ~barred
+            self, penalties=penalties, given=self.given & ~barred
         )
 
-    def priced(
-        self, scale: float, hint: scipy.sparse.csr_array | None
-    ) -> "Design":
-        """Returns the design with all prices scaled.
-
-        A pair that `hint` links, in either direction, pays no edge price.
-        """
+    def penalized(self) -> "Design":
+        """Returns the design with the config's `penalty_scale` and `hint`."""
+        scale, hint = self.config.penalty_scale, self.config.hint
         return dataclasses.replace(
             self,
-            prices=self.prices * scale,
-            edge_price=self.edge_price * scale,
+            penalties=self.penalties * scale,
+            edge_penalty=self.edge_penalty * scale,
             hint=None if hint is None else (hint != 0) + (hint != 0).T,
         )
 
@@ -177,6 +183,7 @@ def lagged_design(
     rows: np.ndarray,
     num_lags: int,
     nonlinear: bool,
+    config: Config,
 ) -> Design:
     """Returns the design that predicts the row after each of `rows`.
 
@@ -187,6 +194,7 @@ def lagged_design(
         num_lags: Past values that a source offers.
         nonlinear: Whether it offers an even function of each as well, and its
             last value as a factor of products.
+        config: The policy.
     """
     values = np.ascontiguousarray(values.T, "float32")
     seen = np.ascontiguousarray(seen.T)
@@ -196,60 +204,63 @@ def lagged_design(
 
     known, linear = lags_of(seen), lags_of(values)
     linear *= known[:DEFAULT_LAGS].any(axis=0)
-    # Short lags are likelier than long ones, and linear effects than others.
-    chances = 1 / np.arange(1, num_lags + 1) ** 2
-    blocks = {LINEAR: (linear, 0.6 * chances)}
+    priors = np.outer(config.priors, 1 / np.arange(1, num_lags + 1) ** 2)
+    blocks = {LINEAR: (linear, priors[0])}
     if nonlinear:
-        factors = linear[:1].clip(-LARGEST_FACTOR, LARGEST_FACTOR)
-        blocks[EVEN] = (lags_of(even(np.tanh(values)) * seen), 0.1 * chances)
-        blocks[FACTOR] = (factors, 0.01 * chances[:1])
+        factors = linear[:1].clip(-MAX_FACTOR, MAX_FACTOR)
+        blocks[EVEN] = (lags_of(even(np.tanh(values)) * seen), priors[1])
+        blocks[FACTOR] = (factors, priors[2, :1])
     targets, observed = values.take(rows + 1, 1), seen.take(rows + 1, 1)
-    return _design(blocks, known, targets, observed, 0.0)
+    return _design(config, blocks, known, targets, observed, 0.0)
 
 
-def same_step_design(errors: np.ndarray) -> Design:
+def same_step_design(errors: np.ndarray, config: Config) -> Design:
     """Returns the design that explains each node's errors by the others'.
 
     Args:
         errors: Array `(rows, nodes)` of about unit variance, NaN if missing.
+        config: The policy.
     """
     seen = np.isfinite(errors.T)
     values = np.ascontiguousarray(np.nan_to_num(errors.T), "float32")
     blocks = {LINEAR: (values[None], np.ones(1))}
-    return _design(blocks, seen[None], values, seen, np.inf).clipped()
+    return _design(config, blocks, seen[None], values, seen, np.inf).clipped()
 
 
 def _design(
+    config: Config,
     blocks: dict[int, tuple[np.ndarray, np.ndarray]],
     known: np.ndarray,
     targets: np.ndarray,
     observed: np.ndarray,
-    own_price: float,
+    own_penalty: float,
 ) -> Design:
-    """Joins blocks of columns `(lags, nodes, rows)`, each with its chances."""
+    """Joins blocks of columns `(lags, nodes, rows)`, each with its priors."""
     num_nodes, num_rows = targets.shape
     columns = [np.ones((1, num_rows), "float32")]
     seen = [np.ones((1, num_rows), bool)]
     facts = [np.array([[-1], [0], [CONSTANT]])]
-    chances = [np.array([0.1])]
-    for kind, (block, chance) in blocks.items():
+    priors = [np.array([0.1])]
+    for kind, (block, prior) in blocks.items():
         lags, sources = np.indices(block.shape[:2]).reshape(2, -1)
         columns.append(block.reshape(-1, num_rows))
         seen.append(known[: len(block)].reshape(-1, num_rows))
         facts.append(np.stack([sources, lags, np.full_like(lags, kind)]))
-        chances.append(chance[lags])
+        priors.append(prior[lags])
     sources, lags, kinds = np.hstack(facts)
+    rates = config.false_edge_rate * np.concatenate(priors)
     return Design(
+        config,
         np.concatenate(columns, dtype="float32"),
         np.concatenate(seen),
         sources,
         lags,
         kinds,
-        prices=scipy.stats.chi2.isf(FALSE_EDGES * np.concatenate(chances), 1),
-        given=(kinds == LINEAR) & (lags < DEFAULT_LAGS) & (own_price == 0),
+        penalties=scipy.stats.chi2.isf(rates, 1),
+        given=(kinds == LINEAR) & (lags < DEFAULT_LAGS) & (own_penalty == 0),
         targets=np.ascontiguousarray(targets * observed),
         weights=np.ascontiguousarray(observed, "float32"),
         candidates=Candidates.everyone(num_nodes),
-        edge_price=2 * np.log(num_nodes),
-        own_price=own_price,
+        edge_penalty=2 * np.log(num_nodes),
+        own_penalty=own_penalty,
     )

@@ -1,162 +1,157 @@
-"""The sparse model, fitted without gradients, from which training starts."""
+"""The estimator's entry: from a panel to its regimes, graphs and forecasts.
+
+    values -> deviations -> switching VAR -> same-step graphs, and readout
+
+The package's docstring has the model, after Krolzig (1997).
+"""
 
 import dataclasses
+import functools
+from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.switching_var.bank import Bank, lay_out
-from keras_gnl.switching_var.decomposition import Decomposition
-from keras_gnl.switching_var.design import (
-    DEFAULT_LAGS,
-    EVEN,
-    FACTOR,
-    Design,
-    lagged_design,
+from keras_gnl.switching_var.config import DEFAULT_LAGS, Config
+from keras_gnl.switching_var.decomposition import (
+    Decomposition,
+    StandardPanel,
+    decompose,
 )
-from keras_gnl.switching_var.mean_readout import toward_means
+from keras_gnl.switching_var.design import EVEN, FACTOR, Design, lagged_design
+from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.readout import fit_readout
-from keras_gnl.switching_var.screening import shortlisted
+from keras_gnl.switching_var.screening import screened
 from keras_gnl.switching_var.selection import (
-    longest_lag,
     select,
     select_same_step,
-    steady_costs,
+    steady_deviance,
+    subsampled_links,
 )
 
-MAX_CELLS = 3_000_000
-"""Bound on rows times nodes of the regression; the latest rows are kept."""
-
-MAX_PRODUCTS = 6
-LONGEST_LAG = 12
-WIDE_SEARCH_NODES = 300
-"""Larger networks are searched for linear effects at the usual lags only."""
-
-LONGEST_HISTORY = 192
-"""The linear readout weighs a node's own window, up to this many rows."""
-
 
 @dataclasses.dataclass(frozen=True)
-class Search:
-    """What the start may choose from.
+class Result:
+    """A fitted model, laid out as the weights of the default network.
 
     Attributes:
-        window: Rows that a forecast reads.
-        candidates: The sources of each target, or how many slots to fill.
-        num_lags: Past values that a source offers, or `None` to choose.
-        num_graphs: Graphs in the bank, or `None` to choose.
-        strictness: A factor on the evidence that a lagged edge needs.
-        hint: Optional weights `[source, target]` of pairs that need less.
-        num_same_step: Same-step graphs, or `None` to choose.
-        even: Whether even effects may be chosen.
-        most_products: The most channels that products may take.
-        means: Whether the forecast is a mean. Otherwise it is a median.
-    """
-
-    window: int
-    candidates: int | Candidates
-    num_lags: int | None = None
-    num_graphs: int | None = None
-    strictness: float = 1.0
-    hint: scipy.sparse.csr_array | None = None
-    num_same_step: int | None = None
-    even: bool = True
-    most_products: int = MAX_PRODUCTS
-    means: bool = False
-
-    def design(
-        self, panel: Panel, parts: Decomposition
-    ) -> tuple[Design, np.ndarray]:
-        """Returns the lagged design, and the row that each of its rows ends."""
-        nodes = panel.values.shape[1]
-        wide = nodes <= WIDE_SEARCH_NODES
-        longest = min(self.window // 2, LONGEST_LAG) if wide else 0
-        reach = min(self.num_lags or max(DEFAULT_LAGS, longest), self.window)
-        seen = np.isfinite(parts.rest)
-        rows = panel.origins(reach, 1)
-        rows = rows[seen[rows + 1].any(axis=1)]
-        rows = rows[-max(2000, MAX_CELLS // max(nodes, 50)) :]
-        design = lagged_design(parts.deviations, seen, rows, reach, wide)
-        barred = (design.kinds == EVEN) & (not self.even)
-        barred |= (design.kinds == FACTOR) & (not self.most_products)
-        design = design.without(barred).priced(self.strictness, self.hint)
-        return shortlisted(design, self.candidates), rows
-
-    def misfit(self, panel: Panel, parts: Decomposition) -> float:
-        """Returns the mean log of the squared errors of one steady graph."""
-        design, _ = self.design(panel, parts)
-        costs = steady_costs(design.clipped())
-        return float(np.mean(costs + 2 * np.log(parts.settings["unit"])))
-
-    def most_graphs(self, design: Design) -> int:
-        """Each graph costs a training step a weight for every slot."""
-        slots, nodes = design.candidates.sources.shape
-        least = 2 if slots * nodes <= 1_000_000 else 1
-        return self.num_graphs or int(np.clip(120_000 // nodes**2, least, 12))
-
-
-@dataclasses.dataclass(frozen=True)
-class LinearStart:
-    """The starting weights of the default model.
-
-    Attributes:
+        baseline: Weights `(nodes, regressors)` on the seasonal terms and the
+            future covariates.
+        levels: The weights of `LevelCell` by name, each `(nodes,)`.
         lagged: The graphs of `LassoAttention`.
         same_step: The graphs of `SameStepCell`.
         readout: Array `(nodes, 2 + history, horizon)` of weights on 1, on the
             one-step prediction and on the node's deviations, newest first.
+        summary: What was chosen, as plain values.
     """
 
+    baseline: np.ndarray
+    levels: dict[str, np.ndarray]
     lagged: Bank
     same_step: Bank
     readout: np.ndarray
+    summary: dict[str, int | str]
 
 
-def fit_linear_start(
-    panel: Panel, parts: Decomposition, horizon: int, search: Search
-) -> LinearStart:
-    """Finds the regimes and their graphs, and a forecast for each step.
-
-    Args:
-        panel: The training rows.
-        parts: Their decomposition.
-        horizon: Steps to forecast.
-        search: What may be chosen.
-    """
-    design, rows = search.design(panel, parts)
-    most = search.most_graphs(design)
-    mixture = select(design.clipped(), most)
-    num_lags = search.num_lags or max(DEFAULT_LAGS, longest_lag(mixture))
-    lagged = lay_out(
-        mixture,
-        num_lags,
-        most,
-        search.window,
-        search.num_graphs,
-        search.most_products,
+def fit(panel: StandardPanel, config: Config) -> Result:
+    """Finds the regimes and their graphs, and a forecast for each step."""
+    parts = decompose(
+        panel, config, functools.partial(_steady_deviance, panel, config)
     )
-    shares = lagged.blends.swapaxes(1, 2) @ lagged.shares
+    design, rows = _design(panel, config, parts)
+    most = _most_graphs(design)
+    var = select(design.clipped(), most)
+    num_lags = config.num_lags or max(DEFAULT_LAGS, var.longest_lag())
+    lagged = lay_out(
+        var, num_lags, most, config.num_graphs, config.max_products
+    )
+    weights = lagged.blends.swapaxes(1, 2) @ lagged.attention
     predictions = np.column_stack(
         [
-            (fit.predictions(design, mixture.num_graphs) * share).sum(axis=0)
-            for fit, share in zip(mixture.fits, shares, strict=True)
+            (fit.predictions(design, var.num_regimes) * weight).sum(axis=0)
+            for fit, weight in zip(var.fits, weights, strict=True)
         ]
     )
-    del design  # The mixture has a copy, and the next search is as large.
-    linked = select_same_step(mixture, most)
-    same_step = lay_out(
-        linked,
-        1,
-        search.num_same_step or most,
-        search.window,
-        search.num_same_step,
+    del design  # The model has a copy, and the next search is as large.
+    count = config.num_same_step
+    same_step = lay_out(select_same_step(var, most), 1, count or most, count)
+    return Result(
+        parts.baseline,
+        parts.settings,
+        lagged,
+        same_step,
+        fit_readout(panel, parts, rows, predictions, config),
+        _summary(panel, parts, var),
     )
-    history = min(search.window, LONGEST_HISTORY)
-    reach = min(DEFAULT_LAGS, history)
-    readout = fit_readout(
-        panel, parts, rows, predictions, horizon, history, reach
-    )
-    if search.means:
-        readout = toward_means(readout, parts, rows, predictions)
-    return LinearStart(lagged, same_step, readout)
+
+
+def refit_halves(
+    panel: StandardPanel,
+    config: Config,
+    count: int,
+    seed: int,
+    same_step: Candidates | None = None,
+) -> Iterator[np.ndarray]:
+    """Yields the edges `[slot, target]` found on `count` halves of the rows.
+
+    They are the lagged ones, unless `same_step` lists candidates for those.
+    """
+    design = _design(panel, config, decompose(panel, config))[0].clipped()
+    most = _most_graphs(design)
+    var = select(design, most)
+    if same_step:
+        var = select_same_step(var, most, same_step)
+    return subsampled_links(var, count, seed)
+
+
+def _design(
+    panel: Panel, config: Config, parts: Decomposition
+) -> tuple[Design, np.ndarray]:
+    """Returns the lagged design, and the row that each of its rows ends."""
+    nodes = panel.values.shape[1]
+    wide = nodes <= 300
+    longest = min(config.window // 2, config.max_lag) if wide else 0
+    reach = min(config.num_lags or max(DEFAULT_LAGS, longest), config.window)
+    seen = np.isfinite(parts.rest)
+    rows = panel.origins(reach, 1)
+    rows = rows[seen[rows + 1].any(axis=1)][-config.num_rows(nodes) :]
+    design = lagged_design(parts.deviations, seen, rows, reach, wide, config)
+    barred = (design.kinds == EVEN) & (not config.even)
+    barred |= (design.kinds == FACTOR) & (not config.max_products)
+    design = design.without(barred).penalized()
+    return screened(design, config.candidates), rows
+
+
+def _steady_deviance(
+    panel: Panel, config: Config, parts: Decomposition
+) -> float:
+    """Returns the mean log of the squared errors of one steady graph."""
+    deviance = steady_deviance(_design(panel, config, parts)[0].clipped())
+    return float(np.mean(deviance + 2 * np.log(parts.settings["scale"])))
+
+
+def _most_graphs(design: Design) -> int:
+    """Each graph costs a training step a weight for every slot."""
+    (slots, nodes), config = design.candidates.sources.shape, design.config
+    least = 2 if slots * nodes <= 1_000_000 else 1
+    most = np.clip(120_000 // nodes**2, least, config.max_graphs)
+    return config.num_graphs or int(most)
+
+
+def _summary(
+    panel: StandardPanel, parts: Decomposition, var: SwitchingVAR
+) -> dict[str, int | str]:
+    switching = "gradual" if var.gradual else "together"
+    if len(var.probs) > 1:
+        switching = "by_node"
+    seasonal = parts.baseline[:, : panel.terms.shape[1]].any(axis=1)
+    return {
+        "num_rows": var.probs.shape[2],
+        "num_seasonal": int(seasonal.sum()),
+        "num_nonstationary": int(np.sum(parts.settings["smoothing"] > 0)),
+        "num_regimes": var.num_regimes,
+        "switching": switching if var.num_regimes > 1 else "none",
+        "num_edges": int(var.links().sum()),
+    }

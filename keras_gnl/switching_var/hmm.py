@@ -1,47 +1,52 @@
-"""Hidden Markov chains that tend to stay where they are."""
+"""Hidden Markov chains that tend to stay where they are.
+
+    P(next state = k | state = j) = (1 - rate) * [j = k] + rate / states
+
+See Rabiner (1989) for the forward-backward and Viterbi recursions.
+"""
 
 import numpy as np
 
 BLOCK = 1024
-"""Chains that are smoothed at once, each with ten copies of its misfit."""
+"""Chains that are smoothed at once, each with ten copies of its deviance."""
 
 
-def smooth(
-    misfit: np.ndarray, rates: np.ndarray
+def forward_backward(
+    deviance: np.ndarray, rates: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the chances of the states at each row, and what the rows cost.
+    """Returns the states' probabilities at each row, and the deviance.
 
-    The chances at a row come from all other rows. Its own would let a
+    The probabilities at a row come from all other rows. Its own would let a
     regression on them find whatever it had put there.
 
     Args:
-        misfit: Twice the negative log-likelihood, `(rows, states, chains)`.
+        deviance: Twice the negative log-likelihood, `(rows, states, chains)`.
         rates: Each chain's chance of drawing a new state at a row.
 
     Returns:
-        An array shaped like `misfit`, and twice the negative log-likelihood
+        An array shaped like `deviance`, and twice the negative log-likelihood
         of each row given those before it, `(rows, chains)`.
     """
-    chances, costs = np.empty_like(misfit), np.empty_like(misfit[:, 0])
+    probs, by_row = np.empty_like(deviance), np.empty_like(deviance[:, 0])
     for first in range(0, len(rates), BLOCK):
         block = slice(first, first + BLOCK)
-        chances[..., block], costs[:, block] = _smoothed(
-            np.ascontiguousarray(misfit[..., block]), rates[block]
+        probs[..., block], by_row[:, block] = _smoothed(
+            np.ascontiguousarray(deviance[..., block]), rates[block]
         )
-    return chances, costs
+    return probs, by_row
 
 
 def _smoothed(
-    misfit: np.ndarray, rates: np.ndarray
+    deviance: np.ndarray, rates: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    least = misfit.min(axis=1, keepdims=True)
-    likely = np.exp((least - misfit) / 2)
+    least = deviance.min(axis=1, keepdims=True)
+    likely = np.exp((least - deviance) / 2)
     # Both directions run in one loop, as twice the chains.
     likely = np.concatenate([likely, likely[::-1]], axis=-1)
     stay = np.tile(1 - rates, 2).astype(likely.dtype)
-    draw = (1 - stay) / misfit.shape[1]
+    draw = (1 - stay) / deviance.shape[1]
     before = np.empty_like(likely)
-    belief = np.full_like(likely[0], 1 / misfit.shape[1])
+    belief = np.full_like(likely[0], 1 / deviance.shape[1])
     for row, evidence in enumerate(likely):
         before[row] = belief
         belief *= evidence
@@ -49,27 +54,27 @@ def _smoothed(
         belief += draw
     forward, backward = np.split(before, 2, axis=-1)
     totals = (forward * np.split(likely, 2, axis=-1)[0]).sum(axis=1)
-    chances = forward * backward[::-1]
+    probs = forward * backward[::-1]
     cost = least[:, 0] - 2 * np.log(totals)
-    return chances / chances.sum(axis=1, keepdims=True), cost
+    return probs / probs.sum(axis=1, keepdims=True), cost
 
 
-def best_path(misfit: np.ndarray, price: np.ndarray | float) -> np.ndarray:
-    """Returns the states `(rows, chains)` of least misfit and prices.
+def viterbi(deviance: np.ndarray, penalty: np.ndarray | float) -> np.ndarray:
+    """Returns the states `(rows, chains)` of least deviance and penalties.
 
     Args:
-        misfit: Array `(rows, states, chains)`.
-        price: What a change of state costs, for all chains or for each.
+        deviance: Array `(rows, states, chains)`.
+        penalty: That of a change of state, for all chains or for each.
     """
-    totals = np.empty_like(misfit)
-    total = np.zeros_like(misfit[0])
-    for row, cost in enumerate(misfit):
-        total = np.minimum(total - total.min(axis=0), price) + cost
+    totals = np.empty_like(deviance)
+    total = np.zeros_like(deviance[0])
+    for row, cost in enumerate(deviance):
+        total = np.minimum(total - total.min(axis=0), penalty) + cost
         totals[row] = total
     path = totals.argmin(axis=1)
-    chains = np.arange(misfit.shape[2])
-    stays = totals <= totals.min(axis=1, keepdims=True) + price
-    for row in range(len(misfit) - 2, -1, -1):
+    chains = np.arange(deviance.shape[2])
+    stays = totals <= totals.min(axis=1, keepdims=True) + penalty
+    for row in range(len(deviance) - 2, -1, -1):
         after = path[row + 1]
         path[row] = np.where(stays[row, after, chains], after, path[row])
     return path

@@ -1,4 +1,9 @@
-"""Sums a long window up in a few means, and names simple rules on them."""
+"""Sums a long window up in a few means, and names simple rules on them.
+
+    mean[block] = average of value[t - l] over the block's lags l
+
+Older rows share a weight, as in the HAR model of Corsi (2009).
+"""
 
 import dataclasses
 import itertools

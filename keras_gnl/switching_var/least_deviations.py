@@ -1,5 +1,9 @@
 """Regressions for the least absolute error, shrunk as unseen rows advise.
 
+    minimise  sum |target - features @ w| + penalty * |w|^2 / 2
+
+by iteratively reweighted least squares (Schlossmacher, 1973).
+
 Many regressions of one size are solved at once: features are `(groups, rows,
 features)` and targets `(groups, rows)`, in order of time, with NaN where
 missing. Targets should have a mean size of about 1.
@@ -18,7 +22,7 @@ FLOORS = np.geomspace(1, 0.05, 5, dtype="float32")
 LIGHT_PENALTY = 10.0
 NUM_FOLDS = 4
 NUM_STRETCHES = 8
-OWN_DOUBT = 3.0
+OWN_Z = 3.0
 """A group needs a gain of this many standard errors to go its own way."""
 
 
@@ -79,7 +83,7 @@ def gains_of(fits: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.pad(sums, [(0, 0), (0, 0), (1, 0)])
 
 
-def surest(gains: np.ndarray, doubt: float = 1.0) -> np.ndarray:
+def best_candidate(gains: np.ndarray, z: float = 1.0) -> np.ndarray:
     """Returns the candidate with the largest clear gain, or else the first.
 
     Rows that overlap and nodes that move together are not independent, so the
@@ -87,10 +91,10 @@ def surest(gains: np.ndarray, doubt: float = 1.0) -> np.ndarray:
 
     Args:
         gains: Array `(stretches, ..., candidates)`.
-        doubt: Standard errors from which a gain is clear.
+        z: Standard errors from which a gain is clear.
     """
     mean = gains.mean(axis=0)
-    return np.argmax(mean * (sure_gain(gains, doubt) > 0), axis=-1)
+    return np.argmax(mean * (sure_gain(gains, z) > 0), axis=-1)
 
 
 def choose_for_groups(gains: np.ndarray) -> np.ndarray:
@@ -99,6 +103,8 @@ def choose_for_groups(gains: np.ndarray) -> np.ndarray:
     Args:
         gains: Array `(stretches, groups, candidates)`.
     """
-    common = surest(gains.sum(axis=1))
+    common = best_candidate(gains.sum(axis=1))
     order = np.roll(np.arange(gains.shape[-1]), -common)
-    return order[surest(gains[..., order] - gains[..., [common]], OWN_DOUBT)]
+    return order[
+        best_candidate(gains[..., order] - gains[..., [common]], OWN_Z)
+    ]

@@ -1,4 +1,10 @@
-"""Finds how many graphs take turns, and in what way."""
+"""Finds how many regimes there are, and in what way they switch.
+
+    add a regime if  mean(d) > z * standard error(d),
+
+where d is by how much it lowers each row's penalised deviance: Vuong's (1989)
+test. EM starts from k-means clusters of the coefficients' local departures.
+"""
 
 import dataclasses
 import warnings
@@ -11,15 +17,11 @@ import sklearn.cluster
 from sklearn.exceptions import ConvergenceWarning
 
 from keras_gnl.significance import sure_gain
-from keras_gnl.switching_var.model import Mixture
+from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.scores import changing_columns
 
 CANDIDATES = 6
 """Columns of each target whose weights are watched for change."""
-
-MAX_GRAPHS = 6
-MIN_ROWS = 60
-"""Rows that a graph needs."""
 
 MANY_TARGETS = 500
 """Above this, chance alone would often give a change two standard errors."""
@@ -28,32 +30,37 @@ SMOOTHING = 20
 THINNING = 10
 
 
-def find_regimes(steady: Mixture, most_graphs: int, polish: bool) -> Mixture:
-    """Returns the mixture of least cost, which may be `steady` itself.
+def find_regimes(
+    steady: SwitchingVAR, max_regimes: int, polish: bool
+) -> SwitchingVAR:
+    """Returns the model of least deviance, which may be `steady` itself.
 
-    The whole network may switch among graphs or drift from one to the next, or
-    each target may switch at times of its own. In each way, graphs are added
-    for as long as that lowers the cost.
+    The whole network may switch among regimes or drift from one to the next, or
+    each target may switch at times of its own. In each way, regimes are added
+    for as long as that lowers the deviance.
 
     Args:
-        steady: The fit with one graph.
-        most_graphs: The most graphs to try.
-        polish: Whether to search for further terms in the graphs found.
+        steady: The fit with one regime.
+        max_regimes: The most regimes to try.
+        polish: Whether to search for further terms in the regimes found.
     """
-    num_rows = steady.shares.shape[2]
-    most_graphs = min(most_graphs, MAX_GRAPHS, num_rows // MIN_ROWS)
-    if most_graphs < 2:
+    num_rows = steady.probs.shape[2]
+    config = steady.design.config
+    max_regimes = min(
+        max_regimes, config.max_regimes, num_rows // config.rows_per_regime
+    )
+    if max_regimes < 2:
         return steady
-    search = _Search(steady)
+    search = _RegimeSearch(steady)
     if not search.weights.any():
         return steady
-    counts = range(2, most_graphs + 1)
+    counts = range(2, max_regimes + 1)
     options = [search.steady, *search.together(counts), *search.apart(counts)]
-    best = min(options, key=_cost)
-    if best.num_graphs == 1:
+    best = min(options, key=_deviance)
+    if best.num_regimes == 1:
         return steady
     for _ in range(2 if polish else 0):
-        best = search.refined(best.searched(2), 2)
+        best = search.refined(best.stepwise(2), 2)
     return best
 
 
@@ -66,9 +73,9 @@ def blurred(values: np.ndarray, width: int) -> np.ndarray:
     )
 
 
-class _Search:
-    def __init__(self, steady: Mixture) -> None:
-        self.steady = steady.relabelled()
+class _RegimeSearch:
+    def __init__(self, steady: SwitchingVAR) -> None:
+        self.steady = steady.e_step()
         design, errors = steady.design, steady.errors()
         self.columns, scores = changing_columns(design, errors, CANDIDATES)
         self.weights = (scores - 2.5).clip(0, 2)
@@ -82,8 +89,8 @@ class _Search:
             ]
         )
 
-    def together(self, counts: range) -> Iterator[Mixture]:
-        """Yields mixtures in which all targets change at the same times."""
+    def together(self, counts: range) -> Iterator[SwitchingVAR]:
+        """Yields models in which all targets change at the same times."""
         watched = self.weights > 0
         points = self.departures[watched] * self.weights[watched, None]
         last = self.steady
@@ -94,84 +101,89 @@ class _Search:
                 _, labels, _ = sklearn.cluster.k_means(
                     points.T, count, n_init=4, random_state=0
                 )
-            sudden = self.refined(self._start(labels[None], count), 3)
+            sudden = self.refined(self._initial(labels[None], count), 3)
             gradual = self.refined(dataclasses.replace(sudden, gradual=True), 3)
-            best = min(sudden, gradual, key=_cost)
+            best = min(sudden, gradual, key=_deviance)
             if not _clearly_better(best, last):
                 return
             yield (last := best)
 
-    def apart(self, counts: range) -> Iterator[Mixture]:
-        """Yields a mixture in which each target has its own count and times."""
+    def apart(self, counts: range) -> Iterator[SwitchingVAR]:
+        """Yields a model in which each target has its own count and times."""
         if len(self.columns) < 2:
             return
-        shares = np.array(self.steady.target_shares)
-        steady = dataclasses.replace(self.steady, shares=shares).relabelled()
+        probs = np.array(self.steady.target_probs)
+        steady = dataclasses.replace(self.steady, probs=probs).e_step()
         points, best = self.departures * (0.3 + self.weights[..., None]), steady
         for count in counts:
             labels = np.stack([_cluster(node, count) for node in points])
-            new = self.refined(self._start(labels, count), 5)
-            better = (new.costs - best.costs).sum(axis=1) < 0
+            new = self.refined(self._initial(labels, count), 5)
+            better = (new.deviance - best.deviance).sum(axis=1) < 0
             better &= _edges_differ(new, best)
-            # Two graphs may fit three as badly as one does.
+            # Two regimes may fit three as badly as one does.
             if not better.any() and count > 2:
                 break
             best = _merged(best, new, better)
         # Among many targets, some gain a little by chance; most of them don't.
-        gains = steady.costs - best.costs
-        changing = gains.sum(axis=1) > 0
+        reductions = steady.deviance - best.deviance
+        changing = reductions.sum(axis=1) > 0
         if changing.mean() <= 0.5:
-            changing = _clear(gains, len(gains))
+            changing = _significant(reductions, len(reductions))
         best = _merged(steady, best, changing)
         if _clearly_better(best, steady):
             yield best
 
-    def refined(self, mixture: Mixture, num_rounds: int) -> Mixture:
-        """Alternates between fitting the graphs and relabelling the rows."""
+    def refined(self, var: SwitchingVAR, num_rounds: int) -> SwitchingVAR:
+        """Alternates between fitting the regimes and relabelling the rows."""
         for _ in range(num_rounds):
-            mixture = mixture.refitted(self.columns).relabelled()
-        return mixture
+            var = var.m_step(self.columns).e_step()
+        return var
 
-    def _start(self, labels: np.ndarray, count: int) -> Mixture:
-        num_rows = self.steady.shares.shape[2]
+    def _initial(self, labels: np.ndarray, count: int) -> SwitchingVAR:
+        num_rows = self.steady.probs.shape[2]
         labels = np.repeat(labels, THINNING, axis=1)[:, None, :num_rows]
-        shares = (labels == np.c_[:count]).astype("float32")
-        return dataclasses.replace(self.steady, shares=shares)
+        probs = (labels == np.c_[:count]).astype("float32")
+        return dataclasses.replace(self.steady, probs=probs)
 
 
-def _cost(mixture: Mixture) -> float:
-    return float(mixture.costs.sum())
+def _deviance(var: SwitchingVAR) -> float:
+    return float(var.deviance.sum())
 
 
-def _merged(old: Mixture, new: Mixture, targets: np.ndarray) -> Mixture:
-    """Takes `new`'s chains for `targets`; it may have more graphs."""
-    more = new.num_graphs - old.num_graphs
-    shares = np.pad(old.shares, [(0, 0), (0, more), (0, 0)])
+def _merged(
+    old: SwitchingVAR, new: SwitchingVAR, targets: np.ndarray
+) -> SwitchingVAR:
+    """Takes `new`'s chains for `targets`; it may have more regimes."""
+    more = new.num_regimes - old.num_regimes
+    probs = np.pad(old.probs, [(0, 0), (0, more), (0, 0)])
     return dataclasses.replace(
         old.taking(new, targets),
-        shares=np.where(targets[:, None, None], new.shares, shares),
-        costs=np.where(targets[:, None], new.costs, old.costs),
+        probs=np.where(targets[:, None, None], new.probs, probs),
+        deviance=np.where(targets[:, None], new.deviance, old.deviance),
     )
 
 
-def _clear(gains: np.ndarray, num_targets: int) -> np.ndarray:
-    """Tells whether gains over the rows are more than luck or a few wild ones.
+def _significant(reductions: np.ndarray, num_targets: int) -> np.ndarray:
+    """Tells whether reductions by row are more than luck or a few wild ones.
 
     Among many targets, they must pass the most that luck gives any of them.
     """
-    doubt = (2 * np.log(num_targets)) ** 0.5
-    return sure_gain(gains.T, doubt if num_targets > MANY_TARGETS else 2) > 0
+    z = (2 * np.log(num_targets)) ** 0.5
+    return sure_gain(reductions.T, z if num_targets > MANY_TARGETS else 2) > 0
 
 
-def _clearly_better(new: Mixture, old: Mixture) -> bool:
-    gains = old.costs.sum(axis=0) - new.costs.sum(axis=0)
-    return bool(_clear(gains, len(new.fits)) and _edges_differ(new, old).any())
+def _clearly_better(new: SwitchingVAR, old: SwitchingVAR) -> bool:
+    reductions = old.deviance.sum(axis=0) - new.deviance.sum(axis=0)
+    return bool(
+        _significant(reductions, len(new.fits))
+        and _edges_differ(new, old).any()
+    )
 
 
-def _edges_differ(new: Mixture, old: Mixture) -> np.ndarray:
+def _edges_differ(new: SwitchingVAR, old: SwitchingVAR) -> np.ndarray:
     """Tells for each target whether `new` has a changing edge, or lacks one.
 
-    A node's own changing level or pace is no change of the graph.
+    A node's own changing level or persistence is no change of the graph.
     """
     return (new.links(changing=True) | old.links() & ~new.links()).any(axis=0)
 

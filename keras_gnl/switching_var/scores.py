@@ -1,9 +1,14 @@
-"""Finds the few terms that are worth offering to each target."""
+"""Score tests, which find the few terms to try in each regression.
+
+    statistic = (sum_t regressor[t] * residual[t])^2 / sum_t regressor[t]^2
+
+Rao's (1948) test needs no refit, so one matrix product tries all pairs.
+"""
 
 import numpy as np
 
 from keras_gnl.switching_var.design import FACTOR, Design
-from keras_gnl.switching_var.stepwise import ALWAYS, Fit
+from keras_gnl.switching_var.stepwise import ALWAYS, NodeRegression
 
 OFFERS = 16
 MAX_FACTORS = 5
@@ -14,26 +19,26 @@ STRETCH = 40
 def promising_terms(
     design: Design,
     targets: np.ndarray,
-    fits: list[Fit],
+    fits: list[NodeRegression],
     errors: np.ndarray,
-    shares: np.ndarray,
+    probs: np.ndarray,
 ) -> list[np.ndarray]:
     """Returns for each target the terms that best match its errors.
 
     Args:
-        design: The columns and their prices.
+        design: The columns and their penalties.
         targets: The nodes in question.
-        fits: Their present fits.
-        errors: Those fits' errors in units of their noise, `(targets, rows)`.
-        shares: How far each graph holds, `(targets, graphs, rows)`.
+        fits: Their present regressions.
+        errors: Their standardised residuals, `(targets, rows)`.
+        probs: The regimes' probabilities, `(targets, regimes, rows)`.
     """
-    num_graphs, lists = shares.shape[1], design.candidates
+    num_regimes, lists = probs.shape[1], design.candidates
     errors = errors * design.weights[targets]
     places, columns, sizes = design.offered
-    matches = lists.inner(errors[:, None] * shares, columns, targets)
-    squares = np.mean(shares**2, axis=2)[..., None, None] + 1e-6
+    matches = lists.inner(errors[:, None] * probs, columns, targets)
+    squares = np.mean(probs**2, axis=2)[..., None, None] + 1e-6
     factors = np.flatnonzero(
-        (design.kinds == FACTOR) & np.isfinite(design.prices)
+        (design.kinds == FACTOR) & np.isfinite(design.penalties)
     )
     offers = []
     for target, fit, match, square, error in zip(
@@ -42,20 +47,22 @@ def promising_terms(
         sources = lists.sources[:, target]
         own_places, size = places[:, sources], sizes[:, sources]
         score = match.sum(axis=0) ** 2 / size
-        if num_graphs > 1:
+        if num_regimes > 1:
             alone = np.max(match**2 / square, axis=0) / size
-            score = np.maximum(score, alone - 2 * np.log(num_graphs))
-        prices = design.prices[own_places] + _edge_prices(design, target, fit)
-        worth = score / (prices + 1e-6)
-        worth *= (own_places != fit.terms[:, :1, None]).all(axis=0)
+            score = np.maximum(score, alone - 2 * np.log(num_regimes))
+        penalties = design.penalties[own_places] + _edge_penalties(
+            design, target, fit
+        )
+        score = score / (penalties + 1e-6)
+        score *= (own_places != fit.terms[:, :1, None]).all(axis=0)
         best = own_places.flat[
-            _best(worth.ravel(), OFFERS // min(num_graphs, 2))
+            _best(score.ravel(), OFFERS // min(num_regimes, 2))
         ]
-        offered = in_every_graph(
-            np.append(best, fit.terms[:, 0]), design, num_graphs
+        offered = in_every_regime(
+            np.append(best, fit.terms[:, 0]), design, num_regimes
         )
         if len(factors):
-            parents = design.sources[fit.terms[np.argsort(-fit.gains), 0]]
+            parents = design.sources[fit.terms[np.argsort(-fit.reductions), 0]]
             parents = [target, *parents[parents >= 0], *design.sources[best]]
             parents = [p for p in dict.fromkeys(parents) if p >= 0]
             products = _products(design, factors, parents[:MAX_FACTORS], error)
@@ -64,14 +71,14 @@ def promising_terms(
     return offers
 
 
-def in_every_graph(
-    columns: np.ndarray, design: Design, num_graphs: int
+def in_every_regime(
+    columns: np.ndarray, design: Design, num_regimes: int
 ) -> np.ndarray:
-    """Returns each column as a term of all graphs, and of each alone."""
+    """Returns each column as a term of all regimes, and of each alone."""
     columns = columns[design.kinds[columns] != FACTOR]
-    graphs = np.arange(num_graphs + 1 if num_graphs > 1 else 1)
-    terms = np.zeros((len(columns), len(graphs), 3), int)
-    terms[..., 0], terms[..., 2] = columns[:, None], graphs
+    regimes = np.arange(num_regimes + 1 if num_regimes > 1 else 1)
+    terms = np.zeros((len(columns), len(regimes), 3), int)
+    terms[..., 0], terms[..., 2] = columns[:, None], regimes
     return terms.reshape(-1, 3)
 
 
@@ -105,8 +112,10 @@ def changing_columns(
     # also cap the score of a real change; hence the blend.
     usual = np.median(squares, axis=(1, 2), keepdims=True)
     scores = total / np.sqrt(np.sqrt(squares * usual) + 1e-6)
-    scores -= (design.prices[places] - design.prices.min()) / 10
-    scores = np.where(np.isinf(design.edge_prices.T[:, None]), -np.inf, scores)
+    scores -= (design.penalties[places] - design.penalties.min()) / 10
+    scores = np.where(
+        np.isinf(design.edge_penalties.T[:, None]), -np.inf, scores
+    )
     places, scores = (a.reshape(len(errors), -1) for a in (places, scores))
     best = _best(scores, count)
     return np.take_along_axis(places, best, 1), np.take_along_axis(
@@ -114,12 +123,17 @@ def changing_columns(
     )
 
 
-def _edge_prices(design: Design, target: int, fit: Fit) -> np.ndarray:
+def _edge_penalties(
+    design: Design, target: int, fit: NodeRegression
+) -> np.ndarray:
     """Returns what the edge in each of a target's slots would add."""
-    prices, lists = design.edge_prices[:, target].copy(), design.candidates
-    prices[lists.slots(fit.sources(design), target)] = 0
-    prices[lists.slots(np.array(fit.barred, int), target)] = np.inf
-    return prices
+    penalties, lists = (
+        design.edge_penalties[:, target].copy(),
+        design.candidates,
+    )
+    penalties[lists.slots(fit.sources(design), target)] = 0
+    penalties[lists.slots(np.array(fit.barred, int), target)] = np.inf
+    return penalties
 
 
 def _products(

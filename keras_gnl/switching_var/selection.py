@@ -1,4 +1,11 @@
-"""From rows to the lagged graphs and the same-step graphs."""
+"""From a design to the regimes and their graphs.
+
+    steady fit -> regimes -> lag order and kinds of term -> robust tests
+
+Each step lowers the penalised deviance, or drops what it can't vouch for. The
+same-step graphs are neighbourhood selections (Meinshausen and Bühlmann, 2006)
+on the lagged model's residuals.
+"""
 
 import dataclasses
 from collections.abc import Iterator
@@ -6,18 +13,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_DEVIATION
 from keras_gnl.switching_var.design import (
-    DEFAULT_LAGS,
     EVEN,
     FACTOR,
-    LARGEST_DEVIATION,
     LINEAR,
     Design,
     same_step_design,
 )
-from keras_gnl.switching_var.model import Mixture
+from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.regimes import blurred, find_regimes
-from keras_gnl.switching_var.screening import shortlisted
+from keras_gnl.switching_var.screening import screened
 
 NUM_BLOCKS = 20
 SCALE_ROWS = 40
@@ -33,41 +39,41 @@ SAMPLE_ROWS = 3_000
 SAMPLE_STRETCHES = 8
 
 
-def select(design: Design, most_graphs: int) -> Mixture:
-    """Returns the graphs that `design` supports, and when each holds.
+def select(design: Design, max_regimes: int) -> SwitchingVAR:
+    """Returns the regimes that `design` supports, and when each holds.
 
     In a long table, stretches of the rows tell the way of change and the
-    graphs. All rows then add and drop edges.
+    regimes. All rows then add and drop edges.
     """
     rows = _sampled_rows(design)
     whole = bool(rows.all())
-    rough = Mixture.empty(design.of_rows(rows)).searched(1)
+    rough = SwitchingVAR.empty(design.of_rows(rows)).stepwise(1)
     if not whole:
-        rough = _carried(rough, design).searched(0)
-    design = design.calmed(rough.errors())
+        rough = _carried(rough, design).stepwise(0)
+    design = design.variance_weighted(rough.errors())
     if len(rough.fits) > LARGE_NETWORK:
         design = design.without(_idle(rough))
-    steady = select_steady(Mixture.empty(design.of_rows(rows)))
-    found = find_regimes(steady, most_graphs, polish=whole)
+    steady = select_steady(SwitchingVAR.empty(design.of_rows(rows)))
+    found = find_regimes(steady, max_regimes, polish=whole)
     if not whole:
-        found = _carried(found, design).searched(2)
-    return _trimmed(found).checked()
+        found = _carried(found, design).stepwise(2)
+    return _trimmed(found).tested()
 
 
-def steady_costs(design: Design) -> np.ndarray:
-    """Returns each target's cost for a row, under one steady graph.
+def steady_deviance(design: Design) -> np.ndarray:
+    """Returns each target's cost for a row, under one steady regime.
 
     A large network keeps no products, which are what a long search finds.
     """
-    empty = Mixture.empty(design.of_rows(_sampled_rows(design)))
+    empty = SwitchingVAR.empty(design.of_rows(_sampled_rows(design)))
     large = len(empty.fits) > LARGE_NETWORK
-    steady = empty.searched(1) if large else select_steady(empty)
-    return steady.fit_costs() / empty.design.counts.clip(1)
+    steady = empty.stepwise(1) if large else select_steady(empty)
+    return steady.penalized_scales() / empty.design.counts.clip(1)
 
 
-def _carried(mixture: Mixture, design: Design) -> Mixture:
-    """Returns the same graphs on the rows of `design`."""
-    return dataclasses.replace(mixture, design=design).relabelled()
+def _carried(var: SwitchingVAR, design: Design) -> SwitchingVAR:
+    """Returns the same regimes on the rows of `design`."""
+    return dataclasses.replace(var, design=design).e_step()
 
 
 def _sampled_rows(design: Design) -> np.ndarray:
@@ -78,98 +84,96 @@ def _sampled_rows(design: Design) -> np.ndarray:
     return behind * SAMPLE_STRETCHES % count < most
 
 
-def select_steady(empty: Mixture) -> Mixture:
-    """Returns the best terms that two searches find; the shares stay fixed.
+def select_steady(empty: SwitchingVAR) -> SwitchingVAR:
+    """Returns the best terms that two searches find, for given regimes.
 
     In a smooth system a node's own past hides its drivers from a greedy
     search, so the second search begins with the last values alone.
     """
-    design, direct = empty.design, empty.searched()
-    if np.isinf(design.prices[design.kinds == FACTOR]).all():
+    design, direct = empty.design, empty.stepwise()
+    if np.isinf(design.penalties[design.kinds == FACTOR]).all():
         return direct
     first = dataclasses.replace(
         empty, design=design.without(design.lags > 0)
-    ).searched()
-    staged = dataclasses.replace(first, design=design).searched()
-    better = staged.fit_costs() < direct.fit_costs()
+    ).stepwise()
+    staged = dataclasses.replace(first, design=design).stepwise()
+    better = staged.penalized_scales() < direct.penalized_scales()
     return direct.taking(staged, better)
 
 
 def select_same_step(
-    lagged: Mixture, most_graphs: int, candidates: Candidates | None = None
-) -> Mixture:
-    """Returns the graphs that link what the lagged graphs leave unexplained.
+    lagged: SwitchingVAR, max_regimes: int, candidates: Candidates | None = None
+) -> SwitchingVAR:
+    """Returns the regimes that link what the lagged regimes leave unexplained.
 
     Each node's errors count against their size at the time. A price's errors
     grow with its level, which changes weights but no correlation. By default,
-    as many `candidates` are screened for as the lagged graphs have.
+    as many `candidates` are screened for as the lagged regimes have.
     """
     errors, observed = lagged.unweighted().errors(), lagged.design.observed
-    squares = np.minimum(errors**2, LARGEST_DEVIATION**2)
+    squares = np.minimum(errors**2, MAX_DEVIATION**2)
     total, count = (
         blurred(values, SCALE_ROWS)
         for values in (squares, observed.astype("float32"))
     )
     errors /= np.sqrt((total + 0.01) / (count + 0.01))
-    design = same_step_design(np.where(observed, errors, np.nan).T)
+    design = same_step_design(
+        np.where(observed, errors, np.nan).T, lagged.design.config
+    )
     wanted = candidates or len(lagged.design.candidates)
-    return select(shortlisted(design, wanted), most_graphs)
+    return select(screened(design, wanted), max_regimes)
 
 
-def refit_halves(
-    mixture: Mixture, count: int, seed: int
+def subsampled_links(
+    var: SwitchingVAR, count: int, seed: int
 ) -> Iterator[np.ndarray]:
     """Yields the edges that are selected anew on random halves of the rows.
 
     A half consists of whole blocks, since neighbouring rows are not
-    independent. Which graph holds at each row is taken as known.
+    independent. Which regime holds at each row is taken as known.
     """
     random = np.random.default_rng(seed)
-    num_rows = mixture.shares.shape[2]
+    num_rows = var.probs.shape[2]
     blocks = np.arange(num_rows) * NUM_BLOCKS // num_rows
     for _ in range(count):
         rows = random.permutation(NUM_BLOCKS)[blocks] < NUM_BLOCKS // 2
-        empty = Mixture.empty(mixture.design.of_rows(rows))
-        empty = dataclasses.replace(empty, shares=mixture.shares[..., rows])
-        yield select_steady(empty).checked().links()
+        empty = SwitchingVAR.empty(var.design.of_rows(rows))
+        empty = dataclasses.replace(empty, probs=var.probs[..., rows])
+        yield select_steady(empty).tested().links()
 
 
-def longest_lag(mixture: Mixture) -> int:
-    """Returns how many past values the mixture reads."""
-    lags = mixture.design.lags
-    return 1 + max(int(lags[fit.terms[:, 0]].max()) for fit in mixture.fits)
+def _trimmed(var: SwitchingVAR) -> SwitchingVAR:
+    """Refits the model without its idle columns."""
+    barred = _idle(var)
+    design = var.design.without(barred)
+    var = dataclasses.replace(var, design=design)
+    used = any(barred[fit.terms[:, 0]].any() for fit in var.fits)
+    return var.stepwise(2) if used else var
 
 
-def _trimmed(mixture: Mixture) -> Mixture:
-    """Refits the mixture without its idle columns."""
-    barred = _idle(mixture)
-    design = mixture.design.without(barred)
-    mixture = dataclasses.replace(mixture, design=design)
-    used = any(barred[fit.terms[:, 0]].any() for fit in mixture.fits)
-    return mixture.searched(2) if used else mixture
-
-
-def _idle(mixture: Mixture) -> np.ndarray:
+def _idle(var: SwitchingVAR) -> np.ndarray:
     """Marks long lags, even effects and products that add too little.
 
     Each of them costs every pair of nodes a weight in training, so the larger
     the network, the more of the gain they must bring. There, products and what
     else refines a plain edge count for little, since the hops can learn them.
     """
-    design, nodes = mixture.design, len(mixture.fits)
+    design, nodes = var.design, len(var.fits)
     plain = (design.kinds == LINEAR) & (design.lags < DEFAULT_LAGS)
-    gains = np.zeros(len(design.columns))
-    for target, fit in enumerate(mixture.fits):
+    reductions = np.zeros(len(design.columns))
+    for target, fit in enumerate(var.fits):
         column, owners = fit.terms[:, 0], design.sources[fit.terms[:, :2]]
         known = np.isin(owners, [-1, target, *owners[plain[column], 0]])
         refines = known.all(axis=1) | (design.kinds[column] == FACTOR)
-        worth = np.where(refines, min(1, SMALL_NETWORK / nodes), 1)
-        worth = np.where(plain[column], owners[:, 0] != target, worth)
-        np.add.at(gains, column, fit.gains * worth)
-    least = gains[1:].sum() * max(0.02, nodes / 1000)
-    barred = np.isinf(design.prices)
+        score = np.where(refines, min(1, SMALL_NETWORK / nodes), 1)
+        score = np.where(plain[column], owners[:, 0] != target, score)
+        np.add.at(reductions, column, fit.reductions * score)
+    least = reductions[1:].sum() * max(
+        design.config.min_kind_share, nodes / 1000
+    )
+    barred = np.isinf(design.penalties)
     for kind in (EVEN, FACTOR):
-        if gains[design.kinds == kind].sum() <= least:
+        if reductions[design.kinds == kind].sum() <= least:
             barred |= design.kinds == kind
-    beyond = np.bincount(design.lags, gains * ~barred)[::-1].cumsum()[::-1]
+    beyond = np.bincount(design.lags, reductions * ~barred)[::-1].cumsum()[::-1]
     return barred | (design.lags >= max(DEFAULT_LAGS, (beyond > least).sum()))

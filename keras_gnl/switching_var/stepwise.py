@@ -1,39 +1,43 @@
-"""One target's sparse regression, by adding and dropping single terms."""
+"""One target's sparse regression, by adding and dropping single terms.
+
+    minimise  rows * log(residual sum of squares) + sum of the penalties
+
+This is Efroymson's (1960) stepwise selection on an information criterion. The
+edges that it keeps then face a Wald test with the HC3 covariance of MacKinnon
+and White (1985).
+"""
 
 import dataclasses
 
 import numpy as np
-import scipy.stats
 
-from keras_gnl.switching_var.design import FALSE_EDGES, Design
-from keras_gnl.switching_var.sweep import RIDGE, Tableau
-
-MAX_TERMS = 40
+from keras_gnl.switching_var.design import Design
+from keras_gnl.switching_var.sweep import RIDGE, SweepOperator
 
 ALWAYS = 0
-"""The graph number of a term that holds in every graph."""
+"""The regime number of a term that holds in every regime."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Fit:
+class NodeRegression:
     """One target's regression.
 
     Attributes:
         terms: Integers `(count, 3)`: a column of the design, a second one that
             multiplies it (the constant, unless the term is a product), and the
-            graph in which the term holds, counted from 1, or `ALWAYS`.
+            regime in which the term holds, counted from 1, or `ALWAYS`.
         weights: Each term's weight.
-        gains: What each term adds to twice the log-likelihood.
+        reductions: What each term takes off the deviance.
         variance: The residual variance.
-        price: The sum of the prices of the terms and edges.
-        barred: Sources that `doubtful_sources` has ruled out.
+        penalty: The sum of the penalties of the terms and edges.
+        barred: Sources that `rejected_sources` has ruled out.
     """
 
     terms: np.ndarray
     weights: np.ndarray
-    gains: np.ndarray
+    reductions: np.ndarray
     variance: float
-    price: float
+    penalty: float
     barred: tuple[int, ...] = ()
 
     def sources(self, design: Design, changing: bool = False) -> np.ndarray:
@@ -44,118 +48,119 @@ class Fit:
         owners = design.sources[terms[:, :2]]
         return owners[owners >= 0]
 
-    def predictions(self, design: Design, num_graphs: int) -> np.ndarray:
-        """Returns the target by each graph, `(graphs, rows)`."""
-        graph = self.terms[:, 2]
-        holds = (graph == ALWAYS) | (graph == np.c_[1 : num_graphs + 1])
+    def predictions(self, design: Design, num_regimes: int) -> np.ndarray:
+        """Returns the target by each regime, `(regimes, rows)`."""
+        regime = self.terms[:, 2]
+        holds = (regime == ALWAYS) | (regime == np.c_[1 : num_regimes + 1])
         weights = (holds * self.weights).astype("float32")
         return weights @ _values(design, self.terms)
 
 
-NO_FIT = Fit(np.zeros((0, 3), int), np.zeros(0), np.zeros(0), 1.0, 0.0)
-
-
-def entry_threshold(num_nodes: int, num_lags: int) -> float:
-    """Returns the test statistic by which chance gives few false edges."""
-    return float(scipy.stats.chi2.isf(FALSE_EDGES / num_nodes, num_lags))
+NO_TERMS = NodeRegression(
+    np.zeros((0, 3), int), np.zeros(0), np.zeros(0), 1.0, 0.0
+)
 
 
 def fit_target(
     design: Design,
     target: int,
-    shares: np.ndarray,
-    start: Fit,
+    probs: np.ndarray,
+    start: NodeRegression,
     offered: np.ndarray,
-) -> Fit:
-    """Selects terms that are worth their price, and fits them unshrunk.
+) -> NodeRegression:
+    """Selects terms that outweigh their penalty, and regressions them unshrunk.
 
     Args:
-        design: The columns and their prices.
+        design: The columns and their penalties.
         target: The node to explain.
-        shares: How far each graph holds at each row, `(graphs, rows)`.
+        probs: The regimes' probabilities at each row, `(regimes, rows)`.
         start: The fit to start from.
-        offered: Further terms to consider, laid out like `Fit.terms`.
+        offered: Further terms to consider, laid out like its `terms`.
     """
     own = np.arange(1 + target, len(design.columns), len(design.targets))
     free = np.append(0, own[design.given[own]])[:, None] * [1, 0, 0]
     listed = np.concatenate([free, start.terms, offered])
-    shape = (len(design.columns), len(design.columns), len(shares) + 1)
+    shape = (len(design.columns), len(design.columns), len(probs) + 1)
     keys = np.ravel_multi_index(tuple(listed.T), shape)
     keys, places = np.unique(keys, return_index=True)
     terms = listed[places]
-    column, factor, graph = terms.T
-    always = graph == ALWAYS
+    column, factor, regime = terms.T
+    always = regime == ALWAYS
     owners = design.sources[terms[:, :2]]
     sources = np.unique(owners)[1:]  # The first is the constant's.
     uses = (owners[:, :1] == sources) | (owners[:, 1:] == sources)
-    edge_prices = design.prices_of_edges(sources, target)
-    closed = np.isinf(edge_prices) | (sources[:, None] == start.barred).any(1)
-    prices = design.prices[column] + ~always * (2 * np.log(len(shares)))
-    prices[uses @ closed] = np.inf
-    prices[places < len(free)] = 0
-    num_rows = int(design.counts[target]) or 1
-    table = Tableau(
-        _gram(design, target, terms, keys, shares),
-        num_rows,
-        prices,
-        uses.astype(float),
-        np.where(closed, 0, edge_prices),
-        (places < len(free) + len(start.terms)) & np.isfinite(prices),
+    edge_penalties = design.penalties_of_edges(sources, target)
+    closed = np.isinf(edge_penalties) | (sources[:, None] == start.barred).any(
+        1
     )
-    most = len(free) + min(MAX_TERMS, num_rows // 10)
-    table.descend(most)
-    # A weight for all graphs, less one for some, would leave no exact zero.
+    penalties = design.penalties[column] + ~always * (2 * np.log(len(probs)))
+    penalties[uses @ closed] = np.inf
+    penalties[places < len(free)] = 0
+    num_rows = int(design.counts[target]) or 1
+    swept = SweepOperator(
+        _gram(design, target, terms, keys, probs),
+        num_rows,
+        penalties,
+        uses.astype(float),
+        np.where(closed, 0, edge_penalties),
+        (places < len(free) + len(start.terms)) & np.isfinite(penalties),
+    )
+    config = design.config
+    most = len(free) + min(config.max_terms, num_rows // config.rows_per_term)
+    swept.select(most)
+    # A weight for all regimes, less one for some, would leave no exact zero.
     others = (owners[:, 0] != target) & (column > 0) & (factor == 0)
-    while len(shares) > 1:
-        held = table.chosen & others
+    while len(probs) > 1:
+        held = swept.chosen & others
         both = set(column[held & always]) & set(column[held & ~always])
         if not both:
             break
         split = others & (column[:, None] == list(both)).any(axis=1)
-        table.prices[split & always] = np.inf
-        for term in np.flatnonzero(split & (table.chosen == always)):
-            table.flip(term)
-        table.descend(most)
-    return Fit(
-        terms[table.chosen],
-        table.weights(),
-        table.gains()[table.chosen],
-        table.variance(),
-        table.price(),
+        swept.penalties[split & always] = np.inf
+        for term in np.flatnonzero(split & (swept.chosen == always)):
+            swept.flip(term)
+        swept.select(most)
+    return NodeRegression(
+        terms[swept.chosen],
+        swept.weights(),
+        swept.reductions()[swept.chosen],
+        swept.variance(),
+        swept.penalty(),
         start.barred,
     )
 
 
-def doubtful_sources(
-    design: Design, target: int, shares: np.ndarray, fit: Fit
+def rejected_sources(
+    design: Design, target: int, probs: np.ndarray, fit: NodeRegression
 ) -> list[int]:
-    """Returns the sources whose edges fail a sterner test.
+    """Returns the sources whose edges fail a robust Wald test.
 
-    The test allows for noise whose size varies, which shared storms would turn
-    into edges. It reads only rows at which the other strong terms were
+    The test allows for noise whose size varies, or shared volatility would
+    make edges. It reads only rows at which the other strong terms were
     observed, since through their gaps a grandparent passes for a parent.
     """
     owners = design.sources[fit.terms[:, :2]]
     sources = np.setdiff1d(owners, [-1, target])
     if not len(sources):
         return []
-    values = _weighted(design, target, fit.terms, shares)
+    values = _weighted(design, target, fit.terms, probs)
     observed = design.weights[target] > 0
     seen = design.seen[fit.terms[:, 0]] & design.seen[fit.terms[:, 1]]
-    test, doubtful = _Jackknife(values, observed), []
+    test, rejected = _Jackknife(values, observed), []
     for source in sources:
         mine = (owners == source).any(axis=1)
-        stronger = fit.gains > fit.gains[mine].max() / 4
+        stronger = fit.reductions > fit.reductions[mine].max() / 4
         rows = observed & seen[stronger & ~mine].all(axis=0)
         if np.count_nonzero(rows) < 5 * len(mine):
             rows = observed
-        price = design.prices[fit.terms[mine, 0]].min()
-        price += design.prices_of_edges(source, target)
+        penalty = design.penalties[fit.terms[mine, 0]].min()
+        penalty += design.penalties_of_edges(source, target)
         share = np.count_nonzero(rows) / design.counts[target]
         statistic, kept = test.of(np.flatnonzero(mine), rows, share)
-        if kept < 0.1 * share or statistic < 0.6 * price * max(share, 0.5):
-            doubtful.append(int(source))
-    return doubtful
+        needed = design.config.robust_share * penalty * max(share, 0.5)
+        if kept < 0.1 * share or statistic < needed:
+            rejected.append(int(source))
+    return rejected
 
 
 class _Jackknife:
@@ -193,7 +198,7 @@ class _Jackknife:
 
 
 def _values(design: Design, terms: np.ndarray) -> np.ndarray:
-    """Returns the terms' values, as if each held in every graph."""
+    """Returns the terms' values, as if each held in every regime."""
     values = design.columns[terms[:, 0]]
     for place in np.flatnonzero(terms[:, 1]):
         values[place] *= design.columns[terms[place, 1]]
@@ -201,14 +206,14 @@ def _values(design: Design, terms: np.ndarray) -> np.ndarray:
 
 
 def _weighted(
-    design: Design, target: int, terms: np.ndarray, shares: np.ndarray
+    design: Design, target: int, terms: np.ndarray, probs: np.ndarray
 ) -> np.ndarray:
     """Returns the terms' values and then the target's, times the weights."""
     weights, columns = design.weights[target], design.columns
-    scales = [weights, *(shares * weights)]
+    scales = [weights, *(probs * weights)]
     values = np.empty((len(terms) + 1, len(weights)), "float32")
-    for row, (column, factor, graph) in enumerate(terms.tolist()):
-        np.multiply(columns[column], scales[graph], values[row])
+    for row, (column, factor, regime) in enumerate(terms.tolist()):
+        np.multiply(columns[column], scales[regime], values[row])
         if factor:
             values[row] *= columns[factor]
     np.multiply(design.targets[target], weights, values[-1])
@@ -220,19 +225,19 @@ def _gram(
     target: int,
     terms: np.ndarray,
     keys: np.ndarray,
-    shares: np.ndarray,
+    probs: np.ndarray,
 ) -> np.ndarray:
     """Returns the Gram matrix of the sorted terms and the target.
 
-    A term of all graphs that is followed by itself in each is their sum.
+    A term of all regimes that is followed by itself in each is their sum.
     """
-    count = len(shares)
+    count = len(probs)
     whole = np.flatnonzero(
         (keys[count:] - keys[:-count] == count) & (terms[:-count, 2] == ALWAYS)
     )
     own = np.ones(len(terms) + 1, bool)
     own[whole] = False
-    values = _weighted(design, target, terms[own[:-1]], shares)
+    values = _weighted(design, target, terms[own[:-1]], probs)
     gram = values @ values.T
     if not len(whole):
         return gram

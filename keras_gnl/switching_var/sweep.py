@@ -1,4 +1,10 @@
-"""A regression in which a term goes in or out at the cost of one sweep."""
+"""A regression in which a term goes in or out at the cost of one sweep.
+
+    G[i, j] -= G[i, k] * G[k, j] / G[k, k]
+
+sweeps the Gram matrix on term k (Goodnight, 1979). The last column then holds
+the weights, and its last entry the residual sum of squares.
+"""
 
 import numpy as np
 import scipy.linalg.blas
@@ -7,15 +13,15 @@ MIN_VARIANCE = 1e-4
 RIDGE = 1e-5
 
 
-class Tableau:
+class SweepOperator:
     """The terms' and the target's Gram matrix, swept on the chosen terms.
 
     Args:
         gram: The Gram matrix, with the target last.
         num_rows: The rows that it sums.
-        prices: Each term's price; infinite if it is barred.
+        penalties: Each term's penalty; infinite if it is barred.
         uses: Array `(terms, edges)`, 1 where a term needs an edge.
-        edge_prices: The price of each edge, which its terms pay once.
+        edge_penalties: The penalty of each edge, which its terms pay once.
         chosen: The terms to begin with.
     """
 
@@ -23,13 +29,13 @@ class Tableau:
         self,
         gram: np.ndarray,
         num_rows: int,
-        prices: np.ndarray,
+        penalties: np.ndarray,
         uses: np.ndarray,
-        edge_prices: np.ndarray,
+        edge_penalties: np.ndarray,
         chosen: np.ndarray,
     ) -> None:
-        self.num_rows, self.prices, self.chosen = num_rows, prices, chosen
-        self.uses, self.edge_prices = uses, edge_prices
+        self.num_rows, self.penalties, self.chosen = num_rows, penalties, chosen
+        self.uses, self.edge_penalties = uses, edge_penalties
         self.gram = gram = gram.astype("float64", order="C")
         gram.flat[:: len(gram) + 1] += RIDGE * num_rows
         places = np.flatnonzero(chosen)
@@ -40,19 +46,19 @@ class Tableau:
         swept[:, places] = -inverse
         gram[places], gram[:, places] = swept, swept.T
 
-    def descend(self, most: int) -> None:
+    def select(self, most: int) -> None:
         """Takes the best step, in or out, until none pays or `most` are in."""
-        chosen, edges = self.chosen, self.uses * self.edge_prices
+        chosen, edges = self.chosen, self.uses * self.edge_penalties
         for _ in range(4 * len(chosen)):
             # A term pays for the edges that no other chosen term uses.
             alone = chosen @ self.uses == chosen[:, None]
-            worth = self.gains() - self.prices - np.vecdot(edges, alone)
+            score = self.reductions() - self.penalties - np.vecdot(edges, alone)
             # Dropping comes first, which keeps the fit small.
-            drops = np.where(chosen, worth, 0)
+            drops = np.where(chosen, score, 0)
             if drops[term := drops.argmin()] >= 0:
-                worth[chosen] = 0
-                term = worth.argmax()
-                if worth[term] <= 1e-6 or np.count_nonzero(chosen) >= most:
+                score[chosen] = 0
+                term = score.argmax()
+                if score[term] <= 1e-6 or np.count_nonzero(chosen) >= most:
                     return
             self.flip(term)
 
@@ -65,7 +71,7 @@ class Tableau:
         gram[term, term] = -1 / pivot
         self.chosen[term] = not self.chosen[term]
 
-    def gains(self) -> np.ndarray:
+    def reductions(self) -> np.ndarray:
         """Returns what each term adds, beside the other chosen ones."""
         change = self.gram[-1, :-1] ** 2 / self.gram.diagonal()[:-1]
         ratio = np.log1p(np.maximum(change / -self._squares(), -0.999999))
@@ -79,10 +85,12 @@ class Tableau:
         """Returns the variance that the chosen terms leave."""
         return self._squares() / max(self._freedom(), 1)
 
-    def price(self) -> float:
-        """Returns the sum of the prices of the chosen terms and edges."""
+    def penalty(self) -> float:
+        """Returns the sum of the penalties of the chosen terms and edges."""
         used = self.chosen @ self.uses > 0
-        return self.prices[self.chosen].sum() + self.edge_prices[used].sum()
+        return (
+            self.penalties[self.chosen].sum() + self.edge_penalties[used].sum()
+        )
 
     def _squares(self) -> float:
         return max(self.gram[-1, -1], 0) + MIN_VARIANCE * self.num_rows

@@ -1,7 +1,7 @@
 import numpy as np
 
 import keras_gnl as gnl
-from keras_gnl.diagnostics.edge_scores import Evidence
+from keras_gnl.diagnostics.edge_scores import EdgeScores
 from keras_gnl.graphs.candidates import Candidates
 from tests.tables import noise
 
@@ -9,7 +9,7 @@ from tests.tables import noise
 def test_edges_too_faint_to_select_hide_no_hub():
     table = noise(400, range(20))
     values = table.to_numpy("float32")
-    evidence = Evidence(
+    evidence = EdgeScores(
         values,
         np.isfinite(values),
         gnl.Windows(table, 4).panel,

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.switching_var import Config
 from keras_gnl.switching_var.design import lagged_design
-from keras_gnl.switching_var.screening import shortlisted
+from keras_gnl.switching_var.screening import screened
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
@@ -35,8 +36,10 @@ def test_lists_agree_with_dense_matrices(nodes, slots, seed):
 def sources_of_node_0(values, slots, hint=None):
     values = values / values.std(axis=0)
     rows = np.arange(3, len(values) - 1)
-    design = lagged_design(values, np.isfinite(values), rows, 4, False)
-    lists = shortlisted(design.priced(1, hint), slots).candidates
+    design = lagged_design(
+        values, np.isfinite(values), rows, 4, False, Config(hint=hint)
+    )
+    lists = screened(design.penalized(), slots).candidates
     assert (lists.own.sum(axis=0) == 1).all()
     assert (np.diff(lists.sources, axis=0) > 0).all()
     return set(lists.sources[:, 0])

@@ -3,7 +3,8 @@ import numpy as np
 
 import keras_gnl as gnl
 from keras_gnl.layers import LevelCell, NodeRNN, SeasonTerms
-from keras_gnl.switching_var.decomposition import decompose
+from keras_gnl.models.base import standard_panel
+from keras_gnl.switching_var import Config, decompose
 from tests.tables import hours, noise
 
 
@@ -20,15 +21,15 @@ def test_the_last_value_is_carried_forward():
     assert outputs[:, 0, :2].tolist() == [[0, 0], [2, 1], [2, 0], [5, 1]]
 
 
-def test_the_cell_computes_what_the_start_was_fitted_on():
+def test_the_cell_computes_what_the_estimator_was_fitted_on():
     table = noise(150)
     table["b"] = table["b"].cumsum()
     table["c"] += 4 * (table.index > 70)
     table = table.mask(noise(150, seed=1) > 1)
     panel, model = gnl.Windows(table, 4).panel, gnl.models.GNLPaper()
     model.build((None, 4, 3, 1))
-    parts = decompose(model, panel)
-    steady, walk, shifted = parts.settings["pace"]
+    parts = decompose(standard_panel(model, panel), Config())
+    steady, walk, shifted = parts.settings["smoothing"]
     assert steady == 0 and walk == 1 and 0 < shifted < 1
     outputs = run(panel.values, **parts.settings)
     assert not parts.settings["persistence"][1:].any()

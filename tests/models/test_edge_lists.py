@@ -9,6 +9,7 @@ import keras_gnl as gnl
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LassoAttention
 from keras_gnl.layers.lasso_attention import LassoState
+from keras_gnl.models.gnl.architecture import Architecture
 from tests.tables import fit_start, noise
 
 SIMULATION = gnl.simulate.network(16, 1200, num_graphs=2)
@@ -113,11 +114,13 @@ def test_a_file_and_an_export_keep_the_lists(listed, tmp_path):
 
 
 def test_the_size_chooses_lists_and_older_files_have_none():
-    model = gnl.models.GNL()
-    assert [model.num_slots(n) for n in (1, 500, 501)] == [None, None, 24]
-    config = model.get_config()
-    del config["num_candidates"]
-    assert gnl.models.GNL.from_config(config).num_slots(3000) is None
+    usual = [Architecture.choose(n, 1).num_slots(n) for n in (1, 500, 501)]
+    assert usual == [None, None, 24]
+    config = gnl.models.GNL().get_config()
+    del config["num_candidates"], config["architecture"]
+    older = gnl.models.GNL.from_config(config)
+    older.build((None, 4, 501, 1))
+    assert older.candidates().complete
 
 
 @pytest.mark.parametrize("batch_size", [1, 16])

@@ -20,7 +20,7 @@ def test_the_forecast_moves_only_along_reported_edges():
     edges[0, 0, 1] = edges[1, 1, 2] = edges[4, 2, 3] = 1
     attention.bank.assign(attention.bank.numpy() * edges)
     attention.share_kernel.assign(np.zeros(attention.share_kernel.shape))
-    attention.tempo.assign([0, -100, -100])
+    attention.gating.assign([0, -100, -100])
 
     graph = keras.ops.convert_to_numpy(model.graph(series))[0] != 0
     assert np.argwhere(graph).tolist() == [[0, 1], [1, 2], [4, 3]]
@@ -139,7 +139,7 @@ def test_preparing_a_built_model_again_keeps_its_kinds_of_effect():
     windows, model = gnl.Windows(table, 8), gnl.models.GNL(seed=0)
     model.prepare(windows)
     first = model.get_weights()
-    assert model.found["even"] and model.found["num_products"]
+    assert model.architecture.even and model.architecture.num_products
     model.prepare(windows)
     bank = model.rnn.cell.attention.bank.numpy()
     assert any(w.shape == bank.shape and np.allclose(w, bank) for w in first)

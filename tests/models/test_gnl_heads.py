@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import keras_gnl as gnl
-from keras_gnl.models.gnl.hop import PLACE_GAIN, Hop
-from keras_gnl.models.gnl.recipe import MAX_HEADS, affordable_heads
+from keras_gnl.models.gnl.architecture import MAX_HEADS, affordable_heads
+from keras_gnl.models.gnl.hops import PLACE_GAIN, Hop
 from tests.tables import driven, fit, mae
 from tests.uncompiled import uncompiled
 
@@ -57,7 +57,8 @@ def test_only_spare_time_buys_more_heads(seconds, count):
 def test_a_given_number_of_heads_stands_whatever_the_time():
     model = gnl.models.GNL(num_heads=1)
     model.plan(gnl.Windows(driven(300), 8), 3600)
-    assert model.num_heads == 1
+    model.build((None, 8, 3, 1))
+    assert len(model.networks) == 1
 
 
 def test_the_context_equals_a_numpy_version():

@@ -4,7 +4,8 @@ import pytest
 import scipy.signal
 
 import keras_gnl as gnl
-from keras_gnl.switching_var.decomposition import decompose
+from keras_gnl.models.base import standard_panel
+from keras_gnl.switching_var import Config, decompose
 from keras_gnl.switching_var.lag_means import LagMeans
 from keras_gnl.switching_var.least_deviations import ridge_path
 from keras_gnl.switching_var.readout import fit_readout
@@ -16,11 +17,15 @@ def readout_of(table, horizon=2, history=8):
     panel, model = gnl.Windows(table, history, horizon).panel, gnl.models.GNL()
     model.scaling.build((table.shape[1], 1))
     model.future_scaling.build((table.shape[1], 0))
-    parts, rows = decompose(model, panel), panel.origins(4, 1)
+    parts, rows = (
+        decompose(standard_panel(model, panel), Config()),
+        panel.origins(4, 1),
+    )
     lags = parts.deviations.T[:, rows[:, None] - np.arange(4)]
     own = np.linalg.pinv(lags) @ parts.deviations.T[:, rows + 1, None]
     predictions = (lags @ own)[..., 0].T
-    readout = fit_readout(panel, parts, rows, predictions, horizon, history, 4)
+    config = Config(history, horizon)
+    readout = fit_readout(panel, parts, rows, predictions, config)
     readout[:, 2:6] += readout[:, 1:2] * own
     return parts, readout[:, 0], readout[:, 2:]
 
@@ -61,8 +66,13 @@ def test_random_walks_keep_their_last_value():
 def test_rare_counts_are_forecast_by_their_median():
     counts = np.random.default_rng(0).poisson(0.3, (500, 5))
     parts, constant, weights = readout_of(counts)
-    anchor, unit = parts.settings["anchor"], parts.settings["unit"]
-    np.testing.assert_allclose(anchor + unit * constant[:, 1], 0, atol=0.03)
+    initial_level, scale = (
+        parts.settings["initial_level"],
+        parts.settings["scale"],
+    )
+    np.testing.assert_allclose(
+        initial_level + scale * constant[:, 1], 0, atol=0.03
+    )
     assert np.abs(weights).max() < 0.03
 
 
@@ -74,7 +84,7 @@ def test_nodes_share_an_effect_that_none_shows_alone():
 def test_a_level_that_has_drifted_is_trusted_less_than_its_fit_says():
     table = noise(2000, range(10)) + np.linspace(-0.4, 0.4, 2000)[:, None]
     parts, _, weights = readout_of(table, history=24)
-    assert not parts.settings["pace"].any()
+    assert not parts.settings["smoothing"].any()
     # On the rows as they are, the best total weight on the window is 0.56.
     assert np.median(weights[..., 1].sum(axis=1)) > 0.6
 

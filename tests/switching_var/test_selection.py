@@ -1,4 +1,4 @@
-"""The start's selection, on arrays alone."""
+"""The estimator's selection, on arrays alone."""
 
 import numpy as np
 import pytest
@@ -7,14 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.layers.attending import add_evidence, shares_of
-from keras_gnl.switching_var import regimes
+from keras_gnl.layers.attending import add_loss, attention_of
+from keras_gnl.switching_var import Config, regimes
 from keras_gnl.switching_var import selection as search
 from keras_gnl.switching_var.bank import lay_out
 from keras_gnl.switching_var.design import lagged_design
-from keras_gnl.switching_var.hmm import best_path, smooth
+from keras_gnl.switching_var.hmm import forward_backward, viterbi
 from keras_gnl.switching_var.selection import (
-    longest_lag,
     select,
     select_same_step,
 )
@@ -28,12 +27,12 @@ def fitted(values, num_lags=8):
         (values - np.nanmean(values, 0)) / np.nanstd(values, 0)
     )
     rows = np.arange(num_lags - 1, len(values) - 1)
-    design = lagged_design(values, seen, rows, num_lags, nonlinear=True)
+    design = lagged_design(values, seen, rows, num_lags, True, Config(10))
     return select(design.clipped(), 6)
 
 
-def pairs(mixture):
-    return np.argwhere(mixture.links()).tolist()
+def pairs(var):
+    return np.argwhere(var.links()).tolist()
 
 
 def chain(rows):
@@ -45,9 +44,9 @@ def chain(rows):
 
 
 def test_a_chain_has_no_shortcut_and_unshrunk_weights():
-    mixture = fitted(chain(2000))
-    assert pairs(mixture) == [[0, 1], [1, 2]] and mixture.num_graphs == 1
-    design, fit = mixture.design, mixture.fits[2]
+    var = fitted(chain(2000))
+    assert pairs(var) == [[0, 1], [1, 2]] and var.num_regimes == 1
+    design, fit = var.design, var.fits[2]
     columns = design.columns[fit.terms[:, 0]]
     expected = np.linalg.lstsq(columns.T, design.targets[2])[0]
     np.testing.assert_allclose(fit.weights, expected, atol=1e-3)
@@ -60,10 +59,10 @@ def test_gaps_in_the_middle_of_a_chain_make_no_shortcut(gap):
     assert pairs(fitted(table)) == [[0, 1], [1, 2]]
 
 
-def test_shared_storms_make_next_to_no_edge_and_no_regime():
+def test_shared_volatility_clusters_make_next_to_no_edge_and_no_regime():
     size = np.exp(noise(2000, "a", 1).ewm(alpha=0.05).mean().to_numpy() * 4)
-    mixture = fitted(noise(2000, range(20)) * size)
-    assert len(pairs(mixture)) <= 3 and mixture.num_graphs == 1
+    var = fitted(noise(2000, range(20)) * size)
+    assert len(pairs(var)) <= 3 and var.num_regimes == 1
 
 
 @pytest.mark.parametrize(
@@ -78,11 +77,11 @@ def test_shared_storms_make_next_to_no_edge_and_no_regime():
 )
 def test_the_way_of_change_and_the_edges_are_found(options, chains, gradual):
     simulation = gnl.simulate.network(8, 2400, seed=1, **options)
-    mixture = fitted(simulation.table)
-    assert mixture.shares.shape[:2] == (chains, 3)
-    assert mixture.gradual == gradual
-    assert (mixture.links() != simulation.graphs.any(axis=0)).sum() <= 1
-    assert longest_lag(mixture) == max(4, options.get("lag", 1))
+    var = fitted(simulation.table)
+    assert var.probs.shape[:2] == (chains, 3)
+    assert var.gradual == gradual
+    assert (var.links() != simulation.graphs.any(axis=0)).sum() <= 1
+    assert var.longest_lag() == max(4, options.get("lag", 1))
 
 
 def test_an_edge_that_only_changes_its_sign_is_found():
@@ -94,8 +93,8 @@ def test_an_edge_that_only_changes_its_sign_is_found():
 
 def test_a_steady_network_with_gaps_gets_one_graph_of_each_kind():
     table = gnl.simulate.network(8, 1800, "steady", missing=0.1).table
-    mixture = fitted(table)
-    assert mixture.num_graphs == select_same_step(mixture, 6).num_graphs == 1
+    var = fitted(table)
+    assert var.num_regimes == select_same_step(var, 6).num_regimes == 1
 
 
 def test_a_long_table_gets_its_regimes_from_a_sample_and_edges_from_all(
@@ -107,9 +106,9 @@ def test_a_long_table_gets_its_regimes_from_a_sample_and_edges_from_all(
     on = table.index // 330 % 2
     table["b"] += 1.5 * on * table["a"].shift(fill_value=0)
     table["d"] += 0.07 * table["c"].shift(fill_value=0)  # Faint.
-    mixture = fitted(table)
-    assert pairs(mixture) == [[0, 1], [2, 3]] and mixture.num_graphs == 2
-    assert abs(np.corrcoef(mixture.target_shares[1, 0], on[8:])[0, 1]) > 0.95
+    var = fitted(table)
+    assert pairs(var) == [[0, 1], [2, 3]] and var.num_regimes == 2
+    assert abs(np.corrcoef(var.target_probs[1, 0], on[8:])[0, 1]) > 0.95
 
 
 def test_a_series_that_the_sample_misses_is_fitted_too(monkeypatch):
@@ -117,9 +116,9 @@ def test_a_series_that_the_sample_misses_is_fitted_too(monkeypatch):
     monkeypatch.setattr(search, "SAMPLE_ROWS", 400)
     table = chain(4000)
     table.loc[(table.index < 50) | (table.index > 400), "c"] = np.nan
-    mixture = fitted(table)
-    assert pairs(mixture) == [[0, 1], [1, 2]]
-    assert mixture.noise[2] == pytest.approx(1 / table["c"].std(), rel=0.2)
+    var = fitted(table)
+    assert pairs(var) == [[0, 1], [1, 2]]
+    assert var.noise[2] == pytest.approx(1 / table["c"].std(), rel=0.2)
 
 
 def test_a_large_network_keeps_the_kinds_of_term_that_it_needs(monkeypatch):
@@ -129,19 +128,19 @@ def test_a_large_network_keeps_the_kinds_of_term_that_it_needs(monkeypatch):
     assert pairs(fitted(table)) == [[0, 1]]
 
 
-def test_the_start_attends_as_the_layers_do():
+def test_the_estimator_attends_as_the_layers_do():
     table = gnl.simulate.network(4, 500, num_graphs=2, dwell=120).table
-    mixture, memory = fitted(table), 10
-    bank = lay_out(mixture, 8, 2, memory)
-    errors = bank.blends @ mixture.unweighted().errors_by_graph()
-    rows, tempo = np.arange(memory, 490, 7), bank.tempo.astype("float32")
+    var, memory = fitted(table), 10
+    bank = lay_out(var, 8, 2)
+    errors = bank.blends @ var.unweighted().errors_by_regime()
+    rows, gating = np.arange(memory, 490, 7), bank.gating.astype("float32")
     evidence = np.zeros((len(rows), 4, 2), "float32")
     for back in range(memory, 0, -1):
         new = errors[..., rows - back].transpose(2, 0, 1)
-        evidence = add_evidence(evidence, new, tempo)
-    shares = np.transpose(shares_of(evidence, tempo, 0), (1, 2, 0))
-    assert shares.std() > 0.2
-    np.testing.assert_allclose(bank.shares[..., rows], shares, atol=1e-4)
+        evidence = add_loss(evidence, new, gating)
+    probs = np.transpose(attention_of(evidence, gating, 0), (1, 2, 0))
+    assert probs.std() > 0.2
+    np.testing.assert_allclose(bank.attention[..., rows], probs, atol=1e-4)
 
 
 def test_products_reveal_a_smooth_chaotic_system():
@@ -158,26 +157,26 @@ def test_products_reveal_a_smooth_chaotic_system():
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.integers(0, 999), st.integers(1, 5), st.floats(0.01, 0.9))
 def test_chains_agree_with_a_sum_over_all_paths(seed, rows, rate):
-    misfit = np.random.default_rng(seed).exponential(3, (rows, 3, 1))
+    deviance = np.random.default_rng(seed).exponential(3, (rows, 3, 1))
     paths = np.indices((3,) * rows).reshape(rows, -1).T
-    costs = misfit[np.arange(rows), paths, 0]
+    deviance = deviance[np.arange(rows), paths, 0]
     stays = np.diff(paths) == 0
     prior = (stays * (1 - rate) + rate / 3).prod(axis=1) / 3
-    chances, cost = smooth(misfit, np.array([rate]))
-    joint = prior * np.exp(-costs.sum(axis=1) / 2)
+    probs, cost = forward_backward(deviance, np.array([rate]))
+    joint = prior * np.exp(-deviance.sum(axis=1) / 2)
     assert cost.sum() == pytest.approx(-2 * np.log(joint.sum()))
-    others = np.bincount(paths[:, 0], joint * np.exp(costs[:, 0] / 2))
-    np.testing.assert_allclose(chances[0, :, 0], others / others.sum())
-    best = paths[(costs.sum(axis=1) + 2 * (~stays).sum(axis=1)).argmin()]
-    assert best_path(misfit, 2.0)[:, 0].tolist() == best.tolist()
+    others = np.bincount(paths[:, 0], joint * np.exp(deviance[:, 0] / 2))
+    np.testing.assert_allclose(probs[0, :, 0], others / others.sum())
+    best = paths[(deviance.sum(axis=1) + 2 * (~stays).sum(axis=1)).argmin()]
+    assert viterbi(deviance, 2.0)[:, 0].tolist() == best.tolist()
 
 
 def test_chains_are_smoothed_alike_in_blocks(monkeypatch):
     random = np.random.default_rng(0)
-    misfit, rates = random.random((5, 2, 30), "f4").T, random.random(5) / 9
-    whole = smooth(misfit, rates)
+    deviance, rates = random.random((5, 2, 30), "f4").T, random.random(5) / 9
+    whole = forward_backward(deviance, rates)
     monkeypatch.setattr("keras_gnl.switching_var.hmm.BLOCK", 2)
-    for pair in zip(smooth(misfit, rates), whole, strict=True):
+    for pair in zip(forward_backward(deviance, rates), whole, strict=True):
         np.testing.assert_allclose(*pair, rtol=1e-6)
 
 
@@ -187,13 +186,13 @@ def test_lone_changes_stand_out_among_many_targets():
         rows = np.arange(first, first + 700)
         values[rows, target] += 0.8 * values[rows - 1, target + 9]
     seen, rows = np.isfinite(values), np.arange(1, 1999)
-    design = lagged_design(values, seen, rows, 2, nonlinear=False)
-    mixture = select(design.clipped(), 2)
-    changing = np.argwhere(mixture.links(changing=True)).tolist()
+    design = lagged_design(values, seen, rows, 2, False, Config())
+    var = select(design.clipped(), 2)
+    changing = np.argwhere(var.links(changing=True)).tolist()
     assert changing == [[target + 9, target] for target in range(4)]
 
 
 def test_what_luck_gives_thousands_of_targets_is_no_change():
-    gains = noise(2000, range(5000)).to_numpy().T
-    assert regimes._clear(gains, 10).sum() > 50
-    assert not regimes._clear(gains, len(gains)).any()
+    reductions = noise(2000, range(5000)).to_numpy().T
+    assert regimes._significant(reductions, 10).sum() > 50
+    assert not regimes._significant(reductions, len(reductions)).any()

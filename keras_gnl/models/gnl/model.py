@@ -1,55 +1,43 @@
-"""The default model: Graph Neural Lasso with attention over sparse graphs."""
+"""The default model: its arguments, its initial estimate and its training."""
 
-import functools
+import dataclasses
 from typing import Any
 
-import keras
 import numpy as np
-from keras import ops
 
+from keras_gnl import switching_var
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.limits import MAX_SERIES
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
-from keras_gnl.layers import GDUCell, LassoAttention, NodeRNN
-from keras_gnl.layers.lasso_attention import LassoState
-from keras_gnl.models.base import MAX_DENSE_NODES, Inputs, NetworkModel
-from keras_gnl.models.gnl.baseline import Baseline
-from keras_gnl.models.gnl.encoder import (
-    CELL_EMBEDDING_UNITS,
-    Reading,
-    read_window,
+from keras_gnl.losses import MaskedMAE
+from keras_gnl.migrations import gnl_config
+from keras_gnl.models.base import standard_panel
+from keras_gnl.models.gnl.architecture import (
+    DEEP_NODES,
+    Architecture,
+    affordable_heads,
+    training_steps,
 )
-from keras_gnl.models.gnl.heads import (
-    EMBEDDING_UNITS,
-    build_heads,
-    forecast_from,
-    head_features,
-)
-from keras_gnl.models.gnl.initial import start_gnl
-from keras_gnl.models.gnl.inspector import Study
-from keras_gnl.models.gnl.recipe import MANY_NODES, affordable_heads, gnl_recipe
-from keras_gnl.models.gnl.same_step import SameStepCell
+from keras_gnl.models.gnl.network import GNLNetwork
 from keras_gnl.models.recipe import Recipe
-from keras_gnl.optimizers.methods import METHODS
-from keras_gnl.switching_var.design import DEFAULT_LAGS
-from keras_gnl.switching_var.estimator import LONGEST_HISTORY
-from keras_gnl.tensors import (
-    Shape,
-    Tensor,
-    derive_seed,
-    register,
-)
+from keras_gnl.optimizers.methods import METHODS, set_up
+from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_HISTORY, Config
+from keras_gnl.switching_var.decomposition import MIN_SCALE
+from keras_gnl.tensors import Shape, register
 
-DEFAULT_NUM_GRAPHS = 4
-"""The size of the bank in a model that is built before it sees its data."""
+MIN_ATTENTION = 0.003
+"""A drifting edge fades out slowly, so only very little attention is none."""
 
-FEW_NODES, DEFAULT_CANDIDATES = 500, 23
-"""A network of more nodes keeps lists of so many sources for each target."""
+PATIENT_WINDOWS = 8000
+"""An absent edge weighs this many windows at least, lest noise bring it in."""
+
+ADAM_RATE = 8e-3
+GRADIENT_RATES = {"pg": 0.05, "apg": 1e-4}
 
 
 @register
-class GNL(NetworkModel):
+class GNL(GNLNetwork):
     """Forecasts along a sparse graph that changes with the evidence.
 
     Each series is split into a baseline, a level and deviations. A `GDUCell`
@@ -58,8 +46,8 @@ class GNL(NetworkModel):
     that belongs to a pair of nodes is an edge of `graph`; only a context of
     low rank stands beside it.
 
-    `prepare` fits a sparse linear model, from which training starts. Sizes
-    left at `None` follow from the data.
+    `prepare` estimates a Markov-switching sparse VAR, from which training
+    starts. Sizes left at `None` follow from the data.
 
     Args:
         horizon: Steps to forecast.
@@ -71,24 +59,23 @@ class GNL(NetworkModel):
         context_rank: Summaries of the whole network; 0 turns them off.
         dropout: Share of the windows of nodes, and of their messages, that
             training hides.
-        beta: Weight of the group lasso on the edges, in the start and in the
-            recipe. Higher values give fewer edges.
+        beta: Weight of the group lasso on the edges, in the initial estimate
+            and in the recipe. Higher values give fewer edges.
         learning_rate: The recipe's peak learning rate. `None` takes the
             one that suits `method`.
         method: How the recipe trains the penalty: `"proximal_adam"`, or the
             paper's `"f"`, `"pw"`, `"pg"` or `"apg"`.
-        num_static: Static features of each node; `prepare` sets it.
-        num_same_step: Graphs of same-step edges; `prepare` sets it.
-        found: Further arguments of `LassoAttention`; `prepare` sets them.
         num_heads: Networks of hops whose forecasts are averaged. `None` is 1,
             or up to 4 where `max_minutes` leaves time for them.
-        attentive: Whether the hops see the window and attend to the context.
-            Files before format 3 hold plainer ones.
         num_candidates: The most sources that a target can have; `prepare`
             screens for them. `None` is all nodes up to 500, and 23 above.
             With fewer than all, `graph` has slots for sources; see
             `candidates`.
         **kwargs: As for `NetworkModel`.
+
+    Attributes:
+        architecture: The sizes that it was built with.
+        estimate: What the initial estimate found, such as `num_regimes`.
 
     Example:
 
@@ -102,11 +89,9 @@ class GNL(NetworkModel):
     (32, 5, 5)
     """
 
-    longest_window = LONGEST_HISTORY
-    trained_rows = 48
-    recurrent = True
-    has_bank = True
+    longest_window = MAX_HISTORY
     most_nodes = MAX_SERIES
+    learned_names = ("prepared", "estimate")
     option_names = (
         "units",
         "head_units",
@@ -135,11 +120,8 @@ class GNL(NetworkModel):
         beta: float | None = None,
         learning_rate: float | None = None,
         method: str = "proximal_adam",
-        num_static: int = 0,
-        num_same_step: int = 0,
-        found: dict[str, Any] | None = None,
+        *,
         num_heads: int | None = None,
-        attentive: bool = True,
         num_candidates: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -159,82 +141,28 @@ class GNL(NetworkModel):
         )
         self.method = check_choice("method", method, METHODS)
         self.num_heads = optional(check_count, "num_heads", num_heads)
-        self.num_static = num_static
-        self.found = found
-        self.num_same_step = num_same_step
-        self.attentive = attentive
         self.num_candidates = optional(
             check_count, "num_candidates", num_candidates
         )
+        self.estimate: dict[str, int | str] = {}
+        self._learned: dict[str, Any] = {}
 
-    def num_slots(self, nodes: int) -> int | None:
-        """Returns the length of a target's list, or `None` for all nodes."""
-        usual = nodes if nodes <= FEW_NODES else DEFAULT_CANDIDATES
-        slots = min(nodes, 1 + (self.num_candidates or usual))
-        if slots * nodes > MAX_DENSE_NODES**2:
-            raise ValueError(
-                f"With {nodes:,} series, `num_candidates` can be at most "
-                f"{MAX_DENSE_NODES**2 // nodes - 1:,}. "
-                f"Received: num_candidates={self.num_candidates}"
-            )
-        return slots if slots < nodes else None
+    def _sizes(self, nodes: int) -> Architecture:
+        """Returns the sizes: as given, as learned so far, or else the usual."""
+        fields = {field.name for field in dataclasses.fields(Architecture)}
+        given = {n: getattr(self, n) for n in fields & set(self.option_names)}
+        return Architecture.choose(
+            nodes, self.horizon, **{**given, **self._learned}
+        )
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
-        _, window, nodes, features = values_shape
-        seed = functools.partial(derive_seed, self.seed)
-        self.num_graphs = self.num_graphs or DEFAULT_NUM_GRAPHS
-        self.num_lags = self.num_lags or DEFAULT_LAGS
-        self.num_heads = self.num_heads or 1
-        slots = self.num_slots(nodes)
-        self.num_candidates = slots - 1 if slots else nodes
-        units, hops = (32, 3) if nodes < MANY_NODES else (48, 5)
-        self.head_units = self.head_units or units
-        if self.num_hops is None:
-            # Influence crosses one more edge with each step ahead.
-            self.num_hops = min(hops, self.horizon)
-        if self.context_rank is None:
-            # Near full rank, the context could stand in for the graph.
-            self.context_rank = min(12, nodes // 12) if nodes >= 24 else 0
-
-        self.baseline = Baseline(nodes, name="baseline")
-        self.baseline.build((self.season_terms.width,), (num_future,))
-        attention = LassoAttention(
-            self.num_graphs,
-            self.num_lags,
-            masked=True,
-            seed=seed(0),
-            num_slots=slots,
-            name="attention",
-            **(self.found or {}),
-        )
-        cell = GDUCell(self.units, attention, use_bias=True, seed=seed(1))
-        self.rnn = NodeRNN(cell, return_state=True, name="rnn")
-        cell_inputs = 2 + features + num_future + CELL_EMBEDDING_UNITS
-        self.rnn.build((None, window, nodes, cell_inputs))
-
-        if self.num_same_step:
-            self.same_step = SameStepCell(
-                self.num_same_step, slots, name="same_step"
-            )
-            self.same_step.build((None, nodes, 2))
-
-        self.embedding = self.add_weight(
-            (nodes, self.num_heads * EMBEDDING_UNITS), "zeros", name="embedding"
-        )
-        self.static = self.add_weight(
-            (nodes, self.num_static), "zeros", trainable=False, name="static"
-        )
-        history = min(window or self.num_lags, LONGEST_HISTORY)
-        self.readout = self.add_weight(
-            (nodes, 2 + history, self.horizon), "zeros", name="readout"
-        )
-        build_heads(self, features, num_future)
-        self.hiding = keras.layers.Dropout(
-            self.dropout, (None, 1, None, 1), seed(2)
-        )
+        self.architecture = self._sizes(values_shape[2])
+        self._learned = dataclasses.asdict(self.architecture)
+        super().build_network(values_shape, num_future)
 
     def plan(self, windows: Windows, seconds: float) -> None:
-        self.num_heads = self.num_heads or affordable_heads(windows, seconds)
+        if not (self.num_heads or self.built):
+            self._learned["num_heads"] = affordable_heads(windows, seconds)
 
     def fit_start(
         self,
@@ -243,79 +171,129 @@ class GNL(NetworkModel):
         adjacency: Any,
         static: np.ndarray | None,
     ) -> None:
-        start_gnl(self, windows, shapes, adjacency, static)
+        """Builds the model to the sizes of its estimate, unless it is built."""
+        nodes = windows.panel.values.shape[1]
+        sizes = self._sizes(nodes)
+        config = Config(
+            windows.window,
+            self.horizon,
+            sizes.num_slots(nodes),
+            self.num_lags,
+            self.num_graphs,
+            penalty_scale=self.penalty_scale(len(windows.origins)),
+            hint=adjacency,
+            means=self.likelihood in ("normal", "negative_binomial"),
+        )
+        if self.built:
+            config = dataclasses.replace(
+                config,
+                num_lags=sizes.num_lags,
+                num_graphs=sizes.num_graphs,
+                num_same_step=sizes.num_same_step or None,
+                even=sizes.even,
+                max_products=sizes.num_products,
+            )
+        result = switching_var.fit(standard_panel(self, windows.panel), config)
+        if not self.built:
+            num_lags, _, num_graphs, _ = result.lagged.linear.shape
+            self._learned = dict(
+                self._learned,
+                num_lags=num_lags,
+                num_graphs=num_graphs,
+                even=bool(len(result.lagged.even)),
+                num_products=len(result.lagged.axes),
+                least_share=MIN_ATTENTION,
+                num_same_step=len(result.same_step.constant),
+                num_static=0 if static is None else static.shape[1],
+            )
+            self.build(shapes)
+        if static is not None:
+            self.static.assign(static)
+        self._initialize(result)
 
-    def read(
-        self,
-        inputs: Inputs,
-        state: list[Tensor] | None = None,
-        training: bool = False,
-    ) -> Reading:
-        """Reads a window from the start, or one row on from `state`."""
-        return read_window(self, inputs, state, training)
-
-    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        # A likelihood would take the errors of hidden nodes for noise.
-        if training and not self.likelihood:
-            inputs = {**inputs, "values": self._hide(inputs["values"])}
-        reading = self.read(inputs, training=training)
-        if training:
-            # Each graph must predict the next value as it stands. That ties
-            # its weights to the units of the data, and counts as one step.
-            misfit = LassoState(*reading.states[1:]).misfit
-            total, count = ops.unstack(ops.sum(misfit, axis=(0, 1)))
-            if "portions" in inputs:  # Other replicas have more windows.
-                lags = self.rnn.cell.attention.num_lags
-                total *= inputs["portions"][: lags + 1][-1]
-            self.add_loss(ops.divide_no_nan(total, count * self.horizon))
-        return forecast_from(self, reading, training)
-
-    def _hide(self, values: Tensor) -> Tensor:
-        """Blanks some nodes' windows, which teaches what else foretells them.
-
-        A wandering node would be lost without its level. Covariates stay.
-        """
-        kept = self.hiding(ops.ones_like(values[:, :1]), training=True) > 0
-        kept |= (self.levels.cell.pace > 0) | (ops.arange(values.shape[-1]) > 0)
-        return ops.where(kept, values, np.nan)
-
-    def latent(self, inputs: Inputs | Tensor) -> Tensor:
-        """Returns the first head's features `(batch, nodes, head_units)`."""
-        return head_features(self, 0, self.read(self.standardize(inputs)))
-
-    def initial_state(self, batch_size: Any) -> list[Tensor]:
-        nodes, width, _ = self.readout.shape
-        return [
-            ops.zeros((batch_size, nodes, width - 2), self.compute_dtype),
-            *self.rnn.get_initial_state(batch_size),
-            *self.levels.get_initial_state(batch_size),
-        ]
-
-    def advance(
-        self, inputs: Inputs, state: list[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        reading = self.read(inputs, state)
-        state = [reading.history, *reading.states, *reading.level_states]
-        return forecast_from(self, reading, training=False), state
-
-    def graph(self, inputs: Inputs | Tensor) -> Tensor:
-        return self.rnn.cell.graph(self.read(self.standardize(inputs)).states)
+    def _initialize(self, result: switching_var.Result) -> None:
+        self.estimate = result.summary
+        self.baseline.kernel.assign(result.baseline)
+        for name, values in result.levels.items():
+            getattr(self.levels.cell, name).assign(values[:, None])
+        self.rnn.cell.attention.initialize(result.lagged)
+        if self.architecture.num_same_step:
+            self.same_step.initialize(result.same_step)
+        self.readout.assign(result.readout)
 
     def candidates(self, kind: str = "lagged") -> Candidates:
-        return self.study(kind).layer.candidates()
+        if kind == "same_step" and self.architecture.num_same_step:
+            return self.same_step.candidates()
+        return self.rnn.cell.attention.candidates()
 
-    def study(self, kind: str) -> Study:
-        return Study(self, kind == "same_step")
+    def penalty_scale(self, num_rows: int) -> float:
+        """Returns the factor by which `beta` scales the evidence for an edge.
+
+        It is the inverse of the rule by which `recipe` chooses `beta`.
+        """
+        if self.beta is None:
+            return 1.0
+        threshold = num_rows * (self.beta / self._beta_per_effect()) ** 2
+        nodes = self.scaling.center.shape[0]
+        usual = Config().edge_threshold(nodes, DEFAULT_LAGS)
+        return max(1.0, threshold) / usual
+
+    def _beta_per_effect(self) -> float:
+        """Returns the penalty that suits a weakest wanted effect of size 1.
+
+        It keeps its ratio to the loss, which is a mean over the nodes and
+        counts the graphs' own error as one more step.
+        """
+        return (1 + 1 / self.horizon) / (6 * self.scaling.center.shape[0])
 
     def recipe(self, windows: Windows) -> Recipe:
-        return gnl_recipe(self, windows)
+        scale = self.levels.cell.scale.numpy()[:, 0]
+        nodes, channels = len(scale), self.rnn.cell.attention.units
+        threshold = Config().edge_threshold(nodes, channels)
+        # The size of the weakest edge that this many rows can tell from none.
+        faintest = float(np.sqrt(threshold / len(windows.origins)))
+        usual_beta = faintest * self._beta_per_effect()
+        usual_rate = GRADIENT_RATES.get(self.method, ADAM_RATE)
+        optimizer = set_up(
+            self,
+            self.method,
+            usual_rate if self.learning_rate is None else self.learning_rate,
+            beta=usual_beta if self.beta is None else self.beta,
+            penalize="bank",
+            taper=3 * faintest,
+            patience=max(500, PATIENT_WINDOWS // windows.batch_size),
+            rates={"bank|own|readout": 0.05},
+            weight_decay=0.1,
+            undecayed="bank|own|readout|tempo|bias",
+            # In a batch of few nodes, the weak directions are mere noise.
+            orthogonal="hop.*kernel" if nodes >= DEEP_NODES else "",
+            global_clipnorm=2.0,
+        )
+        # A node that its baseline explains in full has nothing to teach.
+        weights = (scale > MIN_SCALE) / (
+            scale * self.scaling.spread.numpy()[:, 0]
+        )
+        return Recipe(
+            optimizer,
+            MaskedMAE(node_weights=weights),
+            num_steps=training_steps(windows),
+            batches_a_step=len(self.networks),
+            anneal=True,
+            average=self.method == "proximal_adam",
+            # A method of the paper always keeps the weights that it trained.
+            fitted_start=self.method == "proximal_adam",
+            prune=self.method != "proximal_adam",
+            # The initial estimate's penalties go with `beta` squared.
+            beta_range=(usual_beta / 4, usual_beta * 4),
+        )
 
     def get_config(self) -> dict[str, Any]:
-        names = ("num_static", "num_same_step", "found", "attentive")
-        return {**super().get_config(), **{n: getattr(self, n) for n in names}}
+        return {**super().get_config(), "architecture": dict(self._learned)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GNL":
-        return cls(
-            **{"attentive": False, "num_candidates": MAX_DENSE_NODES, **config}
-        )
+        config = dict(gnl_config(config))
+        learned = config.pop("architecture")
+        model = super().from_config(config)
+        model._learned = dict(learned)
+        return model

@@ -1,0 +1,36 @@
+"""Brings what earlier releases saved up to the present format.
+
+| Format | What the next one changed |
+|---|---|
+| 1 | Same-step graphs, and arguments of the attention |
+| 2 | Several heads, attentive hops, and asymmetric intervals |
+| 3 | Edge lists |
+| 4 | A `GNL`'s sizes are apart from its arguments |
+
+A plain Keras file has no format number, so each step goes by what it finds.
+"""
+
+from typing import Any
+
+
+def gnl_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns a `GNL`'s config, with what it learned under `architecture`.
+
+    The other sizes stay among the arguments, where those formats wrote them.
+    """
+    if "architecture" in config:
+        return config
+    config = {"num_candidates": 3_000, **config}  # Formats 1 to 3: all pairs.
+    learned = {
+        "attentive": config.pop("attentive", False),
+        "num_static": config.pop("num_static", 0),
+        "num_same_step": config.pop("num_same_step", 0),
+        **(config.pop("found", None) or {}),
+    }
+    return {**config, "architecture": learned}
+
+
+def expose_head(model: Any) -> None:
+    """Shows Keras a head's layers where formats 1 and 2 hold their weights."""
+    for name in ("enter", "enter_node", "enter_time", "hops", "leave"):
+        setattr(model, name, getattr(model.networks[0], name, None))
