@@ -8,7 +8,7 @@ of regime k under a hidden Markov chain, and `f` the identity or an even
 function. Few `a` are not zero: those are the edges j -> i. See Krolzig,
 *Markov-Switching Vector Autoregressions* (1997).
 
-`fit(panel, config)` returns a frozen `Result`. Its steps, in encoding order:
+`fit(panel, config)` returns a frozen `Result`. Its steps, in reading order:
 
 | Module | Step |
 |---|---|

@@ -12,7 +12,6 @@ import dataclasses
 
 import numpy as np
 import scipy.optimize
-import scipy.signal
 import scipy.special
 
 from keras_gnl.graphs.candidates import Candidates
@@ -61,7 +60,6 @@ def soft_gating(nodes: int) -> np.ndarray:
 def lay_out(
     var: SwitchingVAR,
     num_lags: int,
-    most: int,
     size: int | None = None,
     max_products: int = 0,
 ) -> Bank:
@@ -70,11 +68,10 @@ def lay_out(
     Args:
         var: The fitted graphs.
         num_lags: Lags to make room for.
-        most: The most graphs to keep.
         size: The size of the bank, if it is fixed.
         max_products: The most axes that a target's products may take.
     """
-    design, blends = var.design, _blends(var, most, size)
+    design, blends = var.design, _blends(var, size)
     (nodes, graphs, _), lists = blends.shape, design.candidates
     weights = np.zeros((FACTOR, num_lags, len(lists), graphs, nodes), "float32")
     axes = np.zeros((max_products, len(lists), nodes), "float32")
@@ -110,22 +107,24 @@ def lay_out(
         gains[:count],
         var.noise,
         gating,
-        _attention(_squared(errors), gating, design.config.window, slice(None)),
+        _attention(_recent(errors, design.config.window), gating),
     )
 
 
-def _blends(var: SwitchingVAR, most: int, size: int | None) -> np.ndarray:
+def _blends(var: SwitchingVAR, size: int | None) -> np.ndarray:
     """Keeps the graphs, and points between them, that hold for some time.
 
     A target with fewer of them than the bank has repeats its own.
     """
     blends = blends_of(var.num_regimes, 2 if var.gradual else 1)
     distance = (blends**2).sum(axis=1)[:, None] - 2 * blends @ var.probs
-    kept = []
+    kept, most = [], size or var.design.config.max_graphs
     for nearest in distance.argmin(axis=1):
         counts = np.bincount(nearest, minlength=len(blends))
         order = np.argsort(-counts, kind="stable")[:most]
-        least = np.clip(0.1 * len(nearest) / len(blends), 20, counts.max())
+        # A regime has passed its test, however rare it is. A blend has not.
+        least = (blends.max(axis=1) < 1) * 0.1 * len(nearest) / len(blends)
+        least = least.clip(20, counts.max())[order]
         kept.append(np.sort(order[counts[order] >= least]))
     if len(kept) > 1:
         # Graphs that each target found alone go from its low values to its
@@ -159,16 +158,17 @@ def _squared(errors: np.ndarray) -> np.ndarray:
     return np.minimum(errors**2, MAX_SQUARED_ERROR)
 
 
-def _attention(
-    squares: np.ndarray, gating: np.ndarray, memory: int, rows: slice
-) -> np.ndarray:
-    """Returns the attention that the `memory` rows before each row give."""
-    forgetting = scipy.special.expit(gating[0])
-    sums = scipy.signal.lfilter(
-        *np.array([[0, 1], [1, -forgetting]], "float32"), squares
-    )
-    sums[..., memory:] -= forgetting**memory * sums[..., :-memory]
-    losses = sums[..., rows]
+def _recent(errors: np.ndarray, window: int) -> np.ndarray:
+    """Returns a view of the `window` squared errors before each row."""
+    squares = np.pad(_squared(errors)[..., :-1], [(0, 0), (0, 0), (window, 0)])
+    return np.lib.stride_tricks.sliding_window_view(squares, window, axis=2)
+
+
+def _attention(recent: np.ndarray, gating: np.ndarray) -> np.ndarray:
+    """Returns the attention `(target, graph, rows)` after `recent` errors."""
+    ages = np.arange(recent.shape[-1])[::-1]
+    discounts = (scipy.special.expit(gating[0]) ** ages).astype("float32")
+    losses = np.einsum("nkrw,w->nkr", recent, discounts)
     alone, together = np.exp(gating[1:], dtype="float32")
     return scipy.special.softmax(
         -alone * losses - together * losses.sum(axis=0), axis=1
@@ -176,17 +176,16 @@ def _attention(
 
 
 def _fit_gating(errors: np.ndarray, config: Config) -> np.ndarray:
-    """Returns the gating whose attention predicts the latest rows best."""
+    """Returns the gating whose attention predicts a sample of rows best."""
     nodes, graphs, _ = errors.shape
     if graphs == 1:
         return soft_gating(nodes)
-    errors = errors[..., -max(1500, 2 * config.gating_values // nodes) :]
-    rows = slice(None, None, max(1, errors[:, 0].size // config.gating_values))
-    squares = _squared(errors)
+    stride = max(1, errors[:, 0].size // config.gating_values)
+    recent = _recent(errors, config.window)[:, :, ::stride].copy()
 
     def loss(gating: np.ndarray) -> float:
-        attention = _attention(squares, gating, config.window, rows)
-        mixed = np.einsum("nkr,nkr->nr", attention, errors[..., rows])
+        attention = _attention(recent, gating)
+        mixed = np.einsum("nkr,nkr->nr", attention, errors[..., ::stride])
         return float(_squared(mixed).mean(dtype="float64"))
 
     alone, slow = np.log([[10, 0.4, 0.01 / nodes], [20, 0.01, 0.5 / nodes]])

@@ -81,9 +81,10 @@ class Config:
     #: Share of its penalty that an edge's robust Wald statistic must reach. It
     #: is below 1, since the jackknife errs on the safe side.
     robust_share: float = 0.6
-    #: Long lags, even effects and products each cost every candidate pair a
-    #: weight in training, so they must bring this share of all that edges do.
-    min_kind_share: float = 0.02
+    #: Long lags, even effects or products stay if an edge that only they show
+    #: takes this much off its target's deviance in each row: about that share
+    #: of its variance. Otherwise see `kind_shares`.
+    strong_edge: float = 0.05
     #: Each further regime takes another round of the whole search.
     max_regimes: int = 6
     #: The bank may also hold blends of regimes, up to so many graphs in all.
@@ -104,6 +105,23 @@ class Config:
     #: bounds its time and memory, but no fewer or more rows than `row_limits`.
     max_values: int = 3_000_000
     row_limits: tuple[int, int] = (2_000, 60_000)
+    #: While regimes are sought, the M step draws rows that hold so many values,
+    #: but at least `min_search_rows`. The E step and the last fit read all.
+    search_values: int = 600_000
+    min_search_rows: int = 3_000
+    #: Long lags, even effects and products each cost every candidate pair a
+    #: weight in training. So they must bring a share of all that edges do:
+    #: the first of these in a small network, rising to the second at 100
+    #: series. What only refines an edge, which the hops can learn too, counts
+    #: in full at first, and then falls to a tenth.
+    kind_shares: tuple[float, float] = (0.02, 0.1)
+    #: So does each regime after the second. It must take pairs / 1,000,000 off
+    #: the deviance of each value, but no more than this, and no more than half
+    #: of what the second did.
+    max_regime_cost: float = 0.05
+    #: Pairs on which a large network is tested for omitted kinds of term. That
+    #: is all pairs up to 4,472 series, and a sample of the targets beyond.
+    tested_pairs: int = 20_000_000
     #: From so many values on, the network learns seasons better than a fixed
     #: profile does.
     values_to_learn_seasons: int = 1_000_000
@@ -122,6 +140,15 @@ class Config:
     def num_rows(self, num_nodes: int) -> int:
         """Returns how many of the latest rows the regression reads."""
         return int(np.clip(self.max_values // num_nodes, *self.row_limits))
+
+    def kind_policy(self, num_nodes: int) -> tuple[float, float]:
+        """Returns the share that a kind must bring, and a refinement weight."""
+        share = float(np.clip(num_nodes / 1000, *self.kind_shares))
+        return share, float(np.clip(10 / num_nodes, 0.1, 1))
+
+    def regime_cost(self, num_pairs: int) -> float:
+        """Returns the deviance for each value that a third regime must save."""
+        return min(num_pairs / 1_000_000, self.max_regime_cost)
 
     def edge_threshold(self, num_nodes: int, num_weights: int) -> float:
         """Returns the test statistic by which chance gives few false edges."""

@@ -23,7 +23,7 @@ from keras_gnl.switching_var.decomposition import (
 from keras_gnl.switching_var.design import EVEN, FACTOR, Design, lagged_design
 from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.readout import fit_readout
-from keras_gnl.switching_var.screening import screened
+from keras_gnl.switching_var.screening import omitted_terms, screened
 from keras_gnl.switching_var.selection import (
     select,
     select_same_step,
@@ -61,12 +61,9 @@ def fit(panel: StandardPanel, config: Config) -> Result:
         panel, config, functools.partial(_steady_deviance, panel, config)
     )
     design, rows = _design(panel, config, parts)
-    most = _most_graphs(design)
-    var = select(design.clipped(), most)
+    var = select(design.clipped())
     num_lags = config.num_lags or max(DEFAULT_LAGS, var.longest_lag())
-    lagged = lay_out(
-        var, num_lags, most, config.num_graphs, config.max_products
-    )
+    lagged = lay_out(var, num_lags, config.num_graphs, config.max_products)
     weights = lagged.blends.swapaxes(1, 2) @ lagged.attention
     predictions = np.column_stack(
         [
@@ -75,8 +72,7 @@ def fit(panel: StandardPanel, config: Config) -> Result:
         ]
     )
     del design  # The model has a copy, and the next search is as large.
-    count = config.num_same_step
-    same_step = lay_out(select_same_step(var, most), 1, count or most, count)
+    same_step = lay_out(select_same_step(var), 1, config.num_same_step)
     return Result(
         parts.baseline,
         parts.settings,
@@ -99,10 +95,9 @@ def refit_halves(
     They are the lagged ones, unless `same_step` lists candidates for those.
     """
     design = _design(panel, config, decompose(panel, config))[0].clipped()
-    most = _most_graphs(design)
-    var = select(design, most)
+    var = select(design)
     if same_step:
-        var = select_same_step(var, most, same_step)
+        var = select_same_step(var, same_step)
     return subsampled_links(var, count, seed)
 
 
@@ -111,17 +106,26 @@ def _design(
 ) -> tuple[Design, np.ndarray]:
     """Returns the lagged design, and the row that each of its rows ends."""
     nodes = panel.values.shape[1]
-    wide = nodes <= 300
-    longest = min(config.window // 2, config.max_lag) if wide else 0
-    reach = min(config.num_lags or max(DEFAULT_LAGS, longest), config.window)
-    seen = np.isfinite(parts.rest)
+    longest = max(DEFAULT_LAGS, min(config.window // 2, config.max_lag))
+    reach = min(config.num_lags or longest, config.window)
+    values, seen = parts.deviations, np.isfinite(parts.rest)
     rows = panel.origins(reach, 1)
     rows = rows[seen[rows + 1].any(axis=1)][-config.num_rows(nodes) :]
-    design = lagged_design(parts.deviations, seen, rows, reach, wide, config)
-    barred = (design.kinds == EVEN) & (not config.even)
-    barred |= (design.kinds == FACTOR) & (not config.max_products)
-    design = design.without(barred).penalized()
-    return screened(design, config.candidates), rows
+
+    def design_of(num_lags: int, nonlinear: bool) -> Design:
+        design = lagged_design(values, seen, rows, num_lags, nonlinear, config)
+        barred = (design.kinds == EVEN) & (not config.even)
+        barred |= (design.kinds == FACTOR) & (not config.max_products)
+        return screened(design.without(barred).penalized(), config.candidates)
+
+    wanted = config.candidates or nodes
+    if (wanted if isinstance(wanted, int) else len(wanted)) >= nodes:
+        return design_of(reach, True), rows
+    # With lists, a test of all pairs tells which further columns to build.
+    plain = min(config.num_lags or DEFAULT_LAGS, reach), False
+    design = design_of(*plain)
+    needed = omitted_terms(design, values, seen, rows, reach)
+    return design if needed == plain else design_of(*needed), rows
 
 
 def _steady_deviance(
@@ -130,14 +134,6 @@ def _steady_deviance(
     """Returns the mean log of the squared errors of one steady graph."""
     deviance = steady_deviance(_design(panel, config, parts)[0].clipped())
     return float(np.mean(deviance + 2 * np.log(parts.settings["scale"])))
-
-
-def _most_graphs(design: Design) -> int:
-    """Each graph costs a training step a weight for every slot."""
-    (slots, nodes), config = design.candidates.sources.shape, design.config
-    least = 2 if slots * nodes <= 1_000_000 else 1
-    most = np.clip(120_000 // nodes**2, least, config.max_graphs)
-    return config.num_graphs or int(most)
 
 
 def _summary(

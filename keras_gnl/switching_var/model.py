@@ -92,6 +92,27 @@ class SwitchingVAR:
         design = dataclasses.replace(self.design, weights=weights)
         return dataclasses.replace(self, design=design)
 
+    def of_rows(self, rows: np.ndarray) -> "SwitchingVAR":
+        """Returns the model on the rows at which `rows` is true."""
+        design, probs = self.design.of_rows(rows), self.probs[..., rows]
+        return dataclasses.replace(self, design=design, probs=probs)
+
+    def sampled(self) -> "SwitchingVAR":
+        """Returns the model on as many rows as a search can afford.
+
+        They are drawn from the whole table, with about as many for a rare
+        regime as for a common one.
+        """
+        config, num_rows = self.design.config, self.probs.shape[2]
+        most = max(
+            config.min_search_rows, config.search_values // len(self.fits)
+        )
+        if num_rows <= most:
+            return self
+        rarity = self.probs / (self.probs.mean(axis=2, keepdims=True) + 1e-6)
+        keys = np.random.default_rng(0).random(num_rows) / rarity.sum((0, 1))
+        return self.of_rows(keys < np.partition(keys, most)[most])
+
     def penalized_scales(self) -> np.ndarray:
         """Returns each target's deviance, but for the squared residuals."""
         deviance = self.design.counts * 2 * np.log(self.noise)

@@ -23,45 +23,45 @@ from keras_gnl.switching_var.scores import changing_columns
 CANDIDATES = 6
 """Columns of each target whose weights are watched for change."""
 
-MANY_TARGETS = 500
-"""Above this, chance alone would often give a change two standard errors."""
-
 SMOOTHING = 20
 THINNING = 10
 
 
-def find_regimes(
-    steady: SwitchingVAR, max_regimes: int, polish: bool
-) -> SwitchingVAR:
+def find_regimes(steady: SwitchingVAR) -> SwitchingVAR:
     """Returns the model of least deviance, which may be `steady` itself.
 
     The whole network may switch among regimes or drift from one to the next, or
     each target may switch at times of its own. In each way, regimes are added
-    for as long as that lowers the deviance.
-
-    Args:
-        steady: The fit with one regime.
-        max_regimes: The most regimes to try.
-        polish: Whether to search for further terms in the regimes found.
+    for as long as they pay for the weights that they add.
     """
-    num_rows = steady.probs.shape[2]
-    config = steady.design.config
-    max_regimes = min(
-        max_regimes, config.max_regimes, num_rows // config.rows_per_regime
-    )
-    if max_regimes < 2:
+    design, config = steady.design, steady.design.config
+    affordable = steady.probs.shape[2] // config.rows_per_regime
+    most = min(config.num_graphs or np.inf, config.max_regimes, affordable)
+    if most < 2:
         return steady
-    search = _RegimeSearch(steady)
+    search, counts = _RegimeSearch(steady), range(2, int(most) + 1)
     if not search.weights.any():
         return steady
-    counts = range(2, max_regimes + 1)
-    options = [search.steady, *search.together(counts), *search.apart(counts)]
-    best = min(options, key=_deviance)
+
+    def saved(var: SwitchingVAR) -> float:
+        return _deviance(search.steady) - _deviance(var)
+
+    ways = [search.together(counts), search.apart(counts)]
+    options = [next(way, search.steady) for way in ways]
+    cost = config.regime_cost(design.candidates.sources.size)
+    cost = min(cost * design.counts.sum(), max(map(saved, options)) / 2)
+    for way, last in zip(ways, options.copy(), strict=True):
+        for var in way if saved(last) >= cost else []:
+            if saved(var) - saved(last) <= cost:
+                break
+            options.append(last := var)
+    best = max(options, key=lambda v: saved(v) - cost * max(v.num_regimes, 2))
     if best.num_regimes == 1:
         return steady
-    for _ in range(2 if polish else 0):
-        best = search.refined(best.stepwise(2), 2)
-    return best
+    for _ in range(2):
+        best = dataclasses.replace(best, fits=best.sampled().stepwise(2).fits)
+        best = search.refined(best, 2)
+    return best if best.sampled() is best else best.stepwise(2).e_step()
 
 
 def blurred(values: np.ndarray, width: int) -> np.ndarray:
@@ -75,7 +75,9 @@ def blurred(values: np.ndarray, width: int) -> np.ndarray:
 
 class _RegimeSearch:
     def __init__(self, steady: SwitchingVAR) -> None:
-        self.steady = steady.e_step()
+        # Rivals are fitted on a sample, so the steady model must be too.
+        fits = steady.sampled().stepwise(0).fits
+        self.steady = dataclasses.replace(steady, fits=fits).e_step()
         design, errors = steady.design, steady.errors()
         self.columns, scores = changing_columns(design, errors, CANDIDATES)
         self.weights = (scores - 2.5).clip(0, 2)
@@ -109,7 +111,7 @@ class _RegimeSearch:
             yield (last := best)
 
     def apart(self, counts: range) -> Iterator[SwitchingVAR]:
-        """Yields a model in which each target has its own count and times."""
+        """Yields models in which each target has its own count and times."""
         if len(self.columns) < 2:
             return
         probs = np.array(self.steady.target_probs)
@@ -119,24 +121,21 @@ class _RegimeSearch:
             labels = np.stack([_cluster(node, count) for node in points])
             new = self.refined(self._initial(labels, count), 5)
             better = (new.deviance - best.deviance).sum(axis=1) < 0
-            better &= _edges_differ(new, best)
-            # Two regimes may fit three as badly as one does.
-            if not better.any() and count > 2:
-                break
-            best = _merged(best, new, better)
-        # Among many targets, some gain a little by chance; most of them don't.
-        reductions = steady.deviance - best.deviance
-        changing = reductions.sum(axis=1) > 0
-        if changing.mean() <= 0.5:
-            changing = _significant(reductions, len(reductions))
-        best = _merged(steady, best, changing)
-        if _clearly_better(best, steady):
-            yield best
+            best = _merged(best, new, better & _edges_differ(new, best))
+            # Among many targets, some gain a little by chance, but not most.
+            reductions = steady.deviance - best.deviance
+            changing = reductions.sum(axis=1) > 0
+            if changing.mean() <= 0.5:
+                changing = _significant(reductions, len(reductions))
+            found = _merged(steady, best, changing)
+            # Two regimes may fit three as badly as one does, so this goes on.
+            yield found if _clearly_better(found, steady) else self.steady
 
     def refined(self, var: SwitchingVAR, num_rounds: int) -> SwitchingVAR:
-        """Alternates between fitting the regimes and relabelling the rows."""
+        """Takes so many rounds of the EM algorithm."""
         for _ in range(num_rounds):
-            var = var.m_step(self.columns).e_step()
+            fits = var.sampled().m_step(self.columns).fits
+            var = dataclasses.replace(var, fits=fits).e_step()
         return var
 
     def _initial(self, labels: np.ndarray, count: int) -> SwitchingVAR:
@@ -168,8 +167,7 @@ def _significant(reductions: np.ndarray, num_targets: int) -> np.ndarray:
 
     Among many targets, they must pass the most that luck gives any of them.
     """
-    z = (2 * np.log(num_targets)) ** 0.5
-    return sure_gain(reductions.T, z if num_targets > MANY_TARGETS else 2) > 0
+    return sure_gain(reductions.T, max(2, (2 * np.log(num_targets)) ** 0.5)) > 0
 
 
 def _clearly_better(new: SwitchingVAR, old: SwitchingVAR) -> bool:

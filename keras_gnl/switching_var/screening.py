@@ -8,9 +8,11 @@ The best sources stay: the sure independence screening of Fan and Lv (2008).
 import dataclasses
 
 import numpy as np
+import scipy.stats
 
 from keras_gnl.graphs.candidates import Candidates
-from keras_gnl.switching_var.design import FACTOR, Design
+from keras_gnl.switching_var.config import MAX_DEVIATION
+from keras_gnl.switching_var.design import FACTOR, Design, even
 from keras_gnl.switching_var.model import SwitchingVAR
 
 BLOCK = 256
@@ -22,7 +24,7 @@ def screened(design: Design, wanted: int | Candidates | None) -> Design:
 
     Half of them best match what a target's own past leaves. The others match
     what the first half leaves, so that sources which resemble each other can't
-    take all the slots (iterated screening). This is the only work that
+    take all the slots (iterated screening). Only screening does work that
     grows with the square of the nodes.
     """
     if isinstance(wanted, Candidates):
@@ -39,6 +41,39 @@ def screened(design: Design, wanted: int | Candidates | None) -> Design:
         errors = SwitchingVAR.empty(trial).stepwise(rounds).errors()
         trial = screened(trial, _extended(trial, errors, size))
     return screened(design, trial.candidates)
+
+
+def omitted_terms(
+    design: Design,
+    values: np.ndarray,
+    seen: np.ndarray,
+    rows: np.ndarray,
+    num_lags: int,
+) -> tuple[int, bool]:
+    """Returns the lags that a linear design needs, and if even effects too.
+
+    This is a score test for omitted variables, with Bonferroni's bound over
+    all pairs. The further arguments are those of `lagged_design`.
+    """
+    config, nodes = design.config, len(design.targets)
+    targets = np.arange(0, nodes, 1 + nodes**2 // config.tested_pairs)
+    errors = SwitchingVAR.empty(design.clipped()).stepwise(1).errors(targets)
+    linear = values.T.clip(-MAX_DEVIATION, MAX_DEVIATION).astype("f4", "C")
+    curved = even(np.tanh(linear)) * seen.T
+
+    def matters(series: np.ndarray, prior: float, lag: int) -> bool:
+        columns = series.take(rows + 1 - lag, axis=1)
+        columns /= np.linalg.norm(columns, axis=1, keepdims=True) + 1e-3
+        scores = errors @ columns.T
+        scores[np.arange(len(targets)), targets] = 0
+        rate = config.false_edge_rate * prior / lag**2 / scores.size
+        return np.abs(scores).max() ** 2 > scipy.stats.chi2.isf(rate, 1)
+
+    held, lags = int(design.lags.max()) + 1, range(1, num_lags + 1)
+    priors = config.priors
+    long = [lag for lag in lags[held:] if matters(linear, priors[0], lag)]
+    evens = [n for n in lags if config.even and matters(curved, priors[1], n)]
+    return max([held, *long, *evens]), bool(evens)
 
 
 def _extended(design: Design, errors: np.ndarray, size: int) -> Candidates:

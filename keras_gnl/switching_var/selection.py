@@ -27,61 +27,26 @@ from keras_gnl.switching_var.screening import screened
 
 NUM_BLOCKS = 20
 SCALE_ROWS = 40
-SMALL_NETWORK = 10
-LARGE_NETWORK = 100
-
-SAMPLE_CELLS = 600_000
-"""Bound on the rows times nodes in which regimes are looked for."""
-
-SAMPLE_ROWS = 3_000
-"""So many rows are read, however many nodes there are."""
-
-SAMPLE_STRETCHES = 8
 
 
-def select(design: Design, max_regimes: int) -> SwitchingVAR:
-    """Returns the regimes that `design` supports, and when each holds.
-
-    In a long table, stretches of the rows tell the way of change and the
-    regimes. All rows then add and drop edges.
-    """
-    rows = _sampled_rows(design)
-    whole = bool(rows.all())
-    rough = SwitchingVAR.empty(design.of_rows(rows)).stepwise(1)
-    if not whole:
-        rough = _carried(rough, design).stepwise(0)
-    design = design.variance_weighted(rough.errors())
-    if len(rough.fits) > LARGE_NETWORK:
-        design = design.without(_idle(rough))
-    steady = select_steady(SwitchingVAR.empty(design.of_rows(rows)))
-    found = find_regimes(steady, max_regimes, polish=whole)
-    if not whole:
-        found = _carried(found, design).stepwise(2)
+def select(design: Design) -> SwitchingVAR:
+    """Returns the regimes that `design` supports, and when each holds."""
+    rough = SwitchingVAR.empty(design).stepwise(1)
+    design = _without_idle_products(rough).variance_weighted(rough.errors())
+    found = find_regimes(select_steady(SwitchingVAR.empty(design)))
     return _trimmed(found).tested()
 
 
 def steady_deviance(design: Design) -> np.ndarray:
-    """Returns each target's cost for a row, under one steady regime.
-
-    A large network keeps no products, which are what a long search finds.
-    """
-    empty = SwitchingVAR.empty(design.of_rows(_sampled_rows(design)))
-    large = len(empty.fits) > LARGE_NETWORK
-    steady = empty.stepwise(1) if large else select_steady(empty)
-    return steady.penalized_scales() / empty.design.counts.clip(1)
+    """Returns each target's deviance for a row, under one steady graph."""
+    rough = SwitchingVAR.empty(design).sampled().stepwise(1)
+    steady = select_steady(SwitchingVAR.empty(_without_idle_products(rough)))
+    return steady.penalized_scales() / steady.design.counts.clip(1)
 
 
-def _carried(var: SwitchingVAR, design: Design) -> SwitchingVAR:
-    """Returns the same regimes on the rows of `design`."""
-    return dataclasses.replace(var, design=design).e_step()
-
-
-def _sampled_rows(design: Design) -> np.ndarray:
-    """Marks evenly spread stretches, which are all rows of a short table."""
-    nodes, count = design.targets.shape
-    most = max(SAMPLE_ROWS, SAMPLE_CELLS // max(nodes, 50))
-    behind = np.arange(count)[::-1]
-    return behind * SAMPLE_STRETCHES % count < most
+def _without_idle_products(rough: SwitchingVAR) -> Design:
+    """Products triple the search, so a rough fit must already call for them."""
+    return rough.design.without(_idle(rough) & (rough.design.kinds == FACTOR))
 
 
 def select_steady(empty: SwitchingVAR) -> SwitchingVAR:
@@ -102,13 +67,13 @@ def select_steady(empty: SwitchingVAR) -> SwitchingVAR:
 
 
 def select_same_step(
-    lagged: SwitchingVAR, max_regimes: int, candidates: Candidates | None = None
+    lagged: SwitchingVAR, candidates: Candidates | None = None
 ) -> SwitchingVAR:
-    """Returns the regimes that link what the lagged regimes leave unexplained.
+    """Returns the graphs that link what the lagged graphs leave unexplained.
 
     Each node's errors count against their size at the time. A price's errors
     grow with its level, which changes weights but no correlation. By default,
-    as many `candidates` are screened for as the lagged regimes have.
+    as many `candidates` are screened for as the lagged graphs have.
     """
     errors, observed = lagged.unweighted().errors(), lagged.design.observed
     squares = np.minimum(errors**2, MAX_DEVIATION**2)
@@ -121,7 +86,7 @@ def select_same_step(
         np.where(observed, errors, np.nan).T, lagged.design.config
     )
     wanted = candidates or len(lagged.design.candidates)
-    return select(screened(design, wanted), max_regimes)
+    return select(screened(design, wanted))
 
 
 def subsampled_links(
@@ -135,10 +100,10 @@ def subsampled_links(
     random = np.random.default_rng(seed)
     num_rows = var.probs.shape[2]
     blocks = np.arange(num_rows) * NUM_BLOCKS // num_rows
+    no_terms = SwitchingVAR.empty(var.design).fits
     for _ in range(count):
         rows = random.permutation(NUM_BLOCKS)[blocks] < NUM_BLOCKS // 2
-        empty = SwitchingVAR.empty(var.design.of_rows(rows))
-        empty = dataclasses.replace(empty, probs=var.probs[..., rows])
+        empty = dataclasses.replace(var, fits=no_terms).of_rows(rows)
         yield select_steady(empty).tested().links()
 
 
@@ -152,28 +117,33 @@ def _trimmed(var: SwitchingVAR) -> SwitchingVAR:
 
 
 def _idle(var: SwitchingVAR) -> np.ndarray:
-    """Marks long lags, even effects and products that add too little.
-
-    Each of them costs every pair of nodes a weight in training, so the larger
-    the network, the more of the gain they must bring. There, products and what
-    else refines a plain edge count for little, since the hops can learn them.
-    """
-    design, nodes = var.design, len(var.fits)
+    """Marks the long lags, even effects and products that add too little."""
+    design, config = var.design, var.design.config
+    share, refinement = config.kind_policy(len(var.fits))
     plain = (design.kinds == LINEAR) & (design.lags < DEFAULT_LAGS)
-    reductions = np.zeros(len(design.columns))
+    reductions, strong = np.zeros((2, len(design.columns)))
     for target, fit in enumerate(var.fits):
         column, owners = fit.terms[:, 0], design.sources[fit.terms[:, :2]]
         known = np.isin(owners, [-1, target, *owners[plain[column], 0]])
         refines = known.all(axis=1) | (design.kinds[column] == FACTOR)
-        score = np.where(refines, min(1, SMALL_NETWORK / nodes), 1)
-        score = np.where(plain[column], owners[:, 0] != target, score)
-        np.add.at(reductions, column, fit.reductions * score)
-    least = reductions[1:].sum() * max(
-        design.config.min_kind_share, nodes / 1000
-    )
+        weights = np.where(refines, refinement, 1)
+        weights = np.where(plain[column], owners[:, 0] != target, weights)
+        np.add.at(reductions, column, fit.reductions * weights)
+        # Twice its penalty is more than chance gives any pair of the network.
+        needed = np.maximum(
+            config.strong_edge * design.counts[target],
+            2 * (design.penalties[column] + design.edge_penalty),
+        )
+        strong[column[~refines & (fit.reductions > needed)]] = 1
+
+    def idle(columns: np.ndarray) -> bool:
+        least = share * reductions[1:].sum()
+        return reductions[columns].sum() <= least and not strong[columns].any()
+
     barred = np.isinf(design.penalties)
     for kind in (EVEN, FACTOR):
-        if reductions[design.kinds == kind].sum() <= least:
-            barred |= design.kinds == kind
-    beyond = np.bincount(design.lags, reductions * ~barred)[::-1].cumsum()[::-1]
-    return barred | (design.lags >= max(DEFAULT_LAGS, (beyond > least).sum()))
+        barred |= (design.kinds == kind) & idle(design.kinds == kind)
+    for lag in range(DEFAULT_LAGS, design.lags.max() + 1):
+        if idle(~barred & (design.lags >= lag)):
+            return barred | (design.lags >= lag)
+    return barred

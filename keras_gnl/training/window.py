@@ -9,7 +9,10 @@ MARGIN = 4
 """Rows beyond a season, which show how much has changed since."""
 
 MAX_VALUES = 60_000
-"""Bound on nodes times the rows that cover a season."""
+"""Bound on nodes times the rows of a window that is longer than usual."""
+
+DEFAULT_WINDOW = 24
+"""Twice the longest lag that is sought, however many series there are."""
 
 
 def choose_window(
@@ -30,13 +33,15 @@ def choose_window(
     periods = [season.rows for season in schema.seasons]
     usual_run = np.median([len(run) for run in panel.runs.values()])
     spare = int(usual_run - horizon)
-    wanted = max(24, 2 * horizon, *(6 * p for p in periods if p <= 24))
-    affordable = 48 if num_nodes <= 50 else 24 if num_nodes <= 500 else 12
-    longest = min(longest, MAX_VALUES // num_nodes, spare // 3)
+    wanted = max(
+        DEFAULT_WINDOW, 2 * horizon, *(6 * p for p in periods if p <= 24)
+    )
+    affordable = max(DEFAULT_WINDOW, MAX_VALUES // num_nodes)
+    longest = min(longest, affordable, spare // 3)
     seasons = [
         cycles * period + MARGIN
         for period in periods
         for cycles in ([1] if period <= 24 else [1, 2, 3])
         if cycles * period + MARGIN <= longest
     ]
-    return max(1, min(wanted, affordable, spare // 4), *seasons)
+    return max(1, min(wanted, 48, affordable, spare // 4), *seasons)
