@@ -16,6 +16,7 @@ from keras_gnl.data.columns import (
     Columns,
     as_text,
     distinct,
+    list_names,
     refuse,
     warn_left_out,
 )
@@ -34,16 +35,18 @@ _ROLES = {
     "week": "(iso|epi)?week(ofyear)?",
     "dayofyear": "dayofyear|doy",
     "day": "day(ofmonth)?|dy|dd",
-    "hour": "hour(ending|ofday)?|hr|hh|he",
-    "minute": "minute|min",
+    "hour": "hour(ending|ofday)?|hr|hh|he|time",
+    "minute": "minute|min|mm",
     "second": "second|sec",
     "weekday": "weekday|dayofweek|dow",
-    "clock": "|unnamed0|t|ts|ds|index|row|step|tick|year(week|month)|yyyy.*"
-    "|(time|date|unix|epoch|elapsed).*|.*(time|timestamp|date|period)"
-    "|(second|minute|hour|day)s",
+    "clock": "t|ts|ds|index|row|step|tick|period|year(week|month)|yyyy.+",
     "id": "id|no|nr",
 }
 _ROLE = re.compile("|".join(f"(?P<{r}>{p})" for r, p in _ROLES.items()))
+_CLOCK_WORD = re.compile(
+    "time|date|period|unix|epoch|elapsed|^(second|minute|hour|day)s"
+)
+_INITIALS = {r[0]: r for r in ("year", "quarter", "month", "day", "hour")}
 _PARTS = {
     "year": (1000, 2999, [None]),
     "month": (1, 12, ["year"]),
@@ -58,7 +61,8 @@ _PARTS = {
 }
 """Each part of a time: its range, and the parts that it can refine."""
 _DAY = np.timedelta64(1, "D")
-_SPAN = r"^(\d\d?:\d\d) ?- ?\d\d?:\d\d$"
+_SPAN = r"^(\d\d?(:\d\d)?) ?- ?\d\d?(:\d\d)?$"
+_TIME_OF_DAY = r"\d\d?(:|\.\d\d\.)\d\d"
 _PART_WORDS = {f"q{n}": n for n in range(1, 5)} | {
     name.lower(): n
     for names in (calendar.month_abbr, calendar.month_name)
@@ -67,14 +71,27 @@ _PART_WORDS = {f"q{n}": n for n in range(1, 5)} | {
 }
 
 
+def _plain_role(name: Hashable) -> str | None:
+    """Returns the key of `_ROLES` that a name spells out, if any."""
+    if name in UNNAMED:
+        return "clock"
+    if match := _ROLE.fullmatch(re.sub(r"[\W_]", "", str(name)).lower()):
+        return match.lastgroup
+    return (
+        "id" if re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$|^#$", str(name)) else None
+    )
+
+
 def role_of(name: Hashable) -> str | None:
-    """Returns what a name suggests: a key of `_ROLES`, or `None`."""
+    """Returns the role that a name suggests, if only as `obs_year` or `Y`."""
     # Of many thousand names, most are like `v12`.
     if not isinstance(name, str) or name[-1:].isdigit() and name not in UNNAMED:
         return None
-    if match := _ROLE.fullmatch(re.sub(r"[\W_]", "", name).lower() or name):
-        return match.lastgroup
-    return "id" if re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$|^#$", name) else None
+    words = map(_plain_role, re.findall("[A-Z]?[a-z]+|[A-Z]+", name))
+    role = _plain_role(name) or next((r for r in words if r in _PARTS), None)
+    if not role and _CLOCK_WORD.search(name.lower()):
+        return "clock"
+    return role or _INITIALS.get(name.lower())
 
 
 def find_times(
@@ -86,21 +103,21 @@ def find_times(
     parts, then a clock. Columns that are `free` may refine a date.
     """
     roles = {name: role for name in free if (role := role_of(name))}
-    if named or "year" in roles.values():
+    if named or "year" in map(_plain_role, roles):
         columns.drop_blank_rows()
     if len(named) > 1:
-        text = [as_text(columns[name]) for name in named]
         roles = {
             n: roles[n] if roles.get(n) in _PARTS else "hour" for n in named
         }
         if date_format:
-            joined = text[0].str.cat(text[1:], sep=" ")
+            first, *others = (_padded(as_text(columns[n])) for n in named)
+            joined = first.str.cat(others, sep=" ")
             return to_times(joined, date_format, columns.parse), named, True
     name = next(itertools.chain(named, _dated(columns, free, roles)), None)
     if name is None or roles.get(name) == "year":
-        parts, used = _parts(columns, roles, {})
+        parts, used = _parts(columns, roles, named, {})
         if len(used) >= max(2, len(named)) and date_format in (None, "none"):
-            return _add_up(parts).rename("time"), used, True
+            return _add_up(parts, used).rename("time"), used, True
     is_sure = name is not None
     if not is_sure:
         clocks = (n for n in roles if _is_clock(columns, n, roles[n]))
@@ -108,59 +125,101 @@ def find_times(
     if name is None:
         return None, [], False
     columns.drop_blank_rows()
-    column, used = columns[name], [name]
-    for other in roles:
-        # As "Time" completes "Date", "Crash time" completes "Crash date".
-        twin = str(other).lower() == str(name).lower().replace("date", "time")
-        if other not in used and (twin or roles[other] in ("time", "hour")):
-            clock = as_text(columns[other]).str.replace(
-                _SPAN, r"\1", regex=True
-            )
-            if clock.str.match(r"\d\d?(:|\.\d\d\.)\d\d").any():
-                days = as_text(column).str.removesuffix(" 00:00:00")
-                column, used = (days + " " + clock).rename(name), [name, other]
-                break
+    column, used = _with_time_of_day(columns, name, free, roles, named)
     times = to_times(column, date_format, columns.parse)
-    if "hour" in roles.values() and getattr(times, "is_normalized", False):
-        parts, finer = _parts(columns, roles, {"date": times})
-        times, used = _add_up(parts), used + finer
+    roles = {n: role for n, role in roles.items() if n not in used}
+    if roles and getattr(times, "is_normalized", False):
+        parts, finer = _parts(columns, roles, named, {"date": times})
+        times, used = _add_up(parts, finer) if finer else times, used + finer
     if not set(named) <= set(used):
         raise ValueError(
             "Set `date_format` to how the columns of `time` read side by "
-            "side, as in '%Y %m %d'."
+            "side, as in '%Y %m %d', or '%Y %q' for quarters."
         )
     return times.rename(name or None), used, is_sure
 
 
+def _padded(text: pd.Series) -> pd.Series:
+    """Gives whole numbers their leading zeros back, as in `0015`."""
+    is_whole = text.str.isdecimal().all()
+    return text.str.zfill(text.str.len().max()) if is_whole else text
+
+
 def _dated(columns: Columns, free: list, roles: dict) -> Iterator[Hashable]:
-    for name, cell in columns.first_cells():
-        is_compact = "date" in str(name).lower() and COMPACT_DATE.match(cell)
-        if (is_compact or DATE.fullmatch(cell)) and name in free:
+    cells = columns.first_cells()
+    yield from (n for n, cell in cells if DATE.fullmatch(cell) and n in free)
+    for name in (n for n in roles if re.search("(?i)date|yyyy.", n)):
+        if COMPACT_DATE.match(as_text(columns[name][:1]).item()):
             yield name
     yield from (name for name in roles if roles[name] == "time")
 
 
-def _parts(columns: Columns, roles: dict, parts: dict) -> tuple[dict, list]:
+def _with_time_of_day(
+    columns: Columns, name: Hashable, free: list, roles: dict, named: list
+) -> tuple[pd.Series, list]:
+    """Joins dates to a column that is named for it, or tells them apart."""
+    dates, following = columns[name], columns.names.index(name) + 1
+    # As "Time" completes "Date", "Crash time" completes "Crash date".
+    twin = str(name).lower().replace("date", "time")
+    for other in [
+        *roles,
+        *{*columns.names[following : following + 1]} & {*free},
+    ]:
+        first = as_text(columns[other].dropna()[:1]).str.cat()
+        is_span = other in roles and re.match(_SPAN, first)
+        if other == name or not (is_span or re.match(_TIME_OF_DAY, first)):
+            continue
+        is_named = other in named or str(other).lower() == twin
+        if (
+            is_named
+            or _plain_role(other) in ("time", "hour")
+            or (
+                ":" not in str(dates.iloc[0]).removesuffix(" 00:00:00")
+                and repeats(pd.Index(dates))
+            )
+        ):
+            clock = as_text(columns[other]).str.replace(
+                _SPAN, r"\1", regex=True
+            )
+            days = as_text(dates).str.removesuffix(" 00:00:00")
+            return (days + " " + clock).rename(name), [name, other]
+    return dates, [name]
+
+
+def _parts(
+    columns: Columns, roles: dict, named: list, parts: dict
+) -> tuple[dict, list]:
     """Adds ever finer parts of a time, and returns their columns too."""
     used = []
     for (role, (low, high, coarser)), name in itertools.product(
         _PARTS.items(), roles
     ):
-        if roles[name] != role or next(reversed(parts), None) not in coarser:
+        if name in used or next(reversed(parts), None) not in coarser:
+            continue
+        if roles[name] != role and not re.fullmatch(
+            _ROLES[role], str(name).lower()
+        ):
             continue
         codes, cells = distinct(columns[name])
         words = as_text(cells).str.lower().map(_PART_WORDS).to_numpy("float64")
         part = np.where(np.isnan(words), columns.parse(cells), words)[codes]
         fits = (low <= part) & (part <= high) & (part == part.round())
+        if fits.mean() <= 0.8:
+            continue
+        is_likely = name in named or _plain_role(name) == role or len(cells) < 2
         is_needed = not parts or pd.DataFrame(parts).duplicated().any()
-        if fits.mean() > 0.8 and (is_needed or _usual_step(part)):
+        if (
+            is_likely
+            and is_needed
+            or _usual_step(np.unwrap(part[fits], period=high))
+        ):
             refuse(columns[name], ~fits, f"is no {role}; correct it")
             parts[role] = part.astype(int)
             used.append(name)
     return parts, used
 
 
-def _add_up(parts: dict) -> pd.DatetimeIndex:
+def _add_up(parts: dict, names: list) -> pd.DatetimeIndex:
     """Returns the time at which the parts' span starts. Weeks are ISO's."""
     if (days := parts.get("date")) is None:
         month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
@@ -172,6 +231,15 @@ def _add_up(parts: dict) -> pd.DatetimeIndex:
             days + 3 * _DAY, 0, "backward", weekmask="Mon"
         )
         days = monday + 7 * _DAY * (parts["week"] - 1)
+    for role in parts.keys() & {"week", "day"}:
+        dates = pd.DatetimeIndex(days)
+        found = dates.day if role == "day" else dates.isocalendar().week
+        for row in np.flatnonzero(found != parts[role])[:1]:
+            raise ValueError(
+                f"The ISO calendar has no {role} {parts[role][row]} before "
+                f"{dates[row]:%Y-%m-%d}. Correct it, or `drop` "
+                f"{','.join(map(str, names))!r} to take the rows as they come."
+            )
     minutes = 60 * parts.get("hour", 0) + parts.get("minute", 0)
     seconds = np.asarray(60 * minutes + parts.get("second", 0), "m8[s]")
     return (pd.DatetimeIndex(days) + seconds).as_unit("us")
@@ -188,18 +256,30 @@ def _usual_step(values: np.ndarray, share: float = 0.6) -> float:
 
 def _is_clock(columns: Columns, name: Hashable, role: str) -> bool:
     """Tells whether numbers whose name may be a series' are times."""
+    is_plain = _plain_role(name) == role
+    if role == "id" or not is_plain and len(str(name)) == 1:
+        return False
     numbers = columns.parse(columns[name])
     index = pd.Index(values := numbers[np.isfinite(numbers)])
-    if role == "id" or index.empty or index.nunique() < min(2, len(index)):
+    if index.empty or index.nunique() < min(2, len(index)):
         return False
     is_whole, is_even = (values % 1 == 0).all(), _usual_step(np.unique(values))
-    if role == "year" and is_whole and 1000 < index.min() < index.max() < 3000:
+    if (
+        is_plain
+        and role == "year"
+        and is_whole
+        and is_even
+        and 1000 < index.min() < index.max() < 3000
+    ):
         return True
     if index.is_monotonic_increasing or index.is_monotonic_decreasing:
         is_first = name == columns.names[0]
         if is_whole:
-            return bool(is_first or is_even or len(index) < 2 or index[0] > 1e9)
-        is_named = is_first and "time" in str(name).lower()
+            is_unix = role == "clock" and index[0] > 1e9
+            return bool(
+                is_even or is_unix or is_plain and (is_first or len(index) < 2)
+            )
+        is_named = is_first and str(name).lower().startswith("time")
         return bool(is_even or is_named) and len(index) >= MIN_ROWS
     # An hour or a month starts again, so it can't put the rows in order.
     if role != "clock" and not repeats(index):
@@ -227,59 +307,57 @@ def find_counters(table: pd.DataFrame, kept: set) -> list[Hashable]:
     is_even = (abs(np.diff(steps, axis=0)) < 1e-3 * abs(steps[1:])).sum(axis=0)
     # Without times, one of the first columns may well stand in for them.
     is_suspect = is_even >= MIN_ROWS / 2
-    is_suspect[:2] |= not is_timed
-    found = []
+    is_suspect[:3] |= not is_timed
+    ways = {}
     for place, name in enumerate(table.columns.tolist()):
         if not (role_of(name) or is_suspect[place] and isinstance(name, str)):
             continue
         values = table[name].to_numpy("float64", na_value=np.nan)
-        way = _direction(
-            name, values[~np.isnan(values)], not place, not is_timed
+        ways[name] = _direction(
+            name, values[~np.isnan(values)], not (place or is_timed)
         )
-        if way < 0 and not (is_timed or name in kept):
-            raise ValueError(
-                f"The column {name!r} counts or names the rows, but they are "
-                "not in its order. Set `time` to the column that orders them. "
-                "If the oldest is first, `drop` this one, or `keep` it."
-            )
-        if way:
-            found.append(name)
+    found = [name for name, way in ways.items() if way]
+    if not is_timed and any(ways[n] < 0 and n not in kept for n in found):
+        raise ValueError(
+            f"The rows are counted or named by {list_names(found)}, but not in "
+            "rising order. Set `time` to the column or columns that order "
+            "them. If the oldest row is first, `drop` these, or `keep` them."
+        )
     return found
 
 
-def _direction(
-    name: str, values: np.ndarray, is_first: bool, is_untimed: bool
-) -> float:
-    """Gives 0 for a series, and less for a counter that does not count up."""
-    role, steps = role_of(name), np.diff(values)
-    is_whole, is_long = (
-        len(values) and (values % 1 == 0).all(),
-        len(values) >= MIN_ROWS,
-    )
+def _direction(name: str, values: np.ndarray, leads: bool) -> float:
+    """Gives 0 for a series, and less for a counter that does not count up.
+
+    A column `leads` if it is the first of a table without times.
+    """
+    role, is_plain = role_of(name), _plain_role(name)
+    is_whole = len(values) and (values % 1 == 0).all()
     if is_whole and role in _PARTS and values.max() <= _PARTS[role][1]:
         values = np.unwrap(values, period=_PARTS[role][1])
+    steps, is_long = np.diff(values), len(values) >= MIN_ROWS
     step = is_long and _usual_step(values)
-    if is_whole and role not in (None, "clock") and not steps.any():
+    if is_whole and is_plain not in (None, "clock") and not steps.any():
         return 1
     if role == "id" or name in UNNAMED:
         # NO is also a gas, and ID a state.
         is_sure = name.lower() != "no" and name != "ID"
-        is_key = is_sure or step or is_first and pd.Index(values).is_unique
-        return (
-            0 if not (is_whole and is_key) else 1 if (steps > 0).all() else -1
-        )
-    if role:
-        return step if role in _PARTS or len(set(values)) > 2 else 0
-    # Under any other name, only a count by ones or a clock is evident.
-    is_unix = is_whole and any(
-        1e9 < values[0] / unit < 2e9 for unit in (1, 1e3)
-    )
+        is_key = is_sure or step or leads and pd.Index(values).is_unique
+        return bool(is_whole and is_key) * (1 if (steps > 0).all() else -1)
+    if is_plain in _PARTS or role == "clock" and len(set(values)) > 2:
+        return step
+    # Under any other name, only a count by ones or an even clock is evident.
     if is_long and abs(np.sign(steps).sum()) == len(steps):
-        if is_first and is_untimed and is_unix:
-            return steps[0]
-        return step * (abs(step) == 1 or is_unix or is_first and is_untimed)
+        is_unix = is_whole and re.fullmatch(
+            r"1\d{9}(\d{3})*", f"{values[0]:.0f}"
+        )
+        if is_unix and leads and steps[0] < 0:
+            return -1
+        return step * bool(abs(step) == 1 or is_unix or leads)
     is_regular = abs(step) == 1 and _usual_step(np.flatnonzero(steps), 0.9)
-    return _usual_step(values, 0.9) if is_regular else 0
+    way = _usual_step(values, 0.9) if is_regular else 0
+    # If it stalls or starts again, the table may be long.
+    return way if role in _PARTS and len(name) > 1 else -abs(way)
 
 
 def without_counters(table: pd.DataFrame, keep: Iterable = ()) -> pd.DataFrame:

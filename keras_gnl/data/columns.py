@@ -82,7 +82,8 @@ class Columns:
             n for n in faulty if n not in kept and self.is_text(n, is_timed)
         ]
         for name in (name for name in faulty if name not in texts):
-            refuse(self[name], faulty[name], self.not_a_number)
+            advice = "" if is_timed else ". If it is the time, set `time` to it"
+            refuse(self[name], faulty[name], self.not_a_number + advice)
         warn_left_out(texts, "text is not a series")
         return table.drop(columns=texts) if texts else table
 
@@ -111,7 +112,9 @@ class Columns:
 def listed(names: Names) -> list:
     if isinstance(names, str):
         return [name.strip() for name in names.split(",")]
-    return [] if names is None else list(names)
+    if isinstance(names, Iterable):
+        return list(names)
+    return [] if names is None else [names]
 
 
 def list_names(names: Iterable[Hashable], most: int = 8) -> str:

@@ -13,7 +13,18 @@ import pyarrow.compute as pc
 
 from keras_gnl.data.columns import DATE, as_text, distinct, refuse
 
-COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?")
+_MONTH, _DAY = "(0[1-9]|1[0-2])", r"[0-3]\d"
+COMPACT_DATE = re.compile(rf"(19|20)\d\d{_MONTH}")
+_COMPACT = {
+    "%Y%q": "[1-4]",
+    "%Y%m": _MONTH,
+    "%G%V": r"(0[1-9]|[1-4]\d|5[0-3])",
+    "%Y%m%d": _MONTH + _DAY,
+    "%Y%m%d%H": _MONTH + _DAY + r"[0-2]\d",
+    "%Y%m%d%H%M": _MONTH + _DAY + r"[0-2]\d[0-5]\d",
+    "%Y%m%d%H%M%S": _MONTH + _DAY + r"[0-2]\d([0-5]\d){2}",
+}
+"""What follows the year in times that are written as one number."""
 _RESPELLINGS = {
     # A span counts from its start. In `date - clock`, there is no span.
     r"^(.*:.*?|[^:]{6,}?(?=[^:]*$))( [-–] | to |/(?=\d{4}-))\d.*": r"\1",
@@ -37,6 +48,7 @@ _DAYS = [
 ]
 _CLOCKS = [
     "",
+    " %H",
     " %H:%M",
     " %H:%M:%S",
     " %H:%M:%S.%f",
@@ -73,17 +85,16 @@ def to_times(
         return pd.DatetimeIndex(column)
     name, first = str(column.name).lower(), str(column.iloc[0]).strip()
     is_spelt = DATE.fullmatch(first)
-    is_compact = not (is_spelt or date_format or "step" in name)
-    is_compact = is_compact and 19e4 < parse(column[:1])[0] < 21e6
-    is_plain = not (date_format or is_compact or name == "date")
-    if column.dtype.kind in "iuf" and (is_plain or date_format == "none"):
-        return pd.Index(column)
     codes, cells = distinct(column)
-    text = as_text(cells)
-    if is_compact:
+    may_be_date = not (is_spelt or date_format or "step" in name)
+    if may_be_date and re.match(r"(19|20)\d{3}", f"{parse(cells[:1])[0]:.0f}"):
         digits = as_text(pd.Series(parse(cells), cells.index, name=cells.name))
         if date_format := _compact_format(digits, "week" in name):
-            text = digits
+            cells = digits
+    is_plain = not (date_format or name == "date")
+    if cells.dtype.kind in "iuf" and (is_plain or date_format == "none"):
+        return pd.Index(column)
+    text = as_text(cells)
     if is_spelt and date_format == "none":
         date_format = None
     is_date = date_format or is_spelt or name == "date"
@@ -103,18 +114,25 @@ def to_times(
 
 
 def _compact_format(text: pd.Series, is_week: bool) -> str | None:
-    """Tells days, months or weeks that are written as one number."""
-    has_day = len(text.iloc[0]) == 8
-    if (has_day or not is_week) and all(map(COMPACT_DATE.fullmatch, text)):
-        return "%Y%m%d" if has_day else "%Y%m"
-    weeks = r"(19|20)\d\d" + (
-        r"\d\d" if is_week else r"(0[1-9]|[1-4]\d|5[0-3])"
+    """Returns the first of `_COMPACT` that fits all, or the weeks' format."""
+    if is_week and len(text.iloc[0]) == 6:
+        return "%G%V"
+    fits = (
+        f
+        for f, rest in _COMPACT.items()
+        if text.str.fullmatch(rf"(19|20)\d\d{rest}").all()
     )
-    return "%G%V" if text.str.fullmatch(weeks).all() else None
+    return next(fits, None)
 
 
 def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
     """Parses dates in the one spelling that fits the whole column."""
+    if date_format and date_format.endswith("%q"):
+        text = text.str.replace(r"^(\d{4})\D*", r"\1Q", regex=True)
+        date_format = None
+    # No UTC offset is that large, so `08:00-09:00` is a span.
+    if text[:100].str.contains(r":\d\d-(?:1[3-9]|2\d):\d\d$").any():
+        text = text.str.replace(r"-(\d\d:\d\d)$", r" - \1", regex=True)
     for old, new in (_RESPELLINGS | ({} if date_format else _PERIODS)).items():
         if re.search(old, text.iloc[0]):
             text = text.astype(object).str.replace(old, new, regex=True)
@@ -176,7 +194,9 @@ def _formats_of(dates: set[str], given: str | None) -> list[str]:
         start = re.sub(r"^(%.)(.*?)( [-–] | to |/)\1\2$", r"\1\2", given)
         days = [start.replace("%H.%M.%S", "%H:%M:%S")]
     for date in dates:
-        if not given and re.match(r"\d{4}-(\d\d|W)|\d{8}\b", date):
+        if not given and re.match(
+            r"(\d{4}-(\d\d|W)|\d{8}\b)(?!.*[APap][Mm]$)", date
+        ):
             formats.add("%G-W%V" if "W" in date else "ISO8601")
             continue
         for day, clock in itertools.product(days, _CLOCKS):

@@ -27,7 +27,7 @@ NODE_NAMES = ("node", "unique_id", "item_id")
 VALUE_NAMES = ("value", "y", "target")
 """Ours, Nixtla's and AutoGluon's."""
 
-_YEAR = re.compile(r"(18|19|20)\d\d\b")
+_NUMBERED = re.compile(r"(\D*)(\d+)( .*)?")
 
 
 class Layout(NamedTuple):
@@ -69,7 +69,7 @@ def arrange(columns: Columns, layout: Layout) -> pd.DataFrame:
             time,
             layout.date_format,
         )
-        is_open = not (is_sure or value or run)
+        is_open = not (is_sure or value or run or used and node)
         if (
             is_open
             and (turned := _turn(columns, free, node, layout)) is not None
@@ -99,6 +99,12 @@ def arrange(columns: Columns, layout: Layout) -> pd.DataFrame:
             "A long table, or a `date_format`, needs a column of times. Set "
             f"`time` to one of {list_names(free)}."
         )
+    if not value and node and node == known(*NODE_NAMES[1:]):
+        value = known(*VALUE_NAMES)  # Those libraries forecast no other.
+        others = [
+            n for n in free if value and n not in (*value, *clocks.UNNAMED)
+        ]
+        warn_left_out(others, "name it in `values` to read it")
     table = columns.series(
         value or free,
         {*kept, *value},
@@ -114,7 +120,8 @@ def arrange(columns: Columns, layout: Layout) -> pd.DataFrame:
         raise ValueError(
             f"A long table has {list_names(table)} for each {node[0]!r}. Set "
             "`values` to those that are series; others can be read apart as "
-            f"covariates. Or set `runs` to {node[0]!r} for recordings."
+            f"covariates. Or set `runs` to {node[0]!r} for recordings, or add "
+            "it to `time` if it is a part of that."
         )
     return _long(columns, times, table, node, run)
 
@@ -191,13 +198,25 @@ def _turn(
 ) -> pd.DataFrame | None:
     """Reads a table whose columns are times; gives `None` for any other."""
     days = {n: str(n) for n in names if DATE.fullmatch(str(n))}
-    steps = days or {n: str(n)[:4] for n in names if _YEAR.match(str(n))}
+    numbered = {n: m for n in names if (m := _NUMBERED.fullmatch(str(n)))}
+    steps = days or {n: match[2] for n, match in numbered.items()}
     others = [name for name in names if name not in steps]
-    if len(steps) < max(3, len(others)):
+    if len(steps) < max(3, len(others)) or not (days or others or node):
         return None
     texts = list(filter(columns.is_text, others))
-    if not (days or node or texts):
-        return None  # Sensors may be numbered like years.
+    if not (days or node):
+        # Sensors are numbered too, so text must name the rows.
+        if not texts or len({m[1] for m in numbered.values()}) > 1:
+            return None
+        if not all(
+            re.fullmatch(r"(18|19|20)(\d\d){1,3}", s) for s in steps.values()
+        ):
+            if texts[0] != names[0] or not columns[texts[0]].is_unique:
+                return None
+            raise ValueError(
+                f"{texts[0]!r} names each row. If the rows are series, set "
+                "`nodes` to it. If they are times, `drop` it."
+            )
     # The fewest leading columns that give each row a name of its own.
     choices = itertools.accumulate([name] for name in texts or others)
     for choice in [node] if node else choices:

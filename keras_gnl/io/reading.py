@@ -114,8 +114,8 @@ def read_table(
 def _features(cells: Cells, values: Names) -> Cells:
     """Chooses among an array's columns, which are `(feature, node)`."""
     features = list(dict.fromkeys(name[0] for name in cells.columns))
-    chosen = listed(values) or features[: len(features) == 1]
-    if not chosen or not set(chosen := [*map(str, chosen)]) <= set(features):
+    chosen = [*map(str, listed(values))] or features[: len(features) == 1]
+    if not chosen or not set(chosen) <= set(features):
         raise ValueError(f"set `values` to some of its features, {features}.")
     cells.columns = {
         name if len(chosen) > 1 else name[1]: column

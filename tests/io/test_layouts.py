@@ -74,8 +74,25 @@ TIMES = [
     (MONTHS, {"Year": MONTHS.year, "Month": MONTHS.strftime("%b")}),
     (MONTHS, {"period": MONTHS.strftime("%Y%m").astype(int)}),
     (MONTHS, {"when": MONTHS.strftime("%YM%m")}),
-    (DAYS, {"YEAR": DAYS.year, "DOY": DAYS.dayofyear}),
-    (DAYS, {"on": DAYS, **parts(DAYS, "weekday", "month"), "site_id": 7}),
+    (DAYS, {"YEAR": DAYS.year, "DOY": DAYS.day_of_year}),
+    (DAYS, {"Y": DAYS.year, "M": DAYS.month, "D": DAYS.day}),
+    (QUARTERS, {"fiscal_year": QUARTERS.year, "Q": QUARTERS.quarter}),
+    (QUARTERS, {"period": 10 * QUARTERS.year + QUARTERS.quarter}),
+    (HOURS, {"time": HOURS.strftime("%Y%m%d%H").astype(int)}),
+    (
+        HOURS,
+        {"YYYYMMDD": HOURS.strftime("%Y%m%d").astype(int), "HH": HOURS.hour},
+    ),
+    (HOURS, {"Tag": HOURS.date, "Uhr": HOURS.strftime("%I:%M %p")}),
+    (
+        HOURS,
+        {
+            "Date": HOURS.date,
+            "Hours": [f"{t:%H} - {t + HOUR:%H}" for t in HOURS],
+        },
+    ),
+    (HOURS, {"when": [f"{t:%F %R}-{t + HOUR:%R}" for t in HOURS]}),
+    (DAYS, {"on": DAYS, **parts(DAYS, "day_of_week", "month"), "site_id": 7}),
     (WEEKS, {"year": ISO.year, "week": ISO.week}),
     (WEEKS, {"YearWeek": 100 * ISO.year + ISO.week}),
     (WEEKS, {"week": 100.0 * ISO.year + ISO.week}),
@@ -114,7 +131,20 @@ def test_calendar_parts_give_their_times(read, start, freq, order):
 
 @given(
     name=st.sampled_from(
-        ["day", "count", "index", "hour", "NO", "ID", "min", "step", "downtime"]
+        [
+            "day",
+            "count",
+            "index",
+            "hour",
+            "NO",
+            "ID",
+            "min",
+            "step",
+            "downtime",
+            "y",
+            "d",
+            "cases_day",
+        ]
     ),
     kind=st.sampled_from(["counts", "trend", "total"]),
     is_dated=st.booleans(),
@@ -162,7 +192,7 @@ def test_a_model_keeps_the_series_that_it_was_fitted_to():
 
 
 def test_calendar_parts_can_be_covariates():
-    future = pd.DataFrame(parts(DAYS, "weekday", "month"), DAYS)
+    future = pd.DataFrame(parts(DAYS, "day_of_week", "month"), DAYS)
     schema = Schema.infer(DATED, future=future)
     assert schema.encode(DATED, 1, future=future).future.width == 2
 
@@ -179,9 +209,14 @@ def test_calendar_parts_can_be_covariates():
             HOURS,
         ),
         (
-            table_with(Tag=HOURS.date, Uhr=HOURS.strftime("%R")),
-            {"time": "Tag,Uhr"},
-            HOURS,
+            SERIES.T.add_prefix("d_").rename_axis("item").reset_index(),
+            {"nodes": "item"},
+            STEPS,
+        ),
+        (
+            table_with(Month=MONTHS.strftime("%Y %b")),
+            {"time": "Month", "date_format": "%Y %b"},
+            MONTHS,
         ),
         (LONG.assign(cost=LONG.sales / 2), {"values": "sales"}, DAYS),
     ],
@@ -193,11 +228,22 @@ def test_the_option_that_a_refusal_names_works(read, table, options, times):
     check(read(table, **options), times)
 
 
-def test_parts_with_other_names_need_a_format(read):
-    table = table_with(Jahr=MONTHS.year, Monat=MONTHS.month)
+@pytest.mark.parametrize(
+    "times, part, form",
+    [(MONTHS, "month", "%Y %m"), (QUARTERS, "quarter", "%Y %q")],
+)
+def test_parts_with_other_names_need_a_format(read, times, part, form):
+    table = table_with(Jahr=times.year, Teil=getattr(times, part))
+    with pytest.raises(ValueError, match="'Jahr'.*`time`"):
+        read(table)
     with pytest.raises(ValueError, match="`date_format`"):
-        read(table, time="Jahr,Monat")
-    check(read(table, time="Jahr,Monat", date_format="%Y %m"), MONTHS)
+        read(table, time="Jahr,Teil")
+    check(read(table, time="Jahr,Teil", date_format=form), times)
+
+
+def test_a_meter_is_no_unix_time(read):
+    meter = 1_500_000_000 + np.random.default_rng(0).poisson(900, ROWS).cumsum()
+    assert Schema.infer(read(table_with(meter=meter))).nodes[0] == "meter"
 
 
 def test_a_week_that_does_not_exist_is_refused(read):
@@ -205,6 +251,10 @@ def test_a_week_that_does_not_exist_is_refused(read):
     with pytest.raises(ValueError, match="'202153' is not an ISO week.*`drop`"):
         read(table)
     check(read(table, drop="week"), STEPS)
+    table = table_with(year=table.week // 100, week=table.week % 100)
+    with pytest.raises(ValueError, match="no week 53.*`drop` 'year,week'"):
+        read(table)
+    check(read(table, drop="year,week"), STEPS)
 
 
 @pytest.mark.parametrize(
@@ -226,6 +276,18 @@ def test_a_long_table_of_numbers(read):
     with pytest.warns(UserWarning, match="'firm' is taken for the `nodes`"):
         table = read(table.assign(sales=LONG.sales))
     check(as_runs(table)[None].rename(columns=str), years, "123")
+    table = pd.DataFrame({"firm": np.repeat([1, 2, 3], ROWS)})
+    table = table.assign(wave=[*STEPS] * 3, sales=LONG.sales)
+    with pytest.raises(ValueError, match="'wave'.*`time`"):
+        read(table)
+    wide = as_runs(read(table, time="wave"))[None]
+    check(wide.rename(columns=str), STEPS, "123")
+
+
+def test_nixtlas_further_columns_are_left_out_aloud(read):
+    table = LONG.set_axis(["ds", "unique_id", "y"], axis=1).assign(price=2.5)
+    with pytest.warns(UserWarning, match="Left out 'price'.*`values`"):
+        check(read(table))
 
 
 def test_nodes_may_be_named_by_several_columns(read):
@@ -300,7 +362,7 @@ def test_an_array_of_features(tmp_path):
         read_table(path)
     with pytest.raises(ValueError, match=r"`values`.*\['0', '1'\]"):
         read_table(path, axes="time,node,feature")
-    check(read_table(path, axes="time,node,feature", values="1"), STEPS, "012")
+    check(read_table(path, axes="time,node,feature", values=1), STEPS, "012")
 
 
 @pytest.mark.parametrize(
