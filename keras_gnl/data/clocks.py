@@ -62,7 +62,7 @@ _PARTS = {
 """Each part of a time: its range, and the parts that it can refine."""
 _DAY = np.timedelta64(1, "D")
 _SPAN = r"^(\d\d?(:\d\d)?) ?- ?\d\d?(:\d\d)?$"
-_TIME_OF_DAY = r"\d\d?(:|\.\d\d\.)\d\d"
+_TIME_OF_DAY = r"\d\d?(:|\.\d\d\.)\d\d(?!\d)"
 _PART_WORDS = {f"q{n}": n for n in range(1, 5)} | {
     name.lower(): n
     for names in (calendar.month_abbr, calendar.month_name)
@@ -146,8 +146,10 @@ def _padded(text: pd.Series) -> pd.Series:
 
 
 def _dated(columns: Columns, free: list, roles: dict) -> Iterator[Hashable]:
-    cells = columns.first_cells()
-    yield from (n for n, cell in cells if DATE.fullmatch(cell) and n in free)
+    for name, cell in columns.first_cells():
+        is_clock = str(name).lower() == "time" and re.match(_TIME_OF_DAY, cell)
+        if DATE.fullmatch(cell) and name in free and not is_clock:
+            yield name
     for name in (n for n in roles if re.search("(?i)date|yyyy.", n)):
         if COMPACT_DATE.match(as_text(columns[name][:1]).item()):
             yield name

@@ -100,7 +100,7 @@ TIMES = [
     (WEEKS, {"when": WEEKS.to_period("W").astype(str)}),
     (HOURS, {"Date": EVE, "Hour": (HOURS - HOUR).hour + 1}),
     (HOURS, {"Date": EVE, "Time": [f"{h or 24:02}:00" for h in HOURS.hour]}),
-    (HOURS, {"Date": HOURS.date, "Time": HOURS.strftime("%H.%M.%S")}),
+    (HOURS, {"Time": HOURS.strftime("%H.%M.%S"), "Date": HOURS.date}),
     (
         HOURS,
         {"MTU": [f"{t:%d.%m.%Y %R} - {t + HOUR:%d.%m.%Y %R}" for t in HOURS]},
