@@ -116,9 +116,9 @@ class Config:
     #: in full at first, and then falls to a tenth.
     kind_shares: tuple[float, float] = (0.02, 0.1)
     #: So does each regime after the second. It must take pairs / 1,000,000 off
-    #: the deviance of each value, but no more than this, and no more than half
-    #: of what the second did.
-    max_regime_cost: float = 0.05
+    #: the deviance of each value, but no more than this. The second figure is
+    #: for targets that switch alone, whose own curvature can pass for regimes.
+    max_regime_costs: tuple[float, float] = (0.02, 0.05)
     #: Pairs on which a large network is tested for omitted kinds of term. That
     #: is all pairs up to 4,472 series, and a sample of the targets beyond.
     tested_pairs: int = 20_000_000
@@ -146,9 +146,9 @@ class Config:
         share = float(np.clip(num_nodes / 1000, *self.kind_shares))
         return share, float(np.clip(10 / num_nodes, 0.1, 1))
 
-    def regime_cost(self, num_pairs: int) -> float:
+    def regime_cost(self, num_pairs: int, by_node: bool) -> float:
         """Returns the deviance for each value that a third regime must save."""
-        return min(num_pairs / 1_000_000, self.max_regime_cost)
+        return min(num_pairs / 1_000_000, self.max_regime_costs[by_node])
 
     def edge_threshold(self, num_nodes: int, num_weights: int) -> float:
         """Returns the test statistic by which chance gives few false edges."""

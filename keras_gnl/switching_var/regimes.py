@@ -43,19 +43,26 @@ def find_regimes(steady: SwitchingVAR) -> SwitchingVAR:
     if not search.weights.any():
         return steady
 
-    def saved(var: SwitchingVAR) -> float:
-        return _deviance(search.steady) - _deviance(var)
+    def cost(var: SwitchingVAR) -> float:
+        pairs, by_node = design.candidates.sources.size, len(var.probs) > 1
+        return config.regime_cost(pairs, by_node) * design.counts.sum()
 
-    ways = [search.together(counts), search.apart(counts)]
-    options = [next(way, search.steady) for way in ways]
-    cost = config.regime_cost(design.candidates.sources.size)
-    cost = min(cost * design.counts.sum(), max(map(saved, options)) / 2)
-    for way, last in zip(ways, options.copy(), strict=True):
-        for var in way if saved(last) >= cost else []:
-            if saved(var) - saved(last) <= cost:
+    def penalized(var: SwitchingVAR) -> float:
+        return _deviance(var) + cost(var) * max(var.num_regimes - 2, 0)
+
+    def grown(way: Iterator[SwitchingVAR]) -> SwitchingVAR:
+        last = next(way, search.steady)
+        # A third regime seldom saves more than the second did.
+        if 0 < _deviance(search.steady) - _deviance(last) < cost(last):
+            return last
+        for var in way:
+            if penalized(var) >= penalized(last):
                 break
-            options.append(last := var)
-    best = max(options, key=lambda v: saved(v) - cost * max(v.num_regimes, 2))
+            last = var
+        return last
+
+    ways = search.together(counts), search.apart(counts)
+    best = min(map(grown, ways), key=penalized)
     if best.num_regimes == 1:
         return steady
     for _ in range(2):

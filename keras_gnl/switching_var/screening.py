@@ -39,8 +39,27 @@ def screened(design: Design, wanted: int | Candidates | None) -> Design:
     trial = screened(design.clipped(), Candidates.first(1, nodes))
     for rounds, size in enumerate([wanted // 2 + 1, wanted]):
         errors = SwitchingVAR.empty(trial).stepwise(rounds).errors()
-        trial = screened(trial, _extended(trial, errors, size))
+        lists = _extended([(trial, errors)], trial.candidates.sources, size)
+        trial = screened(trial, lists)
     return screened(design, trial.candidates)
+
+
+def screened_by_regime(var: SwitchingVAR) -> SwitchingVAR:
+    """Gives the unused slots to the sources that one regime calls for.
+
+    An edge that holds in a third of the rows is faint in all of them.
+    """
+    design, lists = var.design, var.design.candidates
+    if lists.complete or var.num_regimes == 1 or len(var.probs) > 1:
+        return var
+    labels, errors = var.probs[0].argmax(axis=0), var.errors()
+    parts = [
+        (design.of_rows(labels == label), errors[:, labels == label])
+        for label in np.unique(labels)
+    ]
+    kept = np.where(var.links(), lists.sources, np.arange(len(errors)))
+    design = screened(design, _extended(parts, kept, len(lists)))
+    return dataclasses.replace(var, design=design).stepwise(2)
 
 
 def omitted_terms(
@@ -76,28 +95,36 @@ def omitted_terms(
     return max([held, *long, *evens]), bool(evens)
 
 
-def _extended(design: Design, errors: np.ndarray, size: int) -> Candidates:
-    """Fills the lists up with the sources of the highest scores."""
-    places, columns, sizes = design.offered
-    nodes = len(errors)
-    penalties = design.penalties[places]
+def _extended(
+    parts: list[tuple[Design, np.ndarray]], kept: np.ndarray, size: int
+) -> Candidates:
+    """Fills lists up with the sources of the highest scores.
+
+    Args:
+        parts: Designs on some rows each, with the errors `(nodes, rows)` there.
+        kept: The sources `[slot, target]` that stay.
+        size: The slots of each list.
+    """
+    design = parts[0][0]
+    penalties = design.penalties[design.offered[0]]
     full_penalties = penalties + design.edge_penalty
-    scales = (1 / (sizes * full_penalties)).astype("float32")
     discount = full_penalties.min() / penalties.min() - 1
-    errors *= design.weights
-    lists = []
+    nodes, lists = kept.shape[1], []
     for start in range(0, nodes, BLOCK):
         targets = slice(start, start + BLOCK)
-        score = np.zeros((len(errors[targets]), nodes), "float32")
-        for values, scale in zip(columns, scales, strict=True):
-            match = errors[targets] @ values.T
-            match *= match
-            match *= scale
-            np.maximum(score, match, out=score)
+        score = np.zeros((len(kept.T[targets]), nodes), "float32")
+        for part, errors in parts:
+            _, columns, sizes = part.offered
+            scales = (1 / (sizes * full_penalties)).astype("float32")
+            weighted = errors[targets] * part.weights[targets]
+            for values, scale in zip(columns, scales, strict=True):
+                match = weighted @ values.T
+                match *= match
+                match *= scale
+                np.maximum(score, match, out=score)
         if design.hint is not None:
             hinted = design.hint[targets].nonzero()
             score[hinted] += discount * score[hinted]
-        listed = design.candidates.sources.T[targets]
-        np.put_along_axis(score, listed, np.inf, axis=1)
+        np.put_along_axis(score, kept.T[targets], np.inf, axis=1)
         lists.append(np.sort(score.argpartition(-size)[:, -size:]))
     return Candidates(np.concatenate(lists).T)

@@ -23,7 +23,7 @@ from keras_gnl.switching_var.design import (
 )
 from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.regimes import blurred, find_regimes
-from keras_gnl.switching_var.screening import screened
+from keras_gnl.switching_var.screening import screened, screened_by_regime
 
 NUM_BLOCKS = 20
 SCALE_ROWS = 40
@@ -34,6 +34,8 @@ def select(design: Design) -> SwitchingVAR:
     rough = SwitchingVAR.empty(design).stepwise(1)
     design = _without_idle_products(rough).variance_weighted(rough.errors())
     found = find_regimes(select_steady(SwitchingVAR.empty(design)))
+    if not isinstance(design.config.candidates, Candidates):
+        found = screened_by_regime(found)
     return _trimmed(found).tested()
 
 

@@ -68,7 +68,7 @@ def fit_target(
     start: NodeRegression,
     offered: np.ndarray,
 ) -> NodeRegression:
-    """Selects terms that outweigh their penalty, and regressions them unshrunk.
+    """Selects terms that outweigh their penalty, and fits them unshrunk.
 
     Args:
         design: The columns and their penalties.
