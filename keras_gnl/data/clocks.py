@@ -25,6 +25,9 @@ from keras_gnl.data.dates import COMPACT_DATE, to_times
 MIN_ROWS = 10
 """Fewer rows can look like a count by chance."""
 
+_JITTER = 0.01
+"""The share by which a clock's steps may differ."""
+
 UNNAMED = ("", "Unnamed: 0")
 
 _ROLES = {
@@ -32,20 +35,22 @@ _ROLES = {
     "year": "year|yr|yy|yyyy",
     "quarter": "quarter|qtr",
     "month": "month|mo|mon|mnth|mm",
-    "week": "(iso|epi)?week(ofyear)?",
+    "week": "(iso|epi)?week(ofyear)?|wk",
     "dayofyear": "dayofyear|doy",
     "day": "day(ofmonth)?|dy|dd",
     "hour": "hour(ending|ofday)?|hr|hh|he|time",
     "minute": "minute|min|mm",
     "second": "second|sec",
     "weekday": "weekday|dayofweek|dow",
-    "clock": "t|ts|ds|index|row|step|tick|period|year(week|month)|yyyy.+",
-    "id": "id|no|nr",
+    "clock": "t|ts|ds|index|row|step|tick|period|year(week|month)|yyyy.+"
+    "|(milli)?seconds|millis",
+    "id": "id|no|nr|code|station",
 }
 _ROLE = re.compile("|".join(f"(?P<{r}>{p})" for r, p in _ROLES.items()))
 _CLOCK_WORD = re.compile(
     "time|date|period|unix|epoch|elapsed|^(second|minute|hour|day)s"
 )
+_ID = re.compile("(?i:[_ ](id|code))$|[a-z]I[dD]$|^#$")
 _INITIALS = {r[0]: r for r in ("year", "quarter", "month", "day", "hour")}
 _PARTS = {
     "year": (1000, 2999, [None]),
@@ -77,9 +82,7 @@ def _plain_role(name: Hashable) -> str | None:
         return "clock"
     if match := _ROLE.fullmatch(re.sub(r"[\W_]", "", str(name)).lower()):
         return match.lastgroup
-    return (
-        "id" if re.search(r"(?i:[_ ]id)$|[a-z]I[dD]$|^#$", str(name)) else None
-    )
+    return "id" if _ID.search(str(name)) else None
 
 
 def role_of(name: Hashable) -> str | None:
@@ -109,6 +112,11 @@ def find_times(
         roles = {
             n: roles[n] if roles.get(n) in _PARTS else "hour" for n in named
         }
+        if date_format == "none":
+            keys = pd.MultiIndex.from_arrays(
+                [to_times(columns[n], None, columns.parse) for n in named]
+            )
+            return pd.Index(keys.factorize(sort=True)[0]), named, True
         if date_format:
             first, *others = (_padded(as_text(columns[n])) for n in named)
             joined = first.str.cat(others, sep=" ")
@@ -134,7 +142,8 @@ def find_times(
     if not set(named) <= set(used):
         raise ValueError(
             "Set `date_format` to how the columns of `time` read side by "
-            "side, as in '%Y %m %d', or '%Y %q' for quarters."
+            "side, as in '%Y %m %d' or, for quarters, '%Y %q'. With 'none', "
+            "they only put the rows in order, the coarsest first."
         )
     return times.rename(name or None), used, is_sure
 
@@ -253,7 +262,7 @@ def _usual_step(values: np.ndarray, share: float = 0.6) -> float:
     if not (steps := steps[steps != 0]).size:
         return 0
     step = np.sort(steps)[(len(steps) - 1) // 2]
-    return step if (abs(steps / step - 1) < 1e-3).mean() >= share else 0
+    return step if (abs(steps / step - 1) < _JITTER).mean() >= share else 0
 
 
 def _is_clock(columns: Columns, name: Hashable, role: str) -> bool:
@@ -266,28 +275,19 @@ def _is_clock(columns: Columns, name: Hashable, role: str) -> bool:
     if index.empty or index.nunique() < min(2, len(index)):
         return False
     is_whole, is_even = (values % 1 == 0).all(), _usual_step(np.unique(values))
-    if (
-        is_plain
-        and role == "year"
-        and is_whole
-        and is_even
-        and 1000 < index.min() < index.max() < 3000
-    ):
+    is_long = len(index) >= MIN_ROWS
+    is_year = is_plain and role == "year" and 1000 < index.min() < 3000
+    if is_year and is_whole and is_even:
         return True
     if index.is_monotonic_increasing or index.is_monotonic_decreasing:
-        is_first = name == columns.names[0]
-        if is_whole:
-            is_unix = role == "clock" and index[0] > 1e9
-            return bool(
-                is_even or is_unix or is_plain and (is_first or len(index) < 2)
-            )
-        is_named = is_first and str(name).lower().startswith("time")
-        return bool(is_even or is_named) and len(index) >= MIN_ROWS
+        is_named = is_plain or str(name).lower().startswith("time")
+        leads = name == columns.names[0] or len(index) < 2
+        is_unix = is_whole and role == "clock" and index[0] > 1e9
+        is_likely = is_even or is_unix or is_named and leads
+        return bool(is_likely and (is_whole or is_long))
     # An hour or a month starts again, so it can't put the rows in order.
-    if role != "clock" and not repeats(index):
-        return False
-    is_shuffled = index.is_unique and is_even
-    return bool(_usual_step(values) or is_shuffled) and len(index) >= MIN_ROWS
+    is_ordered = _usual_step(values) or index.is_unique and is_even
+    return bool(is_long and is_ordered and (role == "clock" or repeats(index)))
 
 
 def repeats(times: pd.Index) -> bool:
@@ -306,7 +306,7 @@ def find_counters(table: pd.DataFrame, kept: set) -> list[Hashable]:
     steps = np.diff(
         table.iloc[:MIN_ROWS].to_numpy("float64", na_value=np.nan), axis=0
     )
-    is_even = (abs(np.diff(steps, axis=0)) < 1e-3 * abs(steps[1:])).sum(axis=0)
+    is_even = (abs(np.diff(steps, axis=0)) < _JITTER * abs(steps[1:])).sum(0)
     # Without times, one of the first columns may well stand in for them.
     is_suspect = is_even >= MIN_ROWS / 2
     is_suspect[:3] |= not is_timed
@@ -342,8 +342,8 @@ def _direction(name: str, values: np.ndarray, leads: bool) -> float:
     if is_whole and is_plain not in (None, "clock") and not steps.any():
         return 1
     if role == "id" or name in UNNAMED:
-        # NO is also a gas, and ID a state.
-        is_sure = name.lower() != "no" and name != "ID"
+        # NO is also a gas, ID a state, and a station may count its visitors.
+        is_sure = name.lower() not in ("no", "station") and name != "ID"
         is_key = is_sure or step or leads and pd.Index(values).is_unique
         return bool(is_whole and is_key) * (1 if (steps > 0).all() else -1)
     if is_plain in _PARTS or role == "clock" and len(set(values)) > 2:

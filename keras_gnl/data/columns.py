@@ -144,7 +144,7 @@ def refuse(column: pd.Series, wrong: Any, problem: str) -> None:
         raise RowError(
             f"{column.index.name} {column.index[row]}, column {column.name!r}: "
             f"{str(column.iloc[row]).strip()[:40]!r} {problem}.",
-            column.index[row],
+            None if column.index.name == "heading" else column.index[row],
         )
 
 

@@ -44,7 +44,7 @@ _DAYS = [
         for mark in "/.-"
     ),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%B %Y"),
-    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%b-%Y"),
 ]
 _CLOCKS = [
     "",
@@ -61,6 +61,10 @@ _EPOCHS = {
     "unix_ms": ("ms", "unix", 9e12),
 }
 """Each count's unit and origin, and a bound far in the future."""
+_REMEDIES = (
+    "correct it, set `date_format` (a strptime format, excel or unix) or "
+    "`time`, or `drop` the column to take the rows as they come"
+)
 
 
 def to_times(
@@ -75,7 +79,7 @@ def to_times(
         date_format: As for `read_table`.
         parse: Reads cells as numbers.
     """
-    advice = "is not a time; correct it, or set `date_format` or `time`"
+    advice = f"is not a time; {_REMEDIES}"
     refuse(column, column.isna(), advice)
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.PeriodIndex(column).to_timestamp()
@@ -86,10 +90,13 @@ def to_times(
     name, first = str(column.name).lower(), str(column.iloc[0]).strip()
     is_spelt = DATE.fullmatch(first)
     codes, cells = distinct(column)
+    is_week = re.search("week|wk", name)
+    if is_week and (week := re.fullmatch(r"\d{4}([-/])\d\d?", first)):
+        date_format = date_format or f"%G{week[1]}%V"
     may_be_date = not (is_spelt or date_format or "step" in name)
     if may_be_date and re.match(r"(19|20)\d{3}", f"{parse(cells[:1])[0]:.0f}"):
         digits = as_text(pd.Series(parse(cells), cells.index, name=cells.name))
-        if date_format := _compact_format(digits, "week" in name):
+        if date_format := _compact_format(digits, bool(is_week)):
             cells = digits
     is_plain = not (date_format or name == "date")
     if cells.dtype.kind in "iuf" and (is_plain or date_format == "none"):
@@ -155,11 +162,10 @@ def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
     }
     best = max(readings, key=lambda form: readings[form].count())
     dates = readings[best]
-    advice = "does not fit the date format; correct it, or set `date_format`"
-    advice += " (a strptime format, excel, unix or none)"
-    if "%V" in best:
-        advice = "is not an ISO week; set `date_format`, or `drop` the column"
-    refuse(text, dates.isna(), advice)
+    fault = (
+        "is not an ISO week" if "%V" in best else "does not fit the date format"
+    )
+    refuse(text, dates.isna(), f"{fault}; {_REMEDIES}")
     for form, other in readings.items():
         if form != best and other.notna().all():
             advice = f"is ambiguous; set `date_format` to {best!r} or {form!r}"

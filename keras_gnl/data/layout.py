@@ -28,6 +28,7 @@ VALUE_NAMES = ("value", "y", "target")
 """Ours, Nixtla's and AutoGluon's."""
 
 _NUMBERED = re.compile(r"(\D*)(\d+)( .*)?")
+_YEAR_FIRST = re.compile(r"(18|19|20)(\d\d){1,3}")
 
 
 class Layout(NamedTuple):
@@ -199,26 +200,30 @@ def _turn(
     """Reads a table whose columns are times; gives `None` for any other."""
     days = {n: str(n) for n in names if DATE.fullmatch(str(n))}
     numbered = {n: m for n in names if (m := _NUMBERED.fullmatch(str(n)))}
+    if names and names[0] in numbered and columns.is_text(names[0]):
+        del numbered[names[0]]
     steps = days or {n: match[2] for n, match in numbered.items()}
     others = [name for name in names if name not in steps]
     if len(steps) < max(3, len(others)) or not (days or others or node):
         return None
     texts = list(filter(columns.is_text, others))
-    if not (days or node):
-        # Sensors are numbered too, so text must name the rows.
-        if not texts or len({m[1] for m in numbered.values()}) > 1:
+    is_dated = all(map(_YEAR_FIRST.fullmatch, steps.values()))
+    if not (days or node) and len({m[1] for m in numbered.values()}) > 1:
+        return None
+    if not (days or node or is_dated and texts):
+        # Sensors are numbered too, so the user must say which these are.
+        key = others[0]
+        is_key = is_dated or key == names[0] and key in texts
+        is_time = key not in texts and clocks.role_of(key) not in (None, "id")
+        if is_time or not (is_key and columns[key].is_unique):
             return None
-        if not all(
-            re.fullmatch(r"(18|19|20)(\d\d){1,3}", s) for s in steps.values()
-        ):
-            if texts[0] != names[0] or not columns[texts[0]].is_unique:
-                return None
-            raise ValueError(
-                f"{texts[0]!r} names each row. If the rows are series, set "
-                "`nodes` to it. If they are times, `drop` it."
-            )
-    # The fewest leading columns that give each row a name of its own.
-    choices = itertools.accumulate([name] for name in texts or others)
+        raise ValueError(
+            f"{key!r} names each row. If the rows are series, set `nodes` to "
+            "it. If they are times, `drop` it."
+        )
+    # One column, or the fewest leading ones, must tell the rows apart.
+    singles = [[name] for name in texts or others]
+    choices = [*singles, *itertools.accumulate(singles)]
     for choice in [node] if node else choices:
         cells = pd.concat([as_text(columns[name]) for name in choice], axis=1)
         if cells.ne("").any(axis=1).all() and not cells.duplicated().any():
@@ -226,7 +231,7 @@ def _turn(
     else:
         raise ValueError(
             "The columns are times, so each row needs a name of its own. "
-            "Set `nodes` to the columns that hold it."
+            "Set `nodes` to the columns that hold it, or add one."
         )
     warn_left_out(
         [n for n in others if n not in choice], "the series are in rows"
@@ -245,7 +250,7 @@ def repeated_time(time: Hashable, whose: str = "") -> ValueError:
         "`runs`. If further columns refine the time, set `time` to them all, "
         "or `drop` them all to take the rows as they come."
     )
-    if isinstance(time, pd.Timestamp) and time.tz is None and time.hour < 4:
+    if isinstance(time, pd.Timestamp) and not time.tz and 0 < time.hour < 4:
         remedy += (
             " If the clocks went back then, give the times their zone: "
             "`table.tz_localize(zone, ambiguous='infer')`."

@@ -312,7 +312,7 @@ def errors_naming(
         raise
     except (ValueError, OSError, pa.ArrowException, *packed) as error:
         advice = ""
-        if can_skip and isinstance(error, RowError):
+        if can_skip and isinstance(error, RowError) and error.row:
             advice = (
                 f" If it holds no data, set `skip` to {error.row}, or to "
                 f"{error.row}- if the table ends there."

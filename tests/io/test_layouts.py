@@ -97,6 +97,9 @@ TIMES = [
     (WEEKS, {"YearWeek": 100 * ISO.year + ISO.week}),
     (WEEKS, {"week": 100.0 * ISO.year + ISO.week}),
     (WEEKS, {"when": WEEKS.strftime("%G-W%V")}),
+    (WEEKS, {"year_week": WEEKS.strftime("%G-%V")}),
+    (MONTHS, {"when": MONTHS.strftime("%b-%Y")}),
+    (1000 * STEPS + STEPS % 3, {"millis": 1000 * STEPS + STEPS % 3}),
     (WEEKS, {"when": WEEKS.to_period("W").astype(str)}),
     (HOURS, {"Date": EVE, "Hour": (HOURS - HOUR).hour + 1}),
     (HOURS, {"Date": EVE, "Time": [f"{h or 24:02}:00" for h in HOURS.hour]}),
@@ -141,6 +144,7 @@ def test_calendar_parts_give_their_times(read, start, freq, order):
             "min",
             "step",
             "downtime",
+            "station",
             "y",
             "d",
             "cases_day",
@@ -169,6 +173,9 @@ def test_a_series_stays_one_whatever_its_name(read, name, kind, is_dated, seed):
         ("Obs", STEPS + 1),
         ("Zeit", STEPS / 10),
         ("hour", STEPS % 24),
+        ("Takt", 1000 * STEPS + STEPS % 3),
+        ("STATION", [725030] * ROWS),
+        ("site_code", [17] * ROWS),
         ("remarks", ["checked", None, "2nd visit", "ok"] * 15),
     ],
 )
@@ -219,6 +226,16 @@ def test_calendar_parts_can_be_covariates():
             MONTHS,
         ),
         (LONG.assign(cost=LONG.sales / 2), {"values": "sales"}, DAYS),
+        (
+            SERIES.T.add_prefix("V1").rename_axis("V1").reset_index(),
+            {"nodes": "V1"},
+            [int(f"1{step}") for step in STEPS],
+        ),
+        (
+            table_with(season=[f"{y}/{y + 1}" for y in 1950 + STEPS]),
+            {"drop": "season"},
+            STEPS,
+        ),
     ],
 )
 def test_the_option_that_a_refusal_names_works(read, table, options, times):
@@ -239,6 +256,31 @@ def test_parts_with_other_names_need_a_format(read, times, part, form):
     with pytest.raises(ValueError, match="`date_format`"):
         read(table, time="Jahr,Teil")
     check(read(table, time="Jahr,Teil", date_format=form), times)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"day": STEPS // 24 + 1, "hour": STEPS % 24},
+        {"date": dates("30min").date, "slot": STEPS % 48 + 1},
+    ],
+)
+def test_columns_may_only_put_the_rows_in_order(read, keys):
+    table = table_with(**keys)[::-1].reset_index(drop=True)
+    with pytest.raises(ValueError, match="`time`"):
+        read(table)
+    with pytest.raises(ValueError, match="`date_format`.*'none'"):
+        read(table, time=list(keys))
+    check(read(table, time=list(keys), date_format="none"), STEPS)
+
+
+def test_years_as_columns_beside_numbers_that_name_the_rows(read):
+    table = SERIES.set_axis(1960 + STEPS).T.assign(iso=[4, 8, 12])
+    table = table.reset_index(drop=True)
+    with pytest.raises(ValueError, match="'iso' names each row.*`nodes`"):
+        read(table)
+    wide = read(table, nodes="iso").rename(columns=str)
+    check(wide, 1960 + STEPS, ["4", "8", "12"])
 
 
 def test_a_meter_is_no_unix_time(read):
