@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # TensorFlow's start-up notes are not about the user's job. The one about
 # oneDNN ends only with oneDNN itself, which XLA does not use. The BFC allocator

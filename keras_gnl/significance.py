@@ -3,7 +3,10 @@
 import numpy as np
 
 
-def sure_gain(gains: np.ndarray, doubt: float = 2.0) -> np.ndarray:
-    """Returns the mean over the first axis, less `doubt` standard errors."""
-    error = gains.std(axis=0, ddof=1) / len(gains) ** 0.5
-    return gains.mean(axis=0) - doubt * error
+def lower_bound(samples: np.ndarray, z: float = 2.0) -> np.ndarray:
+    """Returns a lower confidence bound on the mean over the first axis.
+
+    It is the mean less `z` standard errors.
+    """
+    error = samples.std(axis=0, ddof=1) / len(samples) ** 0.5
+    return samples.mean(axis=0) - z * error

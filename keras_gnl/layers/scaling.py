@@ -43,10 +43,6 @@ class Scaling(keras.layers.Layer):
         """Standardises feature 0 of all nodes, given as `(rows, nodes)`."""
         return (values - self.center.numpy()[:, 0]) / self.spread.numpy()[:, 0]
 
-    def of_node(self, values: np.ndarray, node: int) -> np.ndarray:
-        """Standardises one node's features, given as `(rows, features)`."""
-        return (values - self.center.numpy()[node]) / self.spread.numpy()[node]
-
     def restore(self, values: Tensor) -> Tensor:
         """Returns standard values `(..., nodes)` of feature 0 in its units."""
         return values * self.spread[:, 0] + self.center[:, 0]

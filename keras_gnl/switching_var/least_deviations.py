@@ -11,7 +11,7 @@ missing. Targets should have a mean size of about 1.
 
 import numpy as np
 
-from keras_gnl.significance import sure_gain
+from keras_gnl.significance import lower_bound
 
 PENALTIES = 10.0 ** np.arange(0, 5.5, 0.75)
 """The candidates for the weight of a ridge penalty."""
@@ -94,7 +94,7 @@ def best_candidate(gains: np.ndarray, z: float = 1.0) -> np.ndarray:
         z: Standard errors from which a gain is clear.
     """
     mean = gains.mean(axis=0)
-    return np.argmax(mean * (sure_gain(gains, z) > 0), axis=-1)
+    return np.argmax(mean * (lower_bound(gains, z) > 0), axis=-1)
 
 
 def choose_for_groups(gains: np.ndarray) -> np.ndarray:

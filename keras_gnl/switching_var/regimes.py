@@ -16,7 +16,7 @@ import scipy.signal
 import sklearn.cluster
 from sklearn.exceptions import ConvergenceWarning
 
-from keras_gnl.significance import sure_gain
+from keras_gnl.significance import lower_bound
 from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.scores import changing_columns
 
@@ -174,7 +174,9 @@ def _significant(reductions: np.ndarray, num_targets: int) -> np.ndarray:
 
     Among many targets, they must pass the most that luck gives any of them.
     """
-    return sure_gain(reductions.T, max(2, (2 * np.log(num_targets)) ** 0.5)) > 0
+    return (
+        lower_bound(reductions.T, max(2, (2 * np.log(num_targets)) ** 0.5)) > 0
+    )
 
 
 def _clearly_better(new: SwitchingVAR, old: SwitchingVAR) -> bool:

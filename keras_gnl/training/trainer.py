@@ -17,7 +17,7 @@ from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.regularizers import prune
-from keras_gnl.significance import sure_gain
+from keras_gnl.significance import lower_bound
 from keras_gnl.training import devices
 from keras_gnl.training.calibration import fit_intervals
 from keras_gnl.training.checkpoints import Checkpoint, State, as_state
@@ -376,4 +376,4 @@ def _clearly_positive(gains: np.ndarray) -> bool:
     if len(gains) < MIN_TEST_WINDOWS:
         return False
     blocks = np.array_split(gains, min(10, len(gains) // 4))
-    return bool(sure_gain(np.array([block.mean() for block in blocks])) > 0)
+    return bool(lower_bound(np.array([block.mean() for block in blocks])) > 0)

@@ -13,7 +13,7 @@ from keras import ops
 
 from keras_gnl.compiled import Arrays
 from keras_gnl.data.windows import Windows
-from keras_gnl.significance import sure_gain
+from keras_gnl.significance import lower_bound
 from keras_gnl.tensors import Tensor
 from keras_gnl.uncertainty.optimization import Objective, compiled, minimize
 from keras_gnl.uncertainty.scale_network import (
@@ -124,7 +124,7 @@ def fit_network(
 
     snapshots = minimize(objective, start, batches, arrays, RATE, DECAY)
     best = min(snapshots, key=lambda weights: held_out(weights).mean())
-    if sure_gain(held_out(start) - held_out(best)) > MIN_GAIN * unit:
+    if lower_bound(held_out(start) - held_out(best)) > MIN_GAIN * unit:
         enter, node_bias, leave, shift = best
         layer.enter.assign(enter)
         layer.node_bias.assign(node_bias)

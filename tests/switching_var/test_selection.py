@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import keras_gnl as gnl
 from keras_gnl.layers.attending import add_loss, attention_of
 from keras_gnl.switching_var import Config, regimes
-from keras_gnl.switching_var import selection as search
 from keras_gnl.switching_var.bank import lay_out
 from keras_gnl.switching_var.design import lagged_design
 from keras_gnl.switching_var.hmm import forward_backward, viterbi
@@ -20,15 +19,16 @@ from keras_gnl.switching_var.selection import (
 from tests.tables import noise
 
 
-def fitted(values, num_lags=8):
+def fitted(values, num_lags=8, **policy):
     values = np.asarray(values)
     seen = np.isfinite(values)
     values = np.nan_to_num(
         (values - np.nanmean(values, 0)) / np.nanstd(values, 0)
     )
     rows = np.arange(num_lags - 1, len(values) - 1)
-    design = lagged_design(values, seen, rows, num_lags, True, Config(10))
-    return select(design.clipped(), 6)
+    config = Config(10, **policy)
+    design = lagged_design(values, seen, rows, num_lags, True, config)
+    return select(design.clipped())
 
 
 def pairs(var):
@@ -94,38 +94,35 @@ def test_an_edge_that_only_changes_its_sign_is_found():
 def test_a_steady_network_with_gaps_gets_one_graph_of_each_kind():
     table = gnl.simulate.network(8, 1800, "steady", missing=0.1).table
     var = fitted(table)
-    assert var.num_regimes == select_same_step(var, 6).num_regimes == 1
+    assert var.num_regimes == select_same_step(var).num_regimes == 1
 
 
-def test_a_long_table_gets_its_regimes_from_a_sample_and_edges_from_all(
-    monkeypatch,
-):
-    monkeypatch.setattr(search, "SAMPLE_CELLS", 0)
-    monkeypatch.setattr(search, "SAMPLE_ROWS", 1200)
+def test_a_long_table_gets_its_regimes_from_a_sample_and_edges_from_all():
     table = noise(9000, "abcd", seed=1)
     on = table.index // 330 % 2
     table["b"] += 1.5 * on * table["a"].shift(fill_value=0)
     table["d"] += 0.07 * table["c"].shift(fill_value=0)  # Faint.
-    var = fitted(table)
+    var = fitted(table, search_values=0, min_search_rows=1200)
     assert pairs(var) == [[0, 1], [2, 3]] and var.num_regimes == 2
     assert abs(np.corrcoef(var.target_probs[1, 0], on[8:])[0, 1]) > 0.95
 
 
-def test_a_series_that_the_sample_misses_is_fitted_too(monkeypatch):
-    monkeypatch.setattr(search, "SAMPLE_CELLS", 0)
-    monkeypatch.setattr(search, "SAMPLE_ROWS", 400)
+def test_a_brief_regime_is_found_anywhere_in_a_long_table():
+    table = noise(40_000, "abcd", seed=2)
+    brief = (table.index >= 9500) & (table.index < 11_500)
+    table["b"] += 0.6 * ~brief * table["a"].shift(fill_value=0)
+    table["d"] += 0.6 * brief * table["c"].shift(fill_value=0)
+    var = fitted(table, 4)
+    assert pairs(var) == [[0, 1], [2, 3]] and var.num_regimes == 2
+    assert abs(np.corrcoef(var.target_probs[3, 0], brief[4:])[0, 1]) > 0.95
+
+
+def test_a_series_that_the_sample_misses_is_fitted_too():
     table = chain(4000)
     table.loc[(table.index < 50) | (table.index > 400), "c"] = np.nan
-    var = fitted(table)
+    var = fitted(table, search_values=0, min_search_rows=400)
     assert pairs(var) == [[0, 1], [1, 2]]
     assert var.noise[2] == pytest.approx(1 / table["c"].std(), rel=0.2)
-
-
-def test_a_large_network_keeps_the_kinds_of_term_that_it_needs(monkeypatch):
-    monkeypatch.setattr(search, "LARGE_NETWORK", 2)
-    table = noise(600)
-    table["b"] += 1.5 * table["a"].shift(6, fill_value=0).abs()
-    assert pairs(fitted(table)) == [[0, 1]]
 
 
 def test_the_estimator_attends_as_the_layers_do():
@@ -159,15 +156,15 @@ def test_products_reveal_a_smooth_chaotic_system():
 def test_chains_agree_with_a_sum_over_all_paths(seed, rows, rate):
     deviance = np.random.default_rng(seed).exponential(3, (rows, 3, 1))
     paths = np.indices((3,) * rows).reshape(rows, -1).T
-    deviance = deviance[np.arange(rows), paths, 0]
+    by_path = deviance[np.arange(rows), paths, 0]
     stays = np.diff(paths) == 0
     prior = (stays * (1 - rate) + rate / 3).prod(axis=1) / 3
     probs, cost = forward_backward(deviance, np.array([rate]))
-    joint = prior * np.exp(-deviance.sum(axis=1) / 2)
+    joint = prior * np.exp(-by_path.sum(axis=1) / 2)
     assert cost.sum() == pytest.approx(-2 * np.log(joint.sum()))
-    others = np.bincount(paths[:, 0], joint * np.exp(deviance[:, 0] / 2))
+    others = np.bincount(paths[:, 0], joint * np.exp(by_path[:, 0] / 2))
     np.testing.assert_allclose(probs[0, :, 0], others / others.sum())
-    best = paths[(deviance.sum(axis=1) + 2 * (~stays).sum(axis=1)).argmin()]
+    best = paths[(by_path.sum(axis=1) + 2 * (~stays).sum(axis=1)).argmin()]
     assert viterbi(deviance, 2.0)[:, 0].tolist() == best.tolist()
 
 
@@ -186,8 +183,8 @@ def test_lone_changes_stand_out_among_many_targets():
         rows = np.arange(first, first + 700)
         values[rows, target] += 0.8 * values[rows - 1, target + 9]
     seen, rows = np.isfinite(values), np.arange(1, 1999)
-    design = lagged_design(values, seen, rows, 2, False, Config())
-    var = select(design.clipped(), 2)
+    design = lagged_design(values, seen, rows, 2, False, Config(num_graphs=2))
+    var = select(design.clipped())
     changing = np.argwhere(var.links(changing=True)).tolist()
     assert changing == [[target + 9, target] for target in range(4)]
 
