@@ -7,7 +7,7 @@ import pandas as pd
 
 import keras_gnl as gnl
 from benchmarks.peer_job import Job
-from keras_gnl.models.baselines.ridge import fit_ridge
+from keras_gnl.linalg import fit_ridge
 
 VAR_LAGS = (1, 2, 4, 8, 24)
 MAX_VAR_FEATURES = 300

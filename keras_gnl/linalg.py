@@ -1,7 +1,22 @@
-"""Least squares that claims no effect without evidence."""
+"""Least squares: plain, guarded by an F test, or with a ridge penalty."""
+
+import collections
 
 import numpy as np
 import scipy.special
+
+PENALTIES = 10.0 ** np.arange(-6, 3)
+"""Ridge penalties, for each row. The smallest only keeps the solve stable."""
+
+
+def residuals(features: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Returns what the columns of `features` leave of `target`, `(rows,)`.
+
+    The columns may have any units, and may repeat each other.
+    """
+    features = features / np.linalg.norm(features, axis=0).clip(1e-300)
+    weights = np.linalg.lstsq(features.T @ features, features.T @ target)[0]
+    return target - features @ weights
 
 
 def guarded_least_squares(
@@ -16,16 +31,16 @@ def guarded_least_squares(
         targets: Array `(rows, targets)`. Rows with a NaN are left out.
         overlap: For each target, how many rows share one independent error.
     """
-    weights, share = _fit(features, targets, overlap)
+    weights, share = _guarded(features, targets, overlap)
     return weights * share
 
 
 def shrinkage(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Returns the share of each target's weights that the guard would keep."""
-    return _fit(features, targets, 1.0)[1]
+    return _guarded(features, targets, 1.0)[1]
 
 
-def _fit(
+def _guarded(
     features: np.ndarray, targets: np.ndarray, overlap: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
     rows = np.isfinite(targets).all(axis=1)
@@ -39,3 +54,45 @@ def _fit(
     noise = (np.square(targets).sum(axis=0) - explained) / freedom
     needed = scipy.special.fdtri(rank, freedom, 0.99) * rank * noise * overlap
     return weights, (1 - (needed / (explained + 1e-12)) ** 2).clip(0)
+
+
+def fit_ridge(
+    features: np.ndarray, targets: np.ndarray, free: list[int]
+) -> np.ndarray:
+    """Returns ridge weights `(features, targets)`.
+
+    The penalty is the one that best predicts the last fifth of the rows from
+    the others. All rows are then fitted with it.
+
+    Args:
+        features: Array `(rows, features)` without NaN, in order of time.
+        targets: Array `(rows, targets)`. Each skips the rows where it is NaN.
+        free: The features that are not shrunk.
+    """
+    features = features.astype("float64")
+    penalties = np.tile(PENALTIES[:, None], features.shape[1])
+    penalties[:, free] = PENALTIES[0]
+    kept = max(1, len(features) * 4 // 5)
+    trials = _ridge_path(features[:kept], targets[:kept], penalties)
+    errors = features[kept:] @ trials - targets[kept:]
+    best = np.nansum(np.square(errors), axis=(1, 2)).argmin()
+    return _ridge_path(features, targets, penalties[[best]])[0]
+
+
+def _ridge_path(
+    features: np.ndarray, targets: np.ndarray, penalties: np.ndarray
+) -> np.ndarray:
+    """Returns weights `(candidates, features, targets)`."""
+    gram, cross = features.T @ features, features.T @ np.nan_to_num(targets)
+    ridges = len(features) * penalties[:, None] * np.eye(len(gram))
+    gaps = np.isnan(targets).T
+    alike = collections.defaultdict(list)
+    for target, pattern in enumerate(gaps):
+        alike[pattern.tobytes()].append(target)
+    weights = np.empty((len(penalties), *cross.shape))
+    for group in alike.values():
+        skipped = features[gaps[group[0]]]
+        weights[..., group] = np.linalg.solve(
+            gram - skipped.T @ skipped + ridges, cross[None, :, group]
+        )
+    return weights

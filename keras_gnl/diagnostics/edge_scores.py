@@ -7,6 +7,8 @@ import sklearn.covariance
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.graphs.correlations import partial_correlations
+from keras_gnl.linalg import residuals
 from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_DEVIATION
 
 JOINT_LAGS = 2
@@ -49,7 +51,7 @@ class EdgeScores:
         self.num_rows = errors.shape[1]
         if candidates.complete:
             self.joint, errors = _ridge(lags, errors)
-            self.correlations = _partial_correlations(errors)
+            self.correlations = partial_correlations(_precision(errors))
         else:
             products = candidates.inner(errors[:, None], errors[None])
             self.correlations = products[:, 0, 0].T / self.num_rows
@@ -102,8 +104,7 @@ class EdgeScores:
         errors = values.take(rows + 1, 1)
         for node, used in enumerate(self.seen[rows + 1].T):
             own = np.vstack([lags[:, node], used]) * used.astype(float)
-            match = np.linalg.lstsq(own @ own.T, own @ errors[node])[0]
-            left = errors[node] * used - match @ own
+            left = residuals(own.T, errors[node] * used)
             enough = used.sum() > num_lags + 2
             errors[node] = left / (left[used].std() + 1e-4) if enough else 0
         return lags, errors
@@ -164,12 +165,11 @@ def _by_pairs(
     return statistic
 
 
-def _partial_correlations(errors: np.ndarray) -> np.ndarray:
+def _precision(errors: np.ndarray) -> np.ndarray:
+    """Inverts the shrunk covariance of errors `(nodes, rows)`."""
     shrunk = sklearn.covariance.OAS(store_precision=False, assume_centered=True)
     covariance = shrunk.fit(errors.T).covariance_
-    precision = np.linalg.inv(covariance + 1e-3 * np.eye(len(covariance)))
-    scale = np.sqrt(precision.diagonal())
-    return -(precision + precision.T) / 2 / np.outer(scale, scale)
+    return np.linalg.inv(covariance + 1e-3 * np.eye(len(covariance)))
 
 
 def _hub_odds(counts: np.ndarray) -> np.ndarray:

@@ -60,7 +60,10 @@ class GraphEstimator(abc.ABC):
     most_nodes: int
 
     def __init__(
-        self, alpha: float | None, missing_value: float | None, freq: str | None
+        self,
+        alpha: float | None = None,
+        missing_value: float | None = None,
+        freq: str | None = None,
     ) -> None:
         self.alpha = optional(check_number, "alpha", alpha)
         self.missing_value = None
@@ -158,7 +161,10 @@ class GraphEstimator(abc.ABC):
         )
 
     def last_adjacency(self, values: np.ndarray) -> np.ndarray:
-        """Returns the last absolute weights of one run `(rows, nodes)`."""
+        """Returns the last absolute weights of one run `(rows, nodes)`.
+
+        They are symmetric, and zero on the diagonal. `values` may hold NaN.
+        """
         self._refuse_nodes(values.shape[1])
         estimate = self.estimate(innovations(values), [range(len(values))])
         return np.abs(estimate.weights[-1])

@@ -36,14 +36,6 @@ class GraphicalLasso(GraphEstimator):
 
     most_nodes = 1000
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        missing_value: float | None = None,
-        freq: str | None = None,
-    ) -> None:
-        super().__init__(alpha, missing_value, freq)
-
     def estimate(self, values: np.ndarray, runs: Iterable[range]) -> Estimate:
         correlations = Correlations.of([values])
         alpha = self.alpha
@@ -54,19 +46,6 @@ class GraphicalLasso(GraphEstimator):
         return Estimate.of(
             np.array([0]), correlations, precision[None], self.alpha is None
         )
-
-
-def estimate_adjacency(values: np.ndarray) -> np.ndarray:
-    """Returns the graphical lasso's absolute partial correlations.
-
-    Args:
-        values: Array `(rows, nodes)`, with NaN for missing values.
-
-    Returns:
-        A symmetric array `(nodes, nodes)`, zero where there is no edge and on
-        the diagonal.
-    """
-    return GraphicalLasso().last_adjacency(values)
 
 
 def _precision(matrix: np.ndarray, alpha: float) -> np.ndarray:

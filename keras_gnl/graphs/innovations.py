@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from keras_gnl.linalg import residuals
+
 MIN_ROWS = 10
 ROUNDING = 2e-7
 """The relative error of values that were stored in single precision."""
@@ -45,17 +47,9 @@ def innovations(
         # An unknown earlier change counts as none, so a gap costs one row.
         earlier = change.groupby(run).shift([1, 2]).fillna(0)
         terms = np.column_stack([change, series.shift(), earlier, *shared])
-        errors = _residuals(terms[used], run[used])
+        terms = pd.DataFrame(terms[used, : 1 + used.sum() // 4])
+        terms = (terms - terms.groupby(run[used]).transform("mean")).to_numpy()
+        errors = residuals(terms[:, 1:], terms[:, 0])
         if errors.std() > ROUNDING * series.abs().mean():
             result[used, node] = errors / errors.std()
     return result
-
-
-def _residuals(terms: np.ndarray, run: np.ndarray) -> np.ndarray:
-    """Regresses the first column on the others and a level for each run."""
-    terms = terms[:, : 1 + len(terms) // 4]
-    terms = terms - pd.DataFrame(terms).groupby(run).transform("mean").values
-    target, design = terms[:, 0], terms[:, 1:]
-    design = design / np.linalg.norm(design, axis=0).clip(1e-300)
-    weights = np.linalg.lstsq(design.T @ design, design.T @ target)[0]
-    return target - design @ weights

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.data.windows import Windows
-from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
+from keras_gnl.graphs.glasso import GraphicalLasso
 from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.losses import MaskedLoss, MaskedMAE
 from keras_gnl.models.base import Inputs, NetworkModel
@@ -76,7 +76,7 @@ class ReferenceModel(SavesArguments, NetworkModel):
                 f"{most:,} series. Pass an `adjacency`. "
                 f"Received: {values.shape[1]:,} series"
             )
-        return estimate_adjacency(values)
+        return GraphicalLasso().last_adjacency(values)
 
     def fit_links(
         self, windows: Windows, adjacency: np.ndarray | None

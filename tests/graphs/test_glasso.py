@@ -12,8 +12,8 @@ import sklearn.covariance
 
 from keras_gnl.graphs import edge_table
 from keras_gnl.graphs.correlations import partial_correlations
-from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
-from keras_gnl.graphs.tvgl import TVGL, estimate_last_adjacency
+from keras_gnl.graphs.glasso import GraphicalLasso
+from keras_gnl.graphs.tvgl import TVGL
 
 both = pytest.mark.parametrize("kind", [GraphicalLasso, TVGL])
 CHAIN = {("a", "b"), ("b", "a"), ("b", "c"), ("c", "b")}
@@ -145,7 +145,7 @@ def test_refusals(kind, monkeypatch):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "estimate", [estimate_adjacency, estimate_last_adjacency]
+    "estimate", [GraphicalLasso().last_adjacency, TVGL().last_adjacency]
 )
 @hypothesis.given(
     rows=st.sampled_from([1, 8, 15, 40, 200]),

@@ -13,8 +13,7 @@ import sklearn.covariance
 from sklearn.exceptions import ConvergenceWarning
 
 from keras_gnl.graphs import tvgl
-from keras_gnl.graphs.admm import PENALTIES, solve_tvgl
-from keras_gnl.graphs.tvgl import TVGL, estimate_last_adjacency
+from keras_gnl.graphs.tvgl import PENALTIES, TVGL, solve_tvgl
 
 COUNTS = np.array([12, 20, 9, 15])
 each_penalty = pytest.mark.parametrize("penalty", PENALTIES)
@@ -113,7 +112,7 @@ def test_one_edge_gives_way_to_another(penalty):
 
 
 def test_the_last_adjacency_is_the_latest_graph():
-    weights = estimate_last_adjacency(switching().to_numpy())
+    weights = TVGL().last_adjacency(switching().to_numpy())
     assert np.argwhere(weights).tolist() == [[0, 2], [2, 0]]
 
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.graphs.glasso import GraphicalLasso, estimate_adjacency
-from keras_gnl.graphs.tvgl import estimate_last_adjacency
+from keras_gnl import linalg
+from keras_gnl.graphs.glasso import GraphicalLasso
+from keras_gnl.graphs.tvgl import TVGL
 from keras_gnl.models import MODELS
-from keras_gnl.models.baselines import ridge
 from tests.models import baseline_reference as ref
 from tests.tables import driven, noise
 
@@ -33,9 +33,9 @@ def prepared(name, adjacency=None, **options):
 def best_ridge(features, target, free):
     """Every candidate's solution, each from a stacked least squares."""
     seen = ~np.isnan(target)
-    for penalty in ridge.PENALTIES:
+    for penalty in linalg.PENALTIES:
         sizes = np.full(features.shape[1], penalty)
-        sizes[free] = ridge.PENALTIES[0]
+        sizes[free] = linalg.PENALTIES[0]
         yield np.linalg.lstsq(
             np.vstack([features[seen], np.diag((len(target) * sizes) ** 0.5)]),
             np.append(target[seen], np.zeros(len(sizes))),
@@ -51,16 +51,16 @@ def test_ridge_solves_each_target_on_its_own_rows(seed, rows, missing):
     candidates = np.stack(
         [list(best_ridge(features, y, [0])) for y in targets.T], axis=-1
     )
-    found = ridge.fit_ridge(features, targets, [0])
+    found = linalg.fit_ridge(features, targets, [0])
     assert np.abs(candidates - found).max(axis=(1, 2)).min() < 1e-6
 
 
 def test_ridge_shrinks_noise_and_keeps_a_signal():
     random = np.random.default_rng(0)
     features = random.normal(size=(100, 60))
-    weights = ridge.fit_ridge(features, random.normal(size=(100, 5)), [])
+    weights = linalg.fit_ridge(features, random.normal(size=(100, 5)), [])
     assert np.abs(weights).max() < 0.05
-    weights = ridge.fit_ridge(features, features[:, :2], [])
+    weights = linalg.fit_ridge(features, features[:, :2], [])
     np.testing.assert_allclose(weights, np.eye(60, 2), atol=1e-3)
 
 
@@ -76,8 +76,8 @@ def switching(rows=1200):
     "name, estimate",
     [
         ("linear", lambda values: np.zeros((4, 4))),
-        ("glasso", estimate_adjacency),
-        ("tvgl", estimate_last_adjacency),
+        ("glasso", GraphicalLasso().last_adjacency),
+        ("tvgl", TVGL().last_adjacency),
     ],
 )
 def test_linear_models_are_a_ridge_along_their_edges(name, estimate):

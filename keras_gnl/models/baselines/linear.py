@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from keras_gnl import graphs
 from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
-from keras_gnl.graphs.glasso import estimate_adjacency
-from keras_gnl.graphs.tvgl import estimate_last_adjacency
+from keras_gnl.linalg import fit_ridge
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.baselines.ridge import fit_ridge
 from keras_gnl.models.reference import ReferenceModel, as_graphs
 from keras_gnl.tensors import Shape, Tensor, fixed, register
 
@@ -126,7 +125,7 @@ class GLasso(Linear):
     (32, 4, 4)
     """
 
-    estimate = staticmethod(estimate_adjacency)
+    estimator: Any = graphs.GraphicalLasso
 
     def __init__(
         self,
@@ -154,7 +153,8 @@ class GLasso(Linear):
     def fit_weights(
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
-        incoming = self.estimate(self.training_values(windows)).T
+        values = self.training_values(windows)
+        incoming = self.estimator().last_adjacency(values).T
         strongest = np.argsort(-incoming)[:, : self.sources.shape[1]]
         linked = np.take_along_axis(incoming, strongest, axis=1) > 0
         self.sources.assign(np.where(linked, strongest, NO_SOURCE))
@@ -198,4 +198,4 @@ class TVGL(GLasso):
     (32, 4, 4)
     """
 
-    estimate = staticmethod(estimate_last_adjacency)
+    estimator = graphs.TVGL
