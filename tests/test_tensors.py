@@ -31,7 +31,7 @@ FOUR = np.int64(4)
         (metrics.MaskedCORR, {"num_nodes": FOUR, "missing_value": 0}),
         (metrics.MaskedCoverage, {"likelihood": "normal", "coverage": 0.5}),
         (optimizers.ProximalAdam, {"beta": 0.5, "exclude": "a", "taper": 2}),
-        (MODELS["gman"], {"num_heads": FOUR, "slots": (24, 7)}),
+        (MODELS["gman"], {"num_heads": FOUR}),
     ],
 )
 def test_arguments_survive_a_round_trip(kind, arguments):
@@ -52,4 +52,15 @@ def test_options_come_from_the_constructors_unless_they_are_listed():
     assert Wider.option_names == ("units", "learning_rate", "width")
     assert Wider(width=3).get_config()["width"] == 3
     assert Listed.option_names == ("depth",)
-    assert "num_static" not in MODELS["mtgnn"].option_names
+
+
+@pytest.mark.parametrize(
+    "name, learned", [("mtgnn", {"num_static": 2}), ("gman", {"slots": [24]})]
+)
+def test_what_prepare_learns_is_saved_but_is_no_argument(name, learned):
+    assert (
+        learned.items()
+        <= MODELS[name].from_config(learned).get_config().items()
+    )
+    with pytest.raises(ValueError, match="Unrecognized keyword"):
+        MODELS[name](**learned)

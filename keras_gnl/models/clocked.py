@@ -1,7 +1,6 @@
 """Models that look the time up in a table, with one row for each slot."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -32,19 +31,12 @@ def count_slots(panel: Panel) -> tuple[int, ...]:
 class ClockedModel(ReferenceModel):
     """A model with an embedding for each slot of each season.
 
-    Args:
-        horizon: Steps to forecast.
+    Attributes:
         slots: The slots in each season of `"phases"`. `prepare` counts them.
-        **kwargs: As for `NetworkModel`.
     """
 
-    fitted_names = ("slots",)
-
-    def __init__(
-        self, horizon: int = 1, slots: Sequence[int] = (), **kwargs: Any
-    ) -> None:
-        super().__init__(horizon, **kwargs)
-        self.slots = tuple(slots)
+    learned_names = (*ReferenceModel.learned_names, "slots")
+    slots: Sequence[int] = ()
 
     def fit_start(
         self,

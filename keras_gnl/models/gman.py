@@ -59,7 +59,7 @@ class GMAN(ClockedModel):
         num_blocks: Blocks in the encoder, and again in the decoder.
         batch_size: Windows in one of `Forecaster`'s training steps.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `ClockedModel`.
+        **kwargs: As for `NetworkModel`.
 
     Example:
 

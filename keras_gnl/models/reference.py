@@ -12,25 +12,16 @@ from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.losses import MaskedLoss, MaskedMAE
 from keras_gnl.models.base import Inputs, NetworkModel
 from keras_gnl.models.recipe import Recipe
-from keras_gnl.tensors import (
-    SavesArguments,
-    Shape,
-    Tensor,
-    argument_names,
-    split_missing,
-)
+from keras_gnl.tensors import Shape, Tensor, argument_names, split_missing
 
 
-class ReferenceModel(SavesArguments, NetworkModel):
+class ReferenceModel(NetworkModel):
     """A model that reads filled z-scores and is trained by Adam on the MAE.
 
     Unless a subclass sets `option_names`, they are its constructor's arguments.
     """
 
     hints: tuple[str, ...] = ()
-    fitted_names: tuple[str, ...] = ()
-    """Arguments that `prepare` sets. They are saved, but are not options."""
-
     learning_rate: Any
     loss_class: type[MaskedLoss] = MaskedMAE
     num_epochs = 100
@@ -40,7 +31,7 @@ class ReferenceModel(SavesArguments, NetworkModel):
         super().__init_subclass__(**kwargs)
         if "option_names" not in vars(cls):
             names = dict.fromkeys([*cls.option_names, *argument_names(cls)])
-            others = {*argument_names(NetworkModel), *cls.fitted_names}
+            others = argument_names(NetworkModel)
             cls.option_names = tuple(n for n in names if n not in others)
 
     def fit_start(

@@ -51,7 +51,7 @@ class TPGNN(ClockedModel):
         dropout: In the attention and the feed-forward blocks.
         batch_size: Windows in one of `Forecaster`'s training steps.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `ClockedModel`.
+        **kwargs: As for `NetworkModel`.
 
     Example:
 

@@ -104,7 +104,7 @@ def test_it_follows_its_equations():
 
 
 def test_it_has_the_paper_s_size_on_metr_la():
-    model = GMAN(12, slots=(288, 7))
+    model = GMAN.from_config({"horizon": 12, "slots": (288, 7)})
     model.build((None, 12, 207, 1))
     size = sum(np.prod(weight.shape) for weight in model.trainable_weights)
     # The paper's node embedding is not trained, and it marks no position.

@@ -140,7 +140,7 @@ def test_two_dropout_draws_are_made_to_agree():
 
 
 def test_it_has_the_published_size_on_metr_la():
-    model = TPGNN(12, slots=(288, 7))
+    model = TPGNN.from_config({"horizon": 12, "slots": (288, 7)})
     model.build((None, 12, 207, 1))
     size = sum(np.prod(weight.shape) for weight in model.trainable_weights)
     # The authors' decoder has two more rows of positions.

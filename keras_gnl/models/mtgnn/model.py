@@ -62,7 +62,6 @@ class MTGNN(ConvolutionalModel):
             and adds the others one by one.
         learning_rate: Adam's rate in the recipe.
         weight_decay: The recipe's weight decay.
-        num_static: Static features of each node; `prepare` sets it.
         **kwargs: As for `NetworkModel`.
 
     Example:
@@ -73,7 +72,8 @@ class MTGNN(ConvolutionalModel):
     """
 
     hints = ("adjacency", "static")
-    fitted_names = ("num_static",)
+    learned_names = (*ConvolutionalModel.learned_names, "num_static")
+    num_static = 0
 
     def __init__(
         self,
@@ -96,7 +96,6 @@ class MTGNN(ConvolutionalModel):
         curriculum: bool = True,
         learning_rate: float = 1e-3,
         weight_decay: float = 1e-4,
-        num_static: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(
@@ -133,7 +132,6 @@ class MTGNN(ConvolutionalModel):
         self.num_subgraphs = check_count("num_subgraphs", num_subgraphs)
         self.num_epochs *= self.num_subgraphs
         self.curriculum = check_choice("curriculum", curriculum, [True, False])
-        self.num_static = num_static
         self.steps_taught = self.add_weight(
             initializer=keras.initializers.Constant(horizon),
             trainable=False,
