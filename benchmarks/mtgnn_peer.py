@@ -43,8 +43,7 @@ def run_peer(
     """Gives the peer the scaled and filled channels that `model` reads."""
 
     def channels(inputs: Inputs) -> np.ndarray:
-        scaled = model.standardize(inputs)
-        series = model.series(scaled, model.filled(scaled["values"]))
+        series = model.series(model.standardize(inputs))
         return np.transpose(series[:, :, -WINDOW:], (1, 3, 0, 2))
 
     with tempfile.TemporaryDirectory() as folder:

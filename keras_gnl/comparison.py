@@ -23,7 +23,9 @@ from keras_gnl.models import MODELS
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NAIVE = ("last_value", "seasonal")
+NAIVE = {"last_value": "--", "seasonal": ":"}
+"""The naive forecasts, and their lines in a plot."""
+
 MAX_SNAPSHOTS = 10
 CURVE_VALUES = 200_000
 """Bound on the values in the windows that score one point of a curve."""
@@ -49,9 +51,37 @@ class Comparison:
 
     def plot(self) -> "Figure":
         """Draws the error against the time of fitting and the step ahead."""
-        from keras_gnl.plots.comparisons import draw  # Needs matplotlib.
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import MaxNLocator
 
-        return draw(self.scores, self.curves)
+        figure = Figure(figsize=(10, 4), layout="constrained")
+        by_time, by_step = figure.subplots(1, 2, sharey=True)
+        for number, name in enumerate(self.scores["model"].unique()):
+            curve = self.curves[self.curves["model"] == name]
+            steps = self.scores[self.scores["model"] == name]
+            style: dict[str, Any]
+            if name in NAIVE:
+                style = {"color": "black", "linestyle": NAIVE[name]}
+                by_time.axhline(curve["mae"].item(), **style)
+                style["marker"] = "_"
+            else:
+                # The colours repeat after ten.
+                style = {"color": f"C{number}", "marker": "os"[number > 9]}
+                by_time.plot(
+                    curve["seconds"], curve["mae"], markevery=[-1], **style
+                )
+            by_step.plot(
+                steps["step"], steps["mae"], label=name, markersize=4, **style
+            )
+        by_time.set(xlabel="Seconds of fitting", ylabel="Test MAE", xlim=0)
+        by_step.set(xlabel="Steps ahead")
+        by_step.xaxis.set_major_locator(
+            MaxNLocator(integer=True, min_n_ticks=1)
+        )
+        for axes in (by_time, by_step):
+            axes.grid(alpha=0.3)
+        figure.legend(loc="outside right upper", frameon=False)
+        return figure
 
 
 def compare(

@@ -1,4 +1,4 @@
-"""PyTorch's start values, under which models were tuned."""
+"""PyTorch's initializers, under which models were tuned."""
 
 import itertools
 from collections.abc import Iterator

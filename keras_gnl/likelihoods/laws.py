@@ -124,9 +124,7 @@ class Law:
 
 class Normal(Law):
     name = "normal"
-
-    def make(self, *parameters: Tensor) -> Distribution:
-        return tfd.Normal(*parameters)
+    make = tfd.Normal
 
     def _crps_rest(self, z: Tensor, density: Tensor) -> Tensor:
         return 2 * density - np.pi**-0.5
@@ -134,9 +132,7 @@ class Normal(Law):
 
 class Laplace(Law):
     name = "laplace"
-
-    def make(self, *parameters: Tensor) -> Distribution:
-        return tfd.Laplace(*parameters)
+    make = tfd.Laplace
 
     def _crps_rest(self, z: Tensor, density: Tensor) -> Tensor:
         return 2 * density * (1 + tf.abs(z)) - 0.75

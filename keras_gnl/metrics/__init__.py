@@ -5,8 +5,12 @@ Where gaps cluster, the mean of batch means flatters a model. Targets are
 is NaN or equals `missing_value`.
 """
 
-from keras_gnl.metrics.errors import MaskedMAE, MaskedMAPE, MaskedRMSE
-from keras_gnl.metrics.masked import MaskedMetric
+from keras_gnl.metrics.errors import (
+    MaskedMAE,
+    MaskedMAPE,
+    MaskedMetric,
+    MaskedRMSE,
+)
 from keras_gnl.metrics.moments import MaskedCORR, MaskedRSE
 from keras_gnl.metrics.probabilistic import (
     MaskedCoverage,

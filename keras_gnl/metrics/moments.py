@@ -5,7 +5,7 @@ from typing import Any
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.metrics.masked import MaskedMetric, register
+from keras_gnl.metrics.errors import MaskedMetric, register
 from keras_gnl.tensors import Tensor
 
 

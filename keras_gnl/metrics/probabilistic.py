@@ -8,7 +8,7 @@ from keras import ops
 from keras_gnl.checks import check_number
 from keras_gnl.likelihoods import DEFAULT_LEVELS, check_levels, law
 from keras_gnl.losses import law_of
-from keras_gnl.metrics.masked import PooledMetric, register
+from keras_gnl.metrics.errors import PooledMetric, register
 from keras_gnl.tensors import Tensor
 
 
@@ -31,8 +31,7 @@ class LikelihoodMetric(PooledMetric):
         self, forecast: Tensor, errors: Tensor, targets: Tensor, weights: Tensor
     ) -> None:
         scores = self.score(law_of(self.likelihood, forecast), targets)
-        self.total.assign_add(ops.sum(ops.cast(scores, self.dtype) * weights))
-        self.count.assign_add(ops.sum(weights))
+        self.add(scores, weights)
 
 
 @register

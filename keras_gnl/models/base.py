@@ -19,7 +19,7 @@ from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
 from keras_gnl.likelihoods import law
 from keras_gnl.losses import NegativeLogLikelihood
-from keras_gnl.models.likelihood_fitting import make_head, start_head
+from keras_gnl.models.likelihood_fitting import initialize_head, make_head
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.resumable import ResumableModel
 from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
@@ -244,7 +244,7 @@ class NetworkModel(ResumableModel):
             adjacency = links.toarray() if dense else links
         self.fit_start(windows, shapes, adjacency, static)
         if self.likelihood:
-            start_head(self, windows)
+            initialize_head(self, windows)
         self.prepared = True
 
     def fit(

@@ -1,6 +1,5 @@
 """Graph Neural Lasso as published."""
 
-import dataclasses
 from typing import Any
 
 import keras
@@ -17,7 +16,6 @@ from keras_gnl.layers import (
 )
 from keras_gnl.losses import MaskedMSE
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.recipe import Recipe
 from keras_gnl.models.row_rnn import RowRNN
 from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.tensors import (
@@ -129,7 +127,3 @@ class GNLPaper(RowRNN):
         if rate is None:
             rate = GRADIENT_RATES.get(self.method, ADAM_RATE)
         return set_up(self, self.method, rate, self.beta)
-
-    def recipe(self, windows: Windows) -> Recipe:
-        recipe = super().recipe(windows)
-        return dataclasses.replace(recipe, beta_range=(1e-6, 1e-2))

@@ -8,8 +8,8 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.likelihoods import law
 from keras_gnl.uncertainty.fitting import Examples
 
-START_VALUES = 1_000_000
-"""Bound on the values in the windows that the start is fitted to."""
+INITIAL_VALUES = 1_000_000
+"""Bound on the values in the windows that a new head is fitted to."""
 
 
 def make_head(likelihood: str, horizon: int, terms: int) -> keras.Layer:
@@ -20,10 +20,10 @@ def make_head(likelihood: str, horizon: int, terms: int) -> keras.Layer:
     return LikelihoodHead(kind, horizon, terms, name="likelihood")
 
 
-def start_head(model: keras.Model, windows: Windows) -> None:
-    """Does `fit_head` on as many of the windows as a start is worth."""
+def initialize_head(model: keras.Model, windows: Windows) -> None:
+    """Does `fit_head` on a sample of the windows, before any training."""
     sizes = windows.window, windows.horizon, windows.panel.values.shape[1]
-    origins = spaced(windows.origins, *sizes, START_VALUES)
+    origins = spaced(windows.origins, *sizes, INITIAL_VALUES)
     fit_head(model, windows.in_order(origins, 1))
 
 

@@ -102,6 +102,31 @@ class ReferenceModel(NetworkModel):
         _, window, _, features = values_shape
         return window * features + (window + self.horizon) * num_future
 
+    def row_features(self, inputs: Inputs, series: Tensor = None) -> Tensor:
+        """Returns what each row tells, `(batch, window, nodes, width)`.
+
+        The channels are the series, its past covariates, and the future ones
+        at the row and at each of the `horizon` after it. A missing covariate
+        is 0, its mean.
+
+        Args:
+            inputs: In standard units.
+            series: The output of `levels`, if it is at hand.
+        """
+        if series is None:
+            series = self.levels(inputs["values"][..., :1])
+        channels = [series[..., :1], inputs["values"][..., 1:]]
+        if "future" in inputs:
+            channels += [
+                inputs["future"][:, step : step - self.horizon or None]
+                for step in range(self.horizon + 1)
+            ]
+        return split_missing(ops.concatenate(channels, axis=-1))[0]
+
+    def row_width(self, values_shape: Shape, num_future: int) -> int:
+        """Returns the width of `row_features`."""
+        return values_shape[-1] + num_future * (1 + self.horizon)
+
     def make_optimizer(self) -> keras.Optimizer:
         """Returns the optimizer of the recipe."""
         return keras.optimizers.Adam(self.learning_rate, epsilon=1e-8)

@@ -6,7 +6,6 @@ import keras
 from keras import ops
 
 from keras_gnl.layers import NodeRNN
-from keras_gnl.layers.row_features import row_features, row_width
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.reference import ReferenceModel
 from keras_gnl.tensors import Shape, Tensor
@@ -26,7 +25,7 @@ class RowRNN(ReferenceModel):
     ) -> None:
         """Sets `rnn`, which runs `cell`."""
         self.rnn = NodeRNN(cell, name="rnn")
-        width = row_width(values_shape, num_future, self.horizon)
+        width = self.row_width(values_shape, num_future)
         self.rnn.build((*values_shape[:3], width))
 
     def head(self, hidden: Tensor, last: Tensor) -> Tensor:
@@ -41,8 +40,7 @@ class RowRNN(ReferenceModel):
     def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Returns the arguments of `head`, after a whole window."""
         levels = self.levels(inputs["values"][..., :1])
-        rows = row_features(levels, inputs, self.horizon)
-        return self.rnn(rows), levels[:, -1, :, :1]
+        return self.rnn(self.row_features(inputs, levels)), levels[:, -1, :, :1]
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
         return ops.swapaxes(self.head(*self.read(inputs)), 1, 2)
@@ -58,7 +56,8 @@ class RowRNN(ReferenceModel):
     ) -> tuple[Tensor, list[Tensor]]:
         own = len(self.rnn.cell.state_size)
         levels, kept = self.levels.step(inputs["values"][..., :1], state[own:])
-        row = row_features(levels, inputs, self.horizon)
-        _, states = self.rnn.step(row, state[:own])
+        _, states = self.rnn.step(
+            self.row_features(inputs, levels), state[:own]
+        )
         forecast = self.head(states[0], levels[:, -1, :, :1])
         return ops.swapaxes(forecast, 1, 2), [*states, *kept]

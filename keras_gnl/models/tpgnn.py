@@ -92,8 +92,8 @@ class TPGNN(ClockedModel):
         units, seeds = self.units, seed_stream(self.seed)
 
         def kernel(name: str, inputs: int, outputs: int) -> Tensor:
-            start = uniform(inputs, seeds)
-            return self.add_weight((inputs, outputs), start, name=name)
+            initializer = uniform(inputs, seeds)
+            return self.add_weight((inputs, outputs), initializer, name=name)
 
         def block(kind: type[keras.Layer], *sizes: int, **more: Any) -> Any:
             layer = kind(*sizes, **more, seed=next(seeds))

@@ -97,8 +97,8 @@ def regimes(
 
     Example:
 
-    >>> spells = {"start": [0, 5], "end": [4, 9], "regime": [0, 1]}
-    >>> len(regimes(pd.DataFrame(spells)).patches)
+    >>> episodes = {"start": [0, 5], "end": [4, 9], "regime": [0, 1]}
+    >>> len(regimes(pd.DataFrame(episodes)).patches)
     2
     """
     selection.check_columns(spells, REGIME_COLUMNS)
@@ -175,9 +175,9 @@ def _broken_at_gaps(weights: pd.Series) -> pd.Series:
     return weights.reindex(weights.index.union(long.index + long / 2))
 
 
-def _joined(spells: pd.DataFrame) -> pd.DataFrame:
+def _joined(episodes: pd.DataFrame) -> pd.DataFrame:
     """Stretches each episode to the next one's start, as its last row does."""
-    spells = spells.sort_values("start")
-    runs = spells["run"] if "run" in spells else np.zeros(len(spells))
-    following = spells.groupby(runs, observed=True)["start"].shift(-1)
-    return spells.assign(end=following.fillna(spells["end"]))
+    episodes = episodes.sort_values("start")
+    runs = episodes["run"] if "run" in episodes else np.zeros(len(episodes))
+    following = episodes.groupby(runs, observed=True)["start"].shift(-1)
+    return episodes.assign(end=following.fillna(episodes["end"]))

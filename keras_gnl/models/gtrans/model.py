@@ -12,7 +12,7 @@ from keras_gnl.layers.gcn_layer import normalize_adjacency
 from keras_gnl.layers.heads import check_heads
 from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.gtrans.autoencoder import Autoencoder
+from keras_gnl.models.gtrans.autoencoders import Autoencoder
 from keras_gnl.models.gtrans.layers import (
     CausalTransformer,
     LaplacianLayer,

@@ -7,19 +7,20 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_choice, check_count
+from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.mtgnn.convolutional import (
-    ConvolutionalModel,
+from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
+from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, SoftmaxGraph
+from keras_gnl.models.mtgnn.layers import (
+    Diffusion,
+    GatedConvolution,
     SkipHead,
     each_step,
+    with_loops,
 )
-from keras_gnl.models.mtgnn.diffusion import Diffusion, with_loops
-from keras_gnl.models.mtgnn.gated_convolution import GatedConvolution
-from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, SoftmaxGraph
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
@@ -72,18 +73,15 @@ class GraphWaveNet(ConvolutionalModel):
         weight_decay: float = 1e-4,
         **kwargs: Any,
     ) -> None:
-        super().__init__(
-            horizon,
-            units,
-            skip_units,
-            head_units,
-            num_hops,
-            embedding_units,
-            dropout,
-            learning_rate,
-            weight_decay,
-            **kwargs,
-        )
+        super().__init__(horizon, **kwargs)
+        self.units = check_count("units", units)
+        self.skip_units = check_count("skip_units", skip_units)
+        self.head_units = check_count("head_units", head_units)
+        self.num_hops = check_count("num_hops", num_hops)
+        self.embedding_units = check_count("embedding_units", embedding_units)
+        self.dropout = check_number("dropout", dropout, below=1)
+        self.learning_rate = check_number("learning_rate", learning_rate)
+        self.weight_decay = check_number("weight_decay", weight_decay)
         self.num_blocks = check_count("num_blocks", num_blocks)
         self.fixed_graph = check_choice(
             "fixed_graph", fixed_graph, [True, False]
@@ -142,7 +140,7 @@ class GraphWaveNet(ConvolutionalModel):
         return [*(with_loops(way, axis=1) for way in ways), self.learner(nodes)]
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        features = each_step(self.enter, self.node_series(inputs))
+        features = each_step(self.enter, self.series(inputs))
         graphs, skip = self._transitions(), 0.0
         for layer, convolution in enumerate(self.convolutions):
             gated = convolution(features)

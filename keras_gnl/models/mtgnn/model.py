@@ -14,12 +14,9 @@ from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.mtgnn.block import MTGNNBlock
-from keras_gnl.models.mtgnn.convolutional import (
-    ConvolutionalModel,
-    SkipHead,
-    collapse,
-)
+from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
 from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, TopKGraph
+from keras_gnl.models.mtgnn.layers import SkipHead, collapse
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
@@ -98,18 +95,15 @@ class MTGNN(ConvolutionalModel):
         weight_decay: float = 1e-4,
         **kwargs: Any,
     ) -> None:
-        super().__init__(
-            horizon,
-            units,
-            skip_units,
-            head_units,
-            num_hops,
-            embedding_units,
-            dropout,
-            learning_rate,
-            weight_decay,
-            **kwargs,
-        )
+        super().__init__(horizon, **kwargs)
+        self.units = check_count("units", units)
+        self.skip_units = check_count("skip_units", skip_units)
+        self.head_units = check_count("head_units", head_units)
+        self.num_hops = check_count("num_hops", num_hops)
+        self.embedding_units = check_count("embedding_units", embedding_units)
+        self.dropout = check_number("dropout", dropout, below=1)
+        self.learning_rate = check_number("learning_rate", learning_rate)
+        self.weight_decay = check_number("weight_decay", weight_decay)
         self.num_layers = check_count("num_layers", num_layers)
         self.kernel_sizes = tuple(
             check_count("kernel_sizes", size) for size in np.ravel(kernel_sizes)
@@ -229,7 +223,7 @@ class MTGNN(ConvolutionalModel):
             )
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        series, count = self.node_series(inputs), self.num_nodes
+        series, count = self.series(inputs), self.num_nodes
         nodes = ops.arange(count)
         if not training:
             return self._run(series, nodes, training)[0]
@@ -288,9 +282,7 @@ class MTGNN(ConvolutionalModel):
         if self.learner:
             graph = self.learner(nodes)
         else:
-            _, graphs = self._run(
-                self.node_series(inputs), nodes, training=False
-            )
+            _, graphs = self._run(self.series(inputs), nodes, training=False)
             graph = sum(steps[:, -1] for steps in graphs) / len(graphs)
         return as_graphs(graph, inputs)
 
