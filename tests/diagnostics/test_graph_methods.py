@@ -96,7 +96,7 @@ def test_stability_tells_a_lasting_edge_from_one_that_rests_on_one_block():
 
 def test_regimes_are_dated_and_recognised(fitted, simulation):
     spells = fitted.regimes(simulation.table)
-    truth = simulation.var[:, :, 0].argmax(axis=1)
+    truth = simulation.mixture[:, :, 0].argmax(axis=1)
     changes = np.flatnonzero(np.diff(truth)) + 1
     np.testing.assert_allclose(spells["start"][1:], changes, atol=8)
     assert (spells["start"][1:].to_numpy() == spells["end"][:-1] + 1).all()
@@ -120,7 +120,7 @@ def test_one_node_that_rewires_alone_is_followed_alone():
     simulation = gnl.simulate.network(6, 2400, "rewire", seed=3)
     table = simulation.table
     forecaster = fit_start(table[:2000])
-    changes = np.flatnonzero(np.diff(simulation.var[:, :, 3].argmax(1)))
+    changes = np.flatnonzero(np.diff(simulation.mixture[:, :, 3].argmax(1)))
     starts = forecaster.regimes(table, target="v4")["start"].to_numpy()
     assert np.median(np.abs(starts - changes[:, None]).min(axis=1)) < 15
     assert len(starts) < 1.5 * len(changes) < len(forecaster.regimes(table))
