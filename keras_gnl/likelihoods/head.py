@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from keras_gnl.likelihoods.laws import Law
+from keras_gnl.likelihoods.laws import LAWS, Law
 from keras_gnl.tensors import Tensor, split_missing
 from keras_gnl.uncertainty.fitting import Cost, Examples, fit_network
 from keras_gnl.uncertainty.optimization import (
@@ -57,7 +57,7 @@ class LikelihoodHead(ScaleNetwork):
         size = max(8, STEP_VALUES // forecast[0].size)
         batches = [random.permutation(len(actual))[:size] for _ in range(STEPS)]
         bias, power = minimize(
-            _objective(self.law),
+            _objective(self.law.name),
             [np.zeros_like(usual), np.array(self.law.powers, "f4")[:, None]],
             np.array(batches, "int32"),
             [usual, volatility, forecast, actual],
@@ -67,7 +67,8 @@ class LikelihoodHead(ScaleNetwork):
         self.bias.assign(np.moveaxis(bias, 0, -1))
         self.power.assign(power[..., None])
         start = usual * volatility**power * np.exp(bias)
-        fit_network(self, examples, _cost(self.law), start, forecast, actual)
+        cost = _cost(self.law.name)
+        fit_network(self, examples, cost, start, forecast, actual)
 
     def calibrate(self, examples: Examples) -> None:
         """Renews one factor on all scales or dispersions, from new windows.
@@ -83,7 +84,7 @@ class LikelihoodHead(ScaleNetwork):
         seen = np.isfinite(data[-1]).sum(axis=(0, 2))
         logs = np.zeros((len(seen), self.num_outputs, 1), "f4")
         for step in 2.0 ** np.arange(1, -9, -1):
-            slopes = compiled(_slopes, self.law)(logs, *data)[:, 0, 0]
+            slopes = compiled(_slopes, self.law.name)(logs, *data)[:, 0, 0]
             logs[:, 0] -= step * np.sign(slopes.clip(-seen, seen).sum())
         self.usual.assign(self.usual.numpy() * np.exp(logs[0])[..., None])
 
@@ -96,8 +97,9 @@ class LikelihoodHead(ScaleNetwork):
 
 
 @functools.cache
-def _cost(law: type[Law]) -> Cost:
+def _cost(name: str) -> Cost:
     """The negative log-likelihood of the outputs `start * exp(logs)`."""
+    law = LAWS[name]
 
     def cost(
         logs: Tensor, start: Tensor, forecast: Tensor, actual: Tensor
@@ -111,7 +113,7 @@ def _cost(law: type[Law]) -> Cost:
 
 
 @functools.cache
-def _objective(law: type[Law]) -> Objective:
+def _objective(name: str) -> Objective:
     """Scores a bias and a power of the volatility on a batch of windows."""
 
     def objective(
@@ -119,10 +121,10 @@ def _objective(law: type[Law]) -> Objective:
     ) -> Tensor:
         bias, power = weights
         volatility, *pair = (ops.take(part, batch, axis=0) for part in data)
-        return _cost(law)(bias + power * ops.log(volatility), usual, *pair)
+        return _cost(name)(bias + power * ops.log(volatility), usual, *pair)
 
     return objective
 
 
-def _slopes(law: type[Law], logs: Tensor, *data: Tensor) -> Tensor:
-    return gradient(lambda weights: _cost(law)(*weights, *data), [logs])[0]
+def _slopes(name: str, logs: Tensor, *data: Tensor) -> Tensor:
+    return gradient(lambda weights: _cost(name)(*weights, *data), [logs])[0]
