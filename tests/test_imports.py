@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -47,22 +48,34 @@ ON_FIRST_USE = {
 }
 
 
-def named_in(node, in_functions):
+def is_deferred(node):
+    """Whether the imports in it wait for a call, or for a type checker."""
+    if isinstance(node, ast.If):
+        return ast.unparse(node.test).endswith("TYPE_CHECKING")
+    return isinstance(node, ast.FunctionDef)
+
+
+def named_in(node, deferred):
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         assert not node.level, "Imports are absolute."
         yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    elif in_functions or not isinstance(node, ast.FunctionDef):
+    elif deferred or not is_deferred(node):
         for child in ast.iter_child_nodes(node):
-            yield from named_in(child, in_functions)
+            yield from named_in(child, deferred)
 
 
 @functools.cache
 def tree(module):
     return ast.parse(FILES[module].read_text("utf-8"))
+
+
+def imported_by(module, deferred):
+    yield from named_in(tree(module), deferred)
+    if module == "keras_gnl.models":
+        for place in MODEL_CLASSES.values():
+            yield f"{module}.{place.split(':')[0]}"
 
 
 def loaded_by(*names):
@@ -73,13 +86,12 @@ def loaded_by(*names):
             found.add(name)
             waiting.append(name.rpartition(".")[0])
             if name in FILES:
-                waiting += named_in(tree(name), in_functions=False)
-            if name == "keras_gnl.models":
-                waiting += [
-                    f"{name}.{place.split(':')[0]}"
-                    for place in MODEL_CLASSES.values()
-                ]
+                waiting += imported_by(name, deferred=False)
     return found
+
+
+def file_of(name):
+    return name if name in FILES else name.rpartition(".")[0]
 
 
 def rank(name):
@@ -90,10 +102,19 @@ def test_imports_point_one_way():
     backwards = [
         f"{module} imports {name}"
         for module in FILES
-        for name in named_in(tree(module), in_functions=True)
+        for name in imported_by(module, deferred=True)
         if name.startswith("keras_gnl.") and rank(name) > rank(module)
     ]
     assert not backwards
+
+
+def test_no_files_import_each_other_in_a_circle():
+    imports = {
+        module: set(map(file_of, imported_by(module, deferred=True)))
+        for module in FILES
+    }
+    assert "keras_gnl.likelihoods.laws" in imports["keras_gnl.likelihoods"]
+    graphlib.TopologicalSorter(imports).prepare()  # Raises with the circle.
 
 
 @pytest.mark.parametrize(
@@ -103,6 +124,7 @@ def test_imports_point_one_way():
         ("events", ON_FIRST_USE),
         ("tuning", ON_FIRST_USE - {"keras_tuner"}),
         ("io.reading", ON_FIRST_USE | {"keras"}),
+        ("switching_var", ON_FIRST_USE | {"keras"}),
         ("cli.main", ON_FIRST_USE | {"keras", "numpy", "pandas"}),
     ],
 )
