@@ -24,8 +24,10 @@ def stocks(data: Path, out: Path) -> None:
     whole = gnl.Forecaster().fit(table, verbose=0)
     for kind in ("lagged", "same_step"):
         edges = whole.edges(table, kind).query("selected")
-        spells = whole.regimes(table, kind)
-        print(f"All stocks, {kind}: {len(edges)} edges, {len(spells)} spells")
+        episodes = whole.regimes(table, kind)
+        print(
+            f"All stocks, {kind}: {len(edges)} edges, {len(episodes)} episodes"
+        )
     print(edges[edges["source"] < edges["target"]].head(8).to_string())
 
     table = table[STOCKS]

@@ -1,7 +1,7 @@
 """Time to accuracy on METR-LA: the default fit against the peers.
 
 Everyone has one thread, and the clock counts processor seconds. Ours runs from
-the call of `fit`, with the start, compilation and its own checks. The peers'
+the call of `fit`, with the estimate, compilation and its own checks. The peers'
 counts only their training steps.
 """
 

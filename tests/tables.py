@@ -33,7 +33,7 @@ def fit(table, horizon=1, *, settings=None, **arguments):
 
 
 def fit_start(table, horizon=1, **arguments):
-    """Fits only the linear start, where training has no bearing."""
+    """Fits only the initial estimate, where training has no bearing."""
     return fit(table, horizon, max_minutes=0, **arguments)
 
 

@@ -1,4 +1,4 @@
-"""The graph as users get it. Only the start is fitted, unless it says so."""
+"""The graph as users get it. Nothing is trained, unless a test says so."""
 
 import numpy as np
 import pandas as pd
@@ -95,13 +95,13 @@ def test_stability_tells_a_lasting_edge_from_one_that_rests_on_one_block():
 
 
 def test_regimes_are_dated_and_recognised(fitted, simulation):
-    spells = fitted.regimes(simulation.table)
+    episodes = fitted.regimes(simulation.table)
     truth = simulation.mixture[:, :, 0].argmax(axis=1)
     changes = np.flatnonzero(np.diff(truth)) + 1
-    np.testing.assert_allclose(spells["start"][1:], changes, atol=8)
-    assert (spells["start"][1:].to_numpy() == spells["end"][:-1] + 1).all()
-    known = pd.factorize(truth[(spells["start"] + spells["end"]) // 2])[0]
-    assert spells["regime"].tolist() == known.tolist()
+    np.testing.assert_allclose(episodes["start"][1:], changes, atol=8)
+    assert (episodes["start"][1:].to_numpy() == episodes["end"][:-1] + 1).all()
+    known = pd.factorize(truth[(episodes["start"] + episodes["end"]) // 2])[0]
+    assert episodes["regime"].tolist() == known.tolist()
 
 
 def test_a_banks_sizes_are_those_of_its_graphs(fitted, simulation):

@@ -51,7 +51,7 @@ class Case:
 def fitted(table, window, covariates=None, **settings):
     covariates, settings = covariates or {}, {"window": window, **settings}
     forecaster = fit_start(table, HORIZON, settings=settings, **covariates)
-    # The start leaves the network's output at zero, which would hide faults.
+    # The network's output begins at zero, which would hide faults.
     random = np.random.default_rng(0)
     width = forecaster.predictor.width
     for weight in [*forecaster.model.trainable_weights, width.leave]:

@@ -108,7 +108,7 @@ def test_a_forecaster_keeps_a_named_methods_strong_edges(tmp_path):
     model = gnl.load(tmp_path / "model.keras").model
     sizes = np.linalg.norm(model.rnn.cell.attention.bank.numpy(), axis=0)
     assert model.method == "apg" and sizes[sizes > 0].min() >= EDGE_THRESHOLD
-    # The linear start leaves this layer at zero.
+    # The initial estimate leaves this layer at zero.
     assert model.networks[0].leave.kernel.numpy().any()
     edges, logs = selected(forecaster, table), history.history
     assert ("a", "b") in edges

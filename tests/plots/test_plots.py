@@ -38,7 +38,7 @@ EDGES = pd.DataFrame(
     ],
     columns=["source", "target", "strength", "selected"],
 )
-SPELLS = pd.DataFrame(
+EPISODES = pd.DataFrame(
     {
         "start": HOURS[[0, 10, 25]],
         "end": HOURS[[9, 24, 39]],
@@ -52,7 +52,7 @@ PLOTS = {
     "edge_weights": lambda graph, **more: plots.edge_weights(graph, **more),
     "network": lambda graph, **more: plots.network(graph, **more),
     "regimes": lambda graph, **more: plots.regimes(
-        SPELLS[: len(graph)], TABLE, **more
+        EPISODES[: len(graph)], TABLE, **more
     ),
 }
 
@@ -190,14 +190,14 @@ def test_a_large_graph_costs_its_edges_and_not_its_pairs():
 
 
 def test_episodes_meet_and_share_their_regimes_colour():
-    first, second, third = plots.regimes(SPELLS).patches
+    first, second, third = plots.regimes(EPISODES).patches
     assert first.get_facecolor() == third.get_facecolor()
     assert first.get_facecolor() != second.get_facecolor()
     assert first.get_y() == third.get_y() > second.get_y()
     assert first.get_x() + first.get_width() == pytest.approx(
         second.get_x(), abs=1e-6
     )
-    runs = pd.concat([SPELLS.assign(run="x"), SPELLS.assign(run="y")])
+    runs = pd.concat([EPISODES.assign(run="x"), EPISODES.assign(run="y")])
     labels = plots.regimes(runs).get_yticklabels()
     assert [label.get_text() for label in labels] == ["x", "y"]
 
