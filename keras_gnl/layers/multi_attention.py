@@ -9,59 +9,44 @@ import keras
 from keras import ops
 
 from keras_gnl.layers.heads import attend, attention_weights
+from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.tensors import (
     SavesArguments,
     Shape,
     Tensor,
-    built,
     dense,
-    derive_seed,
     glorot,
     register,
 )
 
 
-@register
-class NormedDense(SavesArguments, keras.layers.Layer):
+class NormedDense(keras.layers.Layer):
     """`ReLU(BatchNorm(Dense(x)))`, and optionally a plain dense layer after.
 
     Args:
+        inputs: Width of the input.
         units: Width after the first dense layer.
         outputs: Width after the second, if there is one.
         seed: Seed of the weights.
     """
 
     def __init__(
-        self,
-        units: int,
-        outputs: int | None = None,
-        seed: int | None = None,
-        **kwargs: Any,
+        self, inputs: int, units: int, outputs: int | None, seed: int | None
     ) -> None:
-        super().__init__(**kwargs)
-        self.units, self.outputs, self.seed = units, outputs, seed
-
-    def build(self, input_shape: Shape) -> None:
-        self.first = dense(input_shape[-1], self.units, glorot(self.seed, 0))
+        super().__init__()
+        self.first = dense(inputs, units, glorot(seed, 0))
         self.norm = keras.layers.BatchNormalization(momentum=0.9)
-        self.norm.build((None, self.units))
-        if self.outputs:
-            self.second = dense(self.units, self.outputs, glorot(self.seed, 1))
+        self.norm.build((None, units))
+        self.second = None
+        if outputs:
+            self.second = dense(units, outputs, glorot(seed, 1))
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         rows = self.first(ops.reshape(inputs, (-1, inputs.shape[-1])))
         rows = ops.relu(self.norm(rows, training=training))
-        if self.outputs:
+        if self.second:
             rows = self.second(rows)
         return ops.reshape(rows, (-1, *inputs.shape[1:-1], rows.shape[-1]))
-
-
-def normed_dense(
-    inputs: int, units: int, outputs: int | None, seed: int | None, offset: int
-) -> NormedDense:
-    """Returns a built `NormedDense`, the part number `offset` of a whole."""
-    layer = NormedDense(units, outputs, derive_seed(seed, offset))
-    return built(layer, (None, inputs))
 
 
 def attend_over_time(
@@ -101,11 +86,11 @@ class MultiAttentionBlock(SavesArguments, keras.layers.Layer):
         self.num_heads, self.seed = num_heads, seed
 
     def build(self, hidden_shape: Shape) -> None:
-        width = hidden_shape[-1]
+        width, seeds = hidden_shape[-1], seed_stream(self.seed)
         # Queries, keys and values of both attentions, in one product.
-        self.project = normed_dense(2 * width, 6 * width, None, self.seed, 0)
+        self.project = NormedDense(2 * width, 6 * width, None, next(seeds))
         self.spatial, self.temporal, self.fuse = (
-            normed_dense(width, width, width, self.seed, n) for n in (1, 2, 3)
+            NormedDense(width, width, width, next(seeds)) for _ in range(3)
         )
         self.gate = dense(2 * width, width, glorot(self.seed, 4))
 

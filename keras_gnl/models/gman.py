@@ -9,7 +9,7 @@ from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import MultiAttentionBlock
 from keras_gnl.layers.heads import check_heads
-from keras_gnl.layers.multi_attention import attend_over_time, normed_dense
+from keras_gnl.layers.multi_attention import NormedDense, attend_over_time
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.clocked import ClockedModel
 from keras_gnl.models.reference import as_graphs
@@ -96,15 +96,18 @@ class GMAN(ClockedModel):
         )
         time_width = self.window + self.horizon + sum(self.slots)
         self.embed_values, self.embed_nodes, self.embed_times, self.bridge = (
-            normed_dense(width, units, units, seed, 1 + number)
-            for number, width in enumerate([features, units, time_width, units])
+            NormedDense(width, units, units, derive_seed(seed, n))
+            for n, width in enumerate([features, units, time_width, units], 1)
         )
         if num_future:
-            self.embed_future = normed_dense(num_future, units, units, seed, 5)
+            self.embed_future = NormedDense(
+                num_future, units, units, derive_seed(seed, 5)
+            )
         self.query, self.key, self.value = (
-            normed_dense(units, units, None, seed, n) for n in (6, 7, 8)
+            NormedDense(units, units, None, derive_seed(seed, n))
+            for n in (6, 7, 8)
         )
-        self.readout = normed_dense(units, units, 1, seed, 9)
+        self.readout = NormedDense(units, units, 1, derive_seed(seed, 9))
         self.blocks = [
             MultiAttentionBlock(self.num_heads, derive_seed(seed, 10 + number))
             for number in range(2 * self.num_blocks)

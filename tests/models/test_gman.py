@@ -27,7 +27,7 @@ def normed(layer, x):
     scale, shift, mean, variance = map(ref.array, layer.norm.weights)
     x = (ref.dense(layer.first, x) - mean) / np.sqrt(variance + 1e-3)
     x = ref.relu(x * scale + shift)
-    return ref.dense(layer.second, x) if layer.outputs else x
+    return ref.dense(layer.second, x) if layer.second else x
 
 
 def heads(queries, keys, values, causal=False):

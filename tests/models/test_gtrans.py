@@ -150,7 +150,7 @@ def test_the_laplacian_layer_follows_its_equation(learned):
 
 def test_the_transformer_follows_its_equations():
     x = np.random.default_rng(0).normal(size=(2, 4, 9)).astype("f4")
-    layer = through_config(CausalTransformer(1, 3, 7, dropout=0.5, seed=0))
+    layer = CausalTransformer((1, *x.shape), 1, 3, 7, dropout=0.5, seed=0)
     found = layer(x[None])[0]
     np.testing.assert_allclose(found, transformer(layer, x), atol=1e-5)
     assert np.abs(layer(x[None], training=True)[0] - found).max() > 0.1

@@ -10,15 +10,7 @@ from keras_gnl.layers.gcn_layer import GCNLayer, propagate
 from keras_gnl.layers.node_rnn import NodeLSTMCell, NodeRNN
 from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.layers.transformer import FeedForward, TimeAttention
-from keras_gnl.tensors import (
-    SavesArguments,
-    Shape,
-    Tensor,
-    built,
-    derive_seed,
-    fixed,
-    register,
-)
+from keras_gnl.tensors import Shape, Tensor, built, derive_seed, fixed, register
 
 
 def sharpening(adjacency: np.ndarray) -> np.ndarray:
@@ -116,8 +108,7 @@ class Container(keras.layers.Layer):
         return self.feed_forward(hidden, training=training)
 
 
-@register
-class CausalTransformer(SavesArguments, keras.layers.Layer):
+class CausalTransformer(keras.layers.Layer):
     """Encodes the steps to a memory, and decodes the same steps against it.
 
     Input and output are `(batch, nodes, time, channels)`, and each node is on
@@ -125,6 +116,7 @@ class CausalTransformer(SavesArguments, keras.layers.Layer):
     step would read the next, which is its target.
 
     Args:
+        shape: The input's.
         num_layers: Layers of the encoder, and again of the decoder.
         num_heads: Heads of each attention. It must divide the channels.
         feed_forward_units: Width inside the feed-forward blocks.
@@ -134,32 +126,24 @@ class CausalTransformer(SavesArguments, keras.layers.Layer):
 
     def __init__(
         self,
+        shape: Shape,
         num_layers: int,
         num_heads: int,
         feed_forward_units: int,
         dropout: float = 0.0,
         seed: int | None = None,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        self.num_layers, self.num_heads = num_layers, num_heads
-        self.feed_forward_units = feed_forward_units
-        self.dropout, self.seed = dropout, seed
-
-    def build(self, input_shape: Shape) -> None:
-        seeds, layers = seed_stream(self.seed), range(self.num_layers)
+        super().__init__()
+        seeds, layers = seed_stream(seed), range(num_layers)
 
         def attention() -> TimeAttention:
-            size = input_shape[-1] // self.num_heads
-            layer = TimeAttention(
-                size, self.num_heads, self.dropout, True, next(seeds)
-            )
-            return built(layer, input_shape)
+            size = shape[-1] // num_heads
+            layer = TimeAttention(size, num_heads, dropout, True, next(seeds))
+            return built(layer, shape)
 
         def block() -> FeedForward:
-            units = self.feed_forward_units
-            layer = FeedForward(units, self.dropout, next(seeds))
-            return built(layer, input_shape)
+            layer = FeedForward(feed_forward_units, dropout, next(seeds))
+            return built(layer, shape)
 
         self.encoder = [Container(attention(), None, block()) for _ in layers]
         self.decoder = [

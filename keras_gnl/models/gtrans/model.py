@@ -152,13 +152,13 @@ class GTrans(GraphAutoencoder):
 
     def build_time(self, shape: Shape, seed: int | None) -> None:
         self.transformer = CausalTransformer(
+            shape,
             self.num_layers,
             self.num_heads,
             self.feed_forward_units,
             self.dropout,
             seed,
         )
-        self.transformer.build(shape)
 
     def run_time(self, embeddings: Tensor, training: bool) -> Tensor:
         return self.transformer(embeddings, training=training)

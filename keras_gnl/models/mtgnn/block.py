@@ -1,7 +1,6 @@
 """One layer of MTGNN."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 from keras import ops
@@ -50,27 +49,22 @@ class MTGNNBlock(keras.layers.Layer):
         dropout: float,
         norm_affine: bool,
         seed: int | None = None,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        units, seeds = shape[-1], seed_stream(seed)
+        super().__init__()
+        (nodes, length, units), seeds = shape, seed_stream(seed)
         self.inception = GatedConvolution(
             units, kernel_sizes, dilation, next(seeds)
         )
-        self.inception.build(shape)
-        self.shape = shape = self.inception.compute_output_shape(shape)
+        self.shape = shape = (nodes, length - self.inception.reach, units)
         self.dropout = ProductDropout(dropout, seed=next(seeds))
         self.skip = uniform_dense(shape[1] * units, skip_units, seeds)
         self.learner = None
         if graph_learner == "dynamic":
-            self.learner = DynamicGraph(next(seeds))
-            self.learner.build(shape)
+            self.learner = DynamicGraph(units, next(seeds))
         self.mix_hops = [
-            Diffusion(num_graphs, num_hops, retention, next(seeds))
+            Diffusion(units, num_graphs, num_hops, retention, next(seeds))
             for num_graphs in ([0] if graph_learner == "none" else [1, 1])
         ]
-        for mix_hop in self.mix_hops:
-            mix_hop.build(shape)
         self.norm_affine = norm_affine
         if norm_affine:
             self.scale = self.add_weight(shape, "ones", name="scale")

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.layers.torch_defaults import normal, seed_stream, uniform_dense
-from keras_gnl.tensors import Shape, Tensor
+from keras_gnl.tensors import Tensor
 
 TIE_NOISE = 0.01
 
@@ -46,9 +46,8 @@ class TopKGraph(keras.layers.Layer):
         saturation: float,
         num_static: int = 0,
         seed: int | None = None,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__()
         self.kind = kind
         self.num_neighbors = num_neighbors
         self.saturation = saturation
@@ -136,10 +135,8 @@ class SoftmaxGraph(keras.layers.Layer):
         seed: Seed of the starting weights.
     """
 
-    def __init__(
-        self, num_nodes: int, units: int, seed: int | None = None, **kwargs: Any
-    ) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, num_nodes: int, units: int, seed: int | None) -> None:
+        super().__init__()
         self.embeddings = self.add_weight(
             (2, num_nodes, units), normal(seed_stream(seed)), name="embeddings"
         )
@@ -158,18 +155,15 @@ class DynamicGraph(keras.layers.Layer):
     `(batch, time, source, target)`.
 
     Args:
+        units: Channels of the features.
         seed: Seed of the starting weights.
     """
 
-    def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.seed = seed
-
-    def build(self, features_shape: Shape) -> None:
-        width, seeds = features_shape[-1], seed_stream(self.seed)
-        self.target, self.source = (
-            uniform_dense(width, width, seeds, "tanh") for _ in range(2)
-        )
+    def __init__(self, units: int, seed: int | None) -> None:
+        super().__init__()
+        seeds = seed_stream(seed)
+        self.target = uniform_dense(units, units, seeds, "tanh")
+        self.source = uniform_dense(units, units, seeds, "tanh")
 
     def call(self, features: Tensor) -> Tensor:
         score = ops.einsum(

@@ -110,19 +110,19 @@ class GraphWaveNet(ConvolutionalModel):
         # The last layer reaches the output through its skip connection alone.
         num_graphs = 3 if self.fixed_graph else 1
         self.diffusions = [
-            Diffusion(num_graphs, self.num_hops, seed=next(seeds))
+            Diffusion(self.units, num_graphs, self.num_hops, seed=next(seeds))
             for _ in dilations[:-1]
         ]
         self.norms = [
             keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5)
             for _ in dilations[:-1]
         ]
-        layers: list[keras.Layer] = [*self.convolutions, *self.diffusions]
-        for layer in layers + self.norms:
-            layer.build((None, self.units))
+        for norm in self.norms:
+            norm.build((None, self.units))
         self.drop = ProductDropout(self.dropout, seed=next(seeds))
-        self.head = SkipHead(self.head_units, self.horizon, next(seeds))
-        self.head.build((self.skip_units,))
+        self.head = SkipHead(
+            self.skip_units, self.head_units, self.horizon, next(seeds)
+        )
 
     def fit_weights(
         self, windows: Windows, adjacency: np.ndarray | None

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
-from keras_gnl.tensors import Shape, Tensor
+from keras_gnl.tensors import Tensor
 
 
 class GatedConvolution(keras.layers.Layer):
@@ -21,11 +21,10 @@ class GatedConvolution(keras.layers.Layer):
     output channels equally, and end at the same step. They run as one matrix
     product, with zeros in front of the shorter kernels.
 
-    The input is `(rows, time, channels)`. The output is `(rows, time -
-    dilation * (max(kernel_sizes) - 1), units)`.
+    The input is `(rows, time, units)`, and the output is `reach` steps shorter.
 
     Args:
-        units: Output channels; a multiple of the number of sizes.
+        units: Channels; a multiple of the number of sizes.
         kernel_sizes: Steps that each kernel reads.
         dilation: Distance between those steps.
         seed: Seed of the starting weights.
@@ -37,28 +36,16 @@ class GatedConvolution(keras.layers.Layer):
         kernel_sizes: Sequence[int],
         dilation: int,
         seed: int | None = None,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__()
         self.units = units
-        self.kernel_sizes = tuple(kernel_sizes)
         self.dilation = dilation
-        self.seed = seed
-
-    def build(self, inputs_shape: Shape) -> None:
-        seeds = seed_stream(self.seed)
-        share = self.units // len(self.kernel_sizes)
+        self.reach = dilation * (max(kernel_sizes) - 1)
+        share, seeds = units // len(kernel_sizes), seed_stream(seed)
         self.filters, self.gates = (
-            [
-                uniform_dense(size * inputs_shape[-1], share, seeds)
-                for size in self.kernel_sizes
-            ]
+            [uniform_dense(size * units, share, seeds) for size in kernel_sizes]
             for _ in range(2)
         )
-
-    def compute_output_shape(self, inputs_shape: Shape) -> Shape:
-        reach = self.dilation * (max(self.kernel_sizes) - 1)
-        return (inputs_shape[0], inputs_shape[1] - reach, self.units)
 
     def call(self, inputs: Tensor, projection: Tensor = None) -> Tensor:
         """Convolves `inputs`, or else `inputs @ projection`.
@@ -66,8 +53,8 @@ class GatedConvolution(keras.layers.Layer):
         The projection is applied to the kernels, which is far less work if
         the inputs have few channels.
         """
-        length = self.compute_output_shape(inputs.shape)[1]
-        starts = range(0, inputs.shape[1] - length + 1, self.dilation)
+        length = inputs.shape[1] - self.reach
+        starts = range(0, self.reach + 1, self.dilation)
         patches = ops.concatenate(
             [inputs[:, start : start + length] for start in starts], axis=-1
         )
@@ -111,6 +98,7 @@ class Diffusion(keras.layers.Layer):
     `(source, target)`, or `(batch, time, source, target)`.
 
     Args:
+        units: Channels of the features.
         num_graphs: How many graphs `call` is given.
         num_hops: Hops along each of them.
         retention: The share of a node's own features in each hop.
@@ -119,24 +107,18 @@ class Diffusion(keras.layers.Layer):
 
     def __init__(
         self,
+        units: int,
         num_graphs: int,
         num_hops: int,
         retention: float = 0.0,
         seed: int | None = None,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__()
         self.num_graphs = num_graphs
         self.num_hops = num_hops
         self.retention = retention
-        self.seed = seed
-
-    def build(self, features_shape: Shape) -> None:
-        width = features_shape[-1]
-        count = 1 + self.num_graphs * self.num_hops
-        self.select = uniform_dense(
-            count * width, width, seed_stream(self.seed)
-        )
+        inputs = units * (1 + num_graphs * num_hops)
+        self.select = uniform_dense(inputs, units, seed_stream(seed))
 
     def call(self, features: Tensor, graphs: list[Tensor]) -> Tensor:
         width = features.shape[-1]
@@ -191,28 +173,24 @@ class SkipHead(keras.layers.Layer):
     forecast `(batch, horizon, nodes)`.
 
     Args:
+        channels: Width of the skip connections.
         units: Width between the two.
         horizon: Steps to forecast.
         seed: Seed of the starting weights.
     """
 
     def __init__(
-        self, units: int, horizon: int, seed: int | None = None, **kwargs: Any
+        self, channels: int, units: int, horizon: int, seed: int | None
     ) -> None:
-        super().__init__(**kwargs)
-        self.units = units
-        self.horizon = horizon
-        self.seed = seed
-
-    def build(self, skip_shape: Shape) -> None:
-        seeds = seed_stream(self.seed)
-        self.hidden = uniform_dense(skip_shape[-1], self.units, seeds, "relu")
-        self.readout = uniform_dense(self.units, self.horizon, seeds)
+        super().__init__()
+        seeds = seed_stream(seed)
+        self.hidden = uniform_dense(channels, units, seeds, "relu")
+        self.readout = uniform_dense(units, horizon, seeds)
 
     def call(self, skip: Tensor) -> Tensor:
         rows = ops.reshape(ops.relu(skip), (-1, skip.shape[-1]))
-        forecast = self.readout(self.hidden(rows))
-        forecast = ops.reshape(forecast, (skip.shape[0], -1, self.horizon))
+        by_node = (skip.shape[0], -1, self.readout.units)
+        forecast = ops.reshape(self.readout(self.hidden(rows)), by_node)
         return ops.transpose(forecast, (1, 2, 0))
 
 

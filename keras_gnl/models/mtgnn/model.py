@@ -167,8 +167,9 @@ class MTGNN(ConvolutionalModel):
         self.last_skip = uniform_dense(
             length * self.units, self.skip_units, seeds
         )
-        self.head = SkipHead(self.head_units, self.horizon, next(seeds))
-        self.head.build((self.skip_units,))
+        self.head = SkipHead(
+            self.skip_units, self.head_units, self.horizon, next(seeds)
+        )
 
     def _make_learner(self, nodes: int, seed: int | None) -> Any:
         if self.graph_learner in TopKGraph.kinds:
