@@ -15,15 +15,14 @@ from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.holdout import Holdout
 from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
-from keras_gnl.inference.evaluation import score_frame
-from keras_gnl.inference.pooling import pool_steps
+from keras_gnl.inference.evaluation import pool_steps, score_frame
 from keras_gnl.inference.spans import scored_span
 from keras_gnl.models import MODELS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NAIVE = {"last_value": "--", "seasonal": ":"}
+NAIVE = {"last_value": "--", "seasonal": ":", "median": "-."}
 """The naive forecasts, and their lines in a plot."""
 
 MAX_SNAPSHOTS = 10
@@ -36,8 +35,8 @@ class Comparison:
     """The result of `compare`. The naive forecasts count as models in it.
 
     Attributes:
-        table: `model, mae, rmse, mape, r2, coverage, seconds, note`, best
-            first. The scores average the steps; `seconds` is the fit's time.
+        table: `model, mae, rmse, mape, mase, r2, coverage, seconds, note`,
+            best first. Scores average the steps; `seconds` is the fit's time.
         scores: `model` and the columns of `Forecaster.evaluate`, by step.
         curves: `model, seconds, mae`: the test error of the weights that
             validation had chosen by then, on a sample of the origins.
@@ -118,7 +117,7 @@ def compare(
     >>> table = gnl.simulate.figure_one().table
     >>> result = gnl.compare(table, ["linear", "glasso"], verbose=0)
     >>> sorted(result.table["model"])
-    ['glasso', 'last_value', 'linear', 'seasonal']
+    ['glasso', 'last_value', 'linear', 'median', 'seasonal']
     """
     check_number("max_minutes", max_minutes)
     check_count("stride", stride)

@@ -281,21 +281,22 @@ class Forecaster(GraphMethods):
         self,
         table: Tables,
         start: Any,
+        by: str = "step",
         *,
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> pd.DataFrame:
-        """Returns `method, step, mae, rmse, mape, r2, coverage, count`.
+        """Returns `method, step, mae, rmse, mape, mase, r2, coverage, count`.
 
-        The methods are `model`, `last_value` and `seasonal`. Each score pools
-        the observed targets of all nodes and all origins from `start` on.
-        MAPE is in percent, and leaves out targets of zero. A likelihood adds
-        the column `crps`.
+        The methods are `model`, `last_value`, `seasonal` and `median`. Each
+        score pools the observed targets of all nodes and all origins from
+        `start` on. With `by="node"`, it pools a node's steps instead, and that
+        column replaces `step`. MAPE is in percent, and leaves out targets of
+        zero. A likelihood adds the column `crps`.
         """
-        return score_frame(
-            self.predictor,
-            *scored_span(self.predictor, table, past, future, start),
-        )
+        check_choice("by", by, ["step", "node"])
+        scored = scored_span(self.predictor, table, past, future, start)
+        return score_frame(self.predictor, *scored, by)
 
     def recalibrate(
         self,

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
+from keras_gnl.inference.evaluation import NAIVE
 from tests.tables import driven, mae, noise
 
 HINT = pd.DataFrame({"source": ["a"], "target": ["b"]})
@@ -23,7 +24,7 @@ def result(table):
 
 def test_the_table_ranks_models_and_naive_forecasts(result):
     rows = result.table.set_index("model")
-    assert set(rows.index) == {"gcn", "linear", "last_value", "seasonal"}
+    assert set(rows.index) == {"gcn", "linear", *NAIVE}
     assert rows["mae"].is_monotonic_increasing
     assert rows["note"]["linear"] == "fitted without adjacency"
     assert rows["note"]["gcn"] == ""
@@ -58,7 +59,7 @@ def test_curves_end_at_the_table_s_error(result):
 def test_the_plot_draws_every_curve(result):
     by_time, by_step = result.plot().axes
     labels = [line.get_label() for line in by_step.lines]
-    assert labels == ["linear", "gcn", "last_value", "seasonal"]
+    assert labels == ["linear", "gcn", *NAIVE]
     drawn = [line.get_ydata()[-1] for line in by_time.lines]
     errors = result.table.set_index("model")["mae"][labels]
     np.testing.assert_allclose(drawn, errors)

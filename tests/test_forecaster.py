@@ -45,7 +45,8 @@ def test_evaluate_pools_what_backtest_lists(fitted, simulation):
         rows["actual"].between(rows["lower"], rows["upper"]).mean(),
         len(rows),
     ]
-    np.testing.assert_allclose(scores.loc["model", 2], expected, rtol=1e-4)
+    found = scores.loc["model", 2].drop("mase")
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
     last = (table.shift(-2) - table.ffill()).loc[1200:].abs().stack().mean()
     assert scores.loc[("last_value", 2), "mae"] == pytest.approx(last)
 
@@ -168,8 +169,6 @@ def test_bad_settings_are_refused_at_once(settings, cause):
         (np.zeros((5, 3001)), {"model": "gat"}, "at most 3,000 series"),
         (np.zeros((5, 1000)), {"window": 1001}, "at most 1,000"),
         (noise(99).assign(b=np.nan), {}, "'b' hold no value"),
-        (noise(99) + [0, 0, 1e7], {}, "'c' vary too little"),
-        (noise(99) + [0, 0, 1e12], {}, "'c' vary too little"),
         (noise(80).reindex(range(99)), {}, "empty rows at the end"),
         (noise(99), {"freq": "5min"}, "needs times"),
     ],

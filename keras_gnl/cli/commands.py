@@ -93,7 +93,8 @@ def graph(flags: argparse.Namespace) -> None:
 
 def evaluate(flags: argparse.Namespace) -> None:
     table, covariates = _read(flags)
-    scores = gnl.load(flags.saved).evaluate(table, flags.start, **covariates)
+    asked = (table, flags.start, flags.by)
+    scores = gnl.load(flags.saved).evaluate(*asked, **covariates)
     write_csv(scores, sys.stdout)
 
 

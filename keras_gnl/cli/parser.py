@@ -156,6 +156,12 @@ def build_parser() -> argparse.ArgumentParser:
     named["evaluate"].add_argument(
         "--start", required=True, help="the first origin"
     )
+    named["evaluate"].add_argument(
+        "--by",
+        choices=["step", "node"],
+        default="step",
+        help="what each row scores (default: step)",
+    )
     _add_search(named["tune"].add_argument_group("search"))
     _add_comparison(named["compare"])
     _add_events(named["events"], named["warn"], named["detect"])

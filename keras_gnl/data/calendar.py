@@ -1,6 +1,7 @@
 """Calendars: which rows a table should have, and which rows come next."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,9 @@ MONDAY = 4 * DAY
 """Lengths and wall-clock times are in microseconds; 1970-01-05 is a Monday."""
 
 MAX_SLOTS_PER_ROW = 50
+OPEN_SHARE = 0.25
+"""A closure is over in a table that has rows at this share of its times."""
+
 REMEDY = "Resample the table, or pass freq='rows' to take rows as they come."
 
 Ranges = list[list[int]]
@@ -58,6 +62,10 @@ class Calendar:
     def clock(self, labels: pd.Index) -> np.ndarray:
         """Returns the numbers that seasons are measured in."""
         return np.arange(len(labels), dtype="float64")
+
+    def reopened(self, indexes: Sequence[pd.Index]) -> "Calendar":
+        """Returns the calendar without the closures that these rows refute."""
+        return self
 
     def get_config(self) -> dict[str, Any]:
         return {"kind": type(self).__name__, **dataclasses.asdict(self)}
@@ -149,6 +157,40 @@ class Stepped(Dated):
                     "open time in step with that."
                 )
             num_slots *= 4
+
+    def reopened(self, indexes: Sequence[pd.Index]) -> "Stepped":
+        if all(self.is_open(index).all() for index in indexes):
+            return self
+        clock, present = self.attendance(indexes)
+
+        def holding(ranges: Ranges, places: np.ndarray, rows: Any) -> Ranges:
+            seen = (present[rows & _within(places, [each])] for each in ranges)
+            return [
+                each
+                for each, has_row in zip(ranges, seen, strict=True)
+                # One row is no habit, however short the table.
+                if has_row.sum() < max(2, OPEN_SHARE * len(has_row))
+            ]
+
+        in_week = (clock - MONDAY) % WEEK
+        on_open_days = np.isin(clock // DAY, clock[present] // DAY)
+        daily = holding(self.closed_daily, clock % DAY, on_open_days)
+        by_day = ~_within(clock % DAY, daily)
+        weekly = holding(self.closed_weekly, in_week, by_day)
+        return dataclasses.replace(
+            self, closed_daily=daily, closed_weekly=weekly
+        )
+
+    def attendance(
+        self, indexes: Sequence[pd.Index]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the wall clock of every step, and whether it has a row."""
+        clocks, present = [], []
+        for index in indexes:
+            slots, steps = Stepped(self.step, self.by_wall_clock).locate(index)
+            clocks.append(wall_clock(slots))
+            present.append(np.isin(np.arange(len(slots)), steps))
+        return np.concatenate(clocks), np.concatenate(present)
 
     def is_open(self, slots: pd.DatetimeIndex) -> np.ndarray:
         clock = wall_clock(slots)

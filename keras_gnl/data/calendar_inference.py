@@ -99,25 +99,22 @@ def _stepped(indexes: Sequence[pd.Index], step: int) -> Calendar:
     calendar = (even or choices)[0]
     if DAY % step:
         return calendar
-    clocks, seen = [], []
-    for index in indexes:
-        slots, steps = calendar.locate(index)
-        clocks.append(wall_clock(slots))
-        seen.append(np.isin(np.arange(len(slots)), steps))
-    clock, present = np.concatenate(clocks), np.concatenate(seen)
+    clock, present = calendar.attendance(indexes)
     rows = np.isin(clock // DAY, clock[present] // DAY)
     daily = _closed_ranges(clock[rows] % DAY, present[rows], _night)
     calendar = dataclasses.replace(calendar, closed_daily=daily)
     rows = calendar.is_open(pd.DatetimeIndex(clock.astype("datetime64[us]")))
     in_week = (clock[rows] - MONDAY) % WEEK
-    weekly = _closed_ranges(in_week, present[rows], _weekend)
+    # What runs round the clock is no business that weekends are usual for.
+    familiar = _weekend if daily or step == DAY else None
+    weekly = _closed_ranges(in_week, present[rows], familiar)
     return dataclasses.replace(calendar, closed_weekly=weekly)
 
 
 def _closed_ranges(
     place: np.ndarray,
     present: np.ndarray,
-    familiar: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    familiar: Callable[[np.ndarray, np.ndarray], np.ndarray] | None,
 ) -> Ranges:
     """Finds the places in a day or week that never have a row.
 
@@ -129,7 +126,9 @@ def _closed_ranges(
     never = seen == 0
     gap_rate = 1 - seen.sum() / chances[~never].sum()
     unlikely = (chances > 1) & (gap_rate**chances * len(places) < 0.05)
-    closed = never & (unlikely | familiar(places, seen))
+    closed = never & (
+        unlikely | (familiar(places, seen) if familiar else False)
+    )
     edges = np.flatnonzero(np.diff(closed, prepend=False, append=False))
     return [
         [int(places[first]), int(places[stop - 1])]

@@ -1,7 +1,7 @@
 """Lines covariates and the adjacency up with a table's rows and nodes."""
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from keras_gnl.data.tables import (
     as_numbers,
     list_names,
     match_columns,
+    name_text,
     to_pandas,
 )
 
@@ -38,22 +39,41 @@ class CovariateNames:
         steps: pd.Index,
         nodes: Sequence[Hashable],
         what: str,
+        offsets: Mapping[str, float],
     ) -> Features:
-        """Returns the covariates at `steps`, in the order of these names."""
+        """Returns the covariates at `steps`, less `offsets`, in this order."""
+        columns = self._columns(nodes)
+        values = match_columns(keyed(table), columns, what).reindex(steps)
+        if offsets:
+            values = values - np.array(
+                [offsets.get(name_text(c), 0) for c in columns]
+            )
+        given = steps.isin(table.index)
+        return self._split(values.to_numpy("float32"), nodes, given)
+
+    def by_node(
+        self, numbers: Mapping[str, float], nodes: Sequence[Hashable]
+    ) -> np.ndarray:
+        """Lays a number for each column, or 0, out as `(nodes, width)`."""
+        row = [numbers.get(name_text(c), 0.0) for c in self._columns(nodes)]
+        features = self._split(np.array([row]), nodes, np.ones(1, bool))
+        return features.take(np.array(0))
+
+    def _columns(self, nodes: Sequence[Hashable]) -> list[Hashable]:
         pairs = [(name, node) for node in nodes for name in self.per_node]
-        keyed = table.set_axis(
-            pd.Index(_keys(table), tupleize_cols=False), axis=1
-        )
-        matched = match_columns(keyed, [*self.shared, *pairs], what)
-        shared, per_node = np.split(
-            matched.reindex(steps).to_numpy("float32"),
-            [len(self.shared)],
-            axis=1,
-        )
-        shape = (len(steps), len(nodes), len(self.per_node))
-        return Features(
-            shared, per_node.reshape(shape), steps.isin(table.index)
-        )
+        return [*self.shared, *pairs]
+
+    def _split(
+        self, values: np.ndarray, nodes: Sequence[Hashable], given: np.ndarray
+    ) -> Features:
+        shared, per_node = np.split(values, [len(self.shared)], axis=1)
+        shape = (len(values), len(nodes), len(self.per_node))
+        return Features(shared, per_node.reshape(shape), given)
+
+
+def keyed(table: pd.DataFrame) -> pd.DataFrame:
+    """Names each column of covariates `name` or `(name, node)`."""
+    return table.set_axis(pd.Index(_keys(table), tupleize_cols=False), axis=1)
 
 
 def _keys(table: pd.DataFrame) -> list[Hashable]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keras_gnl.data.columns import DATE, as_text, distinct, refuse
+from keras_gnl.data.zones import find_zone
 
 _MONTH, _DAY = "(0[1-9]|1[0-2])", r"[0-3]\d"
 COMPACT_DATE = re.compile(rf"(19|20)\d\d{_MONTH}")
@@ -173,7 +174,16 @@ def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
     if "%y" in best:
         future = dates.dt.year > datetime.date.today().year + 1
         refuse(text, future, "has an unclear century; write the year in full")
-    return dates + pd.to_timedelta(1 * is_late, "D") if is_late.any() else dates
+    if is_late.any():
+        dates += pd.to_timedelta(1 * is_late, "D")
+    if utc:
+        codes, spelt = pd.factorize(zones.to_pandas())
+        offsets = [
+            pd.Timestamp(f"2000-01-01 00:00{z}").utcoffset() for z in spelt
+        ]
+        local = find_zone(pd.Index(dates), pd.Index(offsets)[codes])
+        return dates.dt.tz_convert(local or "UTC")
+    return dates
 
 
 def _parse_dates(text: pd.Series, form: str, utc: bool) -> pd.Series:

@@ -51,12 +51,15 @@ class Panel:
 
     Attributes:
         values: Float32 array `(rows, nodes)`, with NaN for missing values.
+            They are the table's, less the schema's offsets.
         labels: The time or number of each row.
         clock: Its place on the calendar's clock.
         phases: Array `(rows, seasons)` of shares in [0, 1).
         past: Covariates that are known up to the origin.
         future: Covariates that are known ahead.
         runs: The rows of each run, by its name.
+        table: The values of the rows that were given, exactly as they were.
+        places: The place of each row in `table`, or -1.
     """
 
     values: np.ndarray
@@ -66,6 +69,13 @@ class Panel:
     past: Features
     future: Features
     runs: dict[Hashable, range]
+    table: np.ndarray
+    places: np.ndarray
+
+    def actual(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Returns the rows' values in the table's own units and precision."""
+        places = self.places[rows]
+        return np.where(places[..., None] < 0, np.nan, self.table[places])
 
     def rows(self) -> np.ndarray:
         """Returns the rows that are in a run."""

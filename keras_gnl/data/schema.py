@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from keras_gnl.data.alignment import Template
 from keras_gnl.data.calendar import REMEDY, Calendar, Dated
 from keras_gnl.data.calendar_inference import infer_calendar
 from keras_gnl.data.clocks import without_counters
-from keras_gnl.data.covariates import CovariateNames
+from keras_gnl.data.covariates import CovariateNames, keyed
 from keras_gnl.data.limits import refuse_many_values
+from keras_gnl.data.offsets import find_offsets
 from keras_gnl.data.panel import Features, Panel
 from keras_gnl.data.seasons import Season, find_seasons, phases
 from keras_gnl.data.tables import (
@@ -26,6 +27,7 @@ from keras_gnl.data.tables import (
     match_columns,
     name_text,
 )
+from keras_gnl.data.zones import common_zone, is_offset
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Schema:
         zone: The time zone of the labels, if they have one.
         missing_value: A value that stands for "not observed", like NaN.
         template: The seasonal shape, if the labels may not tell the season.
+        zone_span: If `zone` is a mere UTC offset, the first and the last time
+            at which it is known to hold.
+        offsets: What is taken off some columns to keep their precision: by
+            name, under `values`, `past` or `future`.
+        medians: Each series' median in the fitted table, by name.
+        naive_errors: The MAE there of the value one season, or row, earlier.
     """
 
     nodes: list[Hashable]
@@ -49,6 +57,10 @@ class Schema:
     future: CovariateNames
     seasons: list[Season] = dataclasses.field(default_factory=list)
     template: Template | None = None
+    zone_span: list[str] | None = None
+    offsets: dict[str, dict] = dataclasses.field(default_factory=dict)
+    medians: dict[str, float] = dataclasses.field(default_factory=dict)
+    naive_errors: dict[str, float] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def infer(
@@ -62,7 +74,9 @@ class Schema:
         """Returns the schema of `table`, as yet without seasons."""
         runs = list(as_runs(table, missing_value).values())
         index = runs[0].index
-        zone = getattr(index, "tz", None)
+        zone = _zone_name(
+            [run.index for run in runs], getattr(index, "tz", None)
+        )
         past_names, future_names = (
             CovariateNames()
             if given is None
@@ -73,14 +87,51 @@ class Schema:
             nodes=[_plain(name) for name in without_counters(runs[0])],
             calendar=Calendar(),
             dated=isinstance(index, pd.DatetimeIndex),
-            zone=pa.timestamp("us", zone).tz,
+            zone=zone,
             missing_value=missing_value,
             past=past_names,
             future=future_names,
         )
         indexes = [schema.localize(run.index) for run in runs]
         calendar = infer_calendar(indexes, freq)
-        return dataclasses.replace(schema, calendar=calendar)
+        span = None
+        if is_offset(zone):
+            ends = sorted(i[end] for i in indexes for end in (0, -1))
+            span = [str(ends[0]), str(ends[-1])]
+        return dataclasses.replace(schema, calendar=calendar, zone_span=span)
+
+    def with_offsets(self, **tables: Tables | None) -> "Schema":
+        """Adds the offsets that the tables `values`, `past`, `future` need."""
+        offsets = dict(self.offsets)
+        for kind, table in tables.items():
+            runs = [] if table is None else as_runs(table).values()
+            runs = [run if kind == "values" else keyed(run) for run in runs]
+            if runs and (found := find_offsets(pd.concat(runs))):
+                offsets[kind] = found | offsets.get(kind, {})
+        return dataclasses.replace(self, offsets=offsets)
+
+    def offset(self, kind: str = "values") -> np.ndarray:
+        """Returns the offsets: `(nodes,)`, or covariates' `(nodes, width)`."""
+        offsets = self.offsets.get(kind, {})
+        if kind == "values":
+            return self.by_node(offsets, 0)
+        return getattr(self, kind).by_node(offsets, self.nodes)
+
+    def by_node(self, numbers: dict[str, float], absent: float) -> np.ndarray:
+        """Returns numbers that are kept by name in the order of the nodes."""
+        names = map(name_text, self.nodes)
+        return np.array([numbers.get(name, absent) for name in names], float)
+
+    def following(self, indexes: Sequence[Iterable]) -> "Schema":
+        """Returns the schema in the zone that later times show it to be in.
+
+        Times with another offset keep their local clock if a zone has both.
+        """
+        if not self.zone_span:
+            return self
+        known = pd.date_range(*self.zone_span, periods=50)
+        given = [known, *map(as_time_index, indexes)]
+        return dataclasses.replace(self, zone=_zone_name(given, known.tz))
 
     def with_seasons(self, training: Panel) -> "Schema":
         """Returns the schema with the seasons found in the training rows."""
@@ -137,28 +188,40 @@ class Schema:
                 place of the calendar's.
         """
         runs = self.runs(table)
+        times = None if times is None else list(times)
+        indexes = [run.index for run in runs.values()]
+        schema = self.following(indexes + [times] * bool(times))
+        calendar = self.calendar.reopened(list(map(schema.localize, indexes)))
+        schema = dataclasses.replace(schema, calendar=calendar)
         blocks, labels, spans, start = [], [], {}, 0
+        tables, given_rows, offset = [], [], self.offset()
         for name, run in runs.items():
             run = match_columns(run, self.nodes, "The table")
-            steps, rows = self.locate(run.index)
+            steps, rows = schema.locate(run.index)
             refuse_many_values(start + len(steps), len(self.nodes))
             block = np.full(
                 (len(steps) + horizon, len(self.nodes)), np.nan, "f4"
             )
-            block[rows] = run
+            block[rows] = run - offset if offset.any() else run
+            tables.append(run.to_numpy())
+            given_rows.append(start + rows)
             blocks.append(block)
-            labels.append(steps.append(self._next(steps, horizon, times)))
+            labels.append(steps.append(schema._next(steps, horizon, times)))
             spans[name] = range(start, start + len(steps))
             start += len(block)
         values = np.concatenate(blocks) if len(runs) > 1 else blocks[0]
         joined = labels[0].append(labels[1:])
+        places = np.full(start, -1)
+        places[np.concatenate(given_rows)] = np.arange(sum(map(len, tables)))
         return Panel(
             values,
             joined,
             *self.timing(values, joined, spans),
-            past=self._covariates("past", past, runs, labels),
-            future=self._covariates("future", future, runs, labels),
+            past=schema._covariates("past", past, runs, labels),
+            future=schema._covariates("future", future, runs, labels),
             runs=spans,
+            table=np.concatenate(tables) if len(runs) > 1 else tables[0],
+            places=places,
         )
 
     def timing(
@@ -213,7 +276,7 @@ class Schema:
         labels: list[pd.Index],
     ) -> Features:
         names: CovariateNames = getattr(self, kind)
-        what = f"`{kind}`"
+        what, offsets = f"`{kind}`", self.offsets.get(kind, {})
         if given is None:
             if names != CovariateNames():
                 raise ValueError(
@@ -223,7 +286,7 @@ class Schema:
                 )
             rows = pd.RangeIndex(sum(map(len, labels)))
             return names.arrange(
-                pd.DataFrame(index=rows), rows, self.nodes, what
+                pd.DataFrame(index=rows), rows, self.nodes, what, offsets
             )
         tables = list(as_runs(given, keep=names.shared).values())
         if len(tables) not in (1, len(runs)):
@@ -242,7 +305,7 @@ class Schema:
                     f"{what} has no row at any time of the table, which runs "
                     f"from {run.index[0]} to {run.index[-1]}."
                 )
-            parts.append(names.arrange(table, steps, self.nodes, what))
+            parts.append(names.arrange(table, steps, self.nodes, what, offsets))
         return Features(
             np.concatenate([part.shared for part in parts]),
             np.concatenate([part.per_node for part in parts]),
@@ -270,6 +333,13 @@ def _plain(name: Hashable) -> Hashable:
     """Returns a node's name as a number or text, which a file can hold."""
     name = name.item() if isinstance(name, np.generic) else name
     return name if isinstance(name, int | float | str) else name_text(name)
+
+
+def _zone_name(indexes: Sequence[pd.Index], otherwise: Any) -> str | None:
+    """Names the zone in which all labels keep their clock, if there is one."""
+    has_zones = all(getattr(index, "tz", None) for index in indexes)
+    zone = common_zone(indexes) if has_zones else None
+    return pa.timestamp("us", zone or otherwise).tz
 
 
 def _describe(dated: bool, zone: object) -> str:

@@ -120,9 +120,10 @@ def as_numbers(
     single = (table.dtypes == "float32").all()
     values = table.to_numpy("float32" if single else "float64", na_value=np.nan)
     if missing_value is not None:
-        # Compared in single precision, in which the table may be stored.
+        # The table may once have been stored in single precision.
         with np.errstate(over="ignore"):
-            absent = values.astype("float32") == np.float32(missing_value)
+            rounded = np.float32(missing_value)
+            absent = (values == missing_value) | (values == rounded)
         values = np.where(absent, np.nan, values)
     beyond = (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)
     for row, column in np.argwhere(beyond)[:1]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.checks import check_choice, check_number
+from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables, list_names
@@ -172,8 +173,11 @@ class Detector(BaseEventModel[DetectionModel]):
     ) -> Detections:
         """Scores each row from `start` on that has a window before it."""
         panel, rows = self._span(table, start, past, future)
-        actual, forecast = panel.values[rows], self._forecast(panel, rows - 1)
-        nodes, network, blame = self._fitted.residuals.scores(actual - forecast)
+        forecast = self._forecast(panel, rows - 1)
+        errors = panel.values[rows] - forecast
+        nodes, network, blame = self._fitted.residuals.scores(errors)
+        offset = self._predictor.schema.offset()
+        shown = add_offsets({"forecast": forecast}, offset)
         thresholds = self._fitted.thresholds
         flagged, alarm = nodes > thresholds.node, network > thresholds.network
         names = self._predictor.schema.nodes
@@ -185,7 +189,9 @@ class Detector(BaseEventModel[DetectionModel]):
             ]
         frame = functools.partial(self._frame, panel, "time", rows)
         return Detections(
-            frame(actual=actual, forecast=forecast, score=nodes, alarm=flagged),
+            frame(
+                actual=panel.actual(rows), **shown, score=nodes, alarm=flagged
+            ),
             frame(score=network, alarm=alarm, nodes=pd.Series(named)),
         )
 

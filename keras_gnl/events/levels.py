@@ -34,13 +34,14 @@ class Levels(NamedTuple):
         cls,
         values: np.ndarray,
         nodes: Sequence[Hashable],
+        offset: np.ndarray,
         highs: dict[str, float],
         lows: dict[str, float],
         quantiles: list[float],
     ) -> "Levels":
-        """Takes training rows, and the three results of `check_levels`."""
+        """Takes training rows less `offset`, and what `check_levels` gives."""
         table = pd.DataFrame(values, dtype="float64")
-        above, below = _per_node(highs, nodes), _per_node(lows, nodes)
+        above, below = (_per_node(at, nodes) - offset for at in (highs, lows))
         for share in quantiles:
             level = table.quantile(share).to_numpy()
             above, below = (level, below) if share > 0.5 else (above, level)

@@ -100,9 +100,9 @@ class Warner(BaseEventModel[WarningModel]):
     @property
     def levels(self) -> pd.DataFrame:
         """Each node's `above` and `below`; NaN where it has none."""
-        levels = self._fitted.levels
+        levels, offset = self._fitted.levels, self._predictor.schema.offset()
         return pd.DataFrame(
-            {"above": levels.above, "below": levels.below},
+            {"above": levels.above + offset, "below": levels.below + offset},
             pd.Index(self._predictor.schema.nodes, name="node"),
         )
 
@@ -137,6 +137,7 @@ class Warner(BaseEventModel[WarningModel]):
         levels = Levels.fit(
             panel.values[panel.for_training().rows()],
             nodes,
+            predictor.schema.offset(),
             *(settings[name] for name in ("above", "below", "quantile")),
         )
         task = EventTask(predictor, panel, levels, settings)
@@ -212,7 +213,7 @@ class Warner(BaseEventModel[WarningModel]):
         columns = {
             "time": panel.labels[rows],
             "node": pd.Index(schema.nodes)[nodes],
-            "value": panel.values[rows, nodes],
+            "value": panel.table[panel.places[rows], nodes],
         }
         return with_runs(pd.DataFrame(columns), panel, rows)
 

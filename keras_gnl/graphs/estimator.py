@@ -11,7 +11,7 @@ import pandas as pd
 from keras_gnl.checks import check_number, optional
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
-from keras_gnl.data.tables import Tables
+from keras_gnl.data.tables import Tables, as_runs
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.graphs.correlations import Correlations, partial_correlations
 from keras_gnl.graphs.edge_table import (
@@ -85,7 +85,9 @@ class GraphEstimator(abc.ABC):
             table: A wide table, a long one with the columns `time, node,
                 value[, run]`, or a list of runs. NaN is a missing value.
         """
+        table = as_runs(table, self.missing_value)
         schema = Schema.infer(table, self.missing_value, self.freq)
+        schema = schema.with_offsets(values=table)
         self._refuse_nodes(len(schema.nodes))
         panel = schema.encode(table, 1)
         schema = schema.with_seasons(panel)

@@ -203,6 +203,6 @@ class Distribution:
         rows = np.arange(len(self.frame)).repeat(len(labels))
         columns = {
             key: np.tile(labels, len(self.frame)),
-            name: values.T.ravel().astype("float32"),
+            name: values.T.ravel().astype(self.frame["forecast"].dtype),
         }
         return self._keys().iloc[rows].reset_index(drop=True).assign(**columns)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables
 from keras_gnl.graphs.edge_table import (
@@ -93,16 +94,21 @@ def forecast_frame(
         )
     keep = panel.has_next(origins[:, None], wanted) | ahead
     which, step = np.nonzero(keep)
-    names = [*FORECASTS, *([] if ahead else ["actual"])]
-    further = parameter_columns(likelihood)
-    values = np.empty((len(names + further), len(which), len(nodes)), "f4")
+    further, offset = parameter_columns(likelihood), predictor.schema.offset()
+    shape = (len(FORECASTS) + len(further), len(which), len(nodes))
+    values = np.empty(shape, "float64" if offset.any() else "float32")
     for batch, outputs in predictor.forecasts(panel, origins):
+        outputs = add_offsets(outputs, offset)
         first, last = np.searchsorted(origins, batch[[0, -1]])
         rows = slice(*np.searchsorted(which, [first, last + 1]))
-        found = [outputs[name] for name in names]
+        found = [outputs[name] for name in FORECASTS]
         found += [outputs["parameters"][..., at] for at in range(len(further))]
         for part, array in zip(values, found, strict=True):
             part[rows] = array[which[rows] - first, wanted[step[rows]] - 1]
+    actual = {}
+    if not ahead:
+        actual["actual"] = panel.actual(origins[which] + wanted[step]).ravel()
+    flat = values.reshape(len(values), -1)
     origin = np.repeat(origins[which], len(nodes))
     step = np.repeat(wanted[step], len(nodes))
     columns = {
@@ -110,7 +116,9 @@ def forecast_frame(
         "time": panel.labels[origin + step],
         "step": step,
         "node": nodes[np.tile(np.arange(len(nodes)), len(which))],
-        **dict(zip(names + further, map(np.ravel, values), strict=True)),
+        **dict(zip(FORECASTS, flat, strict=False)),
+        **actual,
+        **dict(zip(further, flat[len(FORECASTS) :], strict=True)),
     }
     return with_runs(pd.DataFrame(columns, copy=False), panel, origin)
 

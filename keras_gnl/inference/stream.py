@@ -71,7 +71,7 @@ class Stream:
         """
         predictor = self._predictor
         panel = self._encode(rows, times, past, future)
-        new = panel.rows()[len(self._last_steps) :]
+        new = panel.rows()[_num_read(panel, self._last_steps) :]
         panel.require_future(np.arange(new[0], len(panel.values)))
         state = self._state
         for row in new:
@@ -103,7 +103,10 @@ class Stream:
         """Returns the last steps, the new rows and any gap between them."""
         schema, known = self._predictor.schema, self._last_steps
         table = _as_table(rows, schema)
+        local = schema.following([table.index, known][: 1 + bool(len(known))])
+        table = table.set_axis(local.localize(table.index))
         if len(known):
+            known = local.localize(known)
             if table.index[0] <= known[-1]:
                 raise ValueError(
                     f"The stream has read up to {known[-1]}, so new rows must "
@@ -115,7 +118,8 @@ class Stream:
         if not len(known):
             return panel
         # Where labels don't tell the season, its clock runs on from before.
-        clock = panel.clock + (self._last_clock - panel.clock[len(known) - 1])
+        last = panel.clock[_num_read(panel, known) - 1]
+        clock = panel.clock + (self._last_clock - last)
         shares = phases(clock, schema.seasons).astype("float32")
         return dataclasses.replace(panel, clock=clock, phases=shares)
 
@@ -139,5 +143,10 @@ def _as_table(rows: Table, schema: Schema) -> pd.DataFrame:
     runs = as_runs(rows, schema.missing_value)
     if None not in runs:
         raise ValueError("A stream follows one run. Make one for each run.")
-    table = match_columns(runs[None], schema.nodes, "The table")
-    return table.set_axis(schema.localize(table.index))
+    return match_columns(runs[None], schema.nodes, "The table")
+
+
+def _num_read(panel: Panel, known: pd.Index) -> int:
+    """Counts the rows up to the last of the `known` steps."""
+    labels = panel.labels[panel.rows()]
+    return labels.searchsorted(known[-1], "right") if len(known) else 0

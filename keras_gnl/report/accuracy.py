@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from keras_gnl.inference.pooling import pool_steps
+from keras_gnl.inference.evaluation import pool_steps
 from keras_gnl.report.data import ReportData
 from keras_gnl.report.section import (
     Section,
@@ -17,7 +17,12 @@ from keras_gnl.report.section import (
 
 # A smaller gain over the best naive MAE does not count as skill.
 SKILL_MARGIN = 0.02
-LABELS = {"model": "Model", "last_value": "Last value", "seasonal": "Seasonal"}
+LABELS = {
+    "model": "Model",
+    "last_value": "Last value",
+    "seasonal": "Seasonal",
+    "median": "Median",
+}
 FLATTERING = (
     "They are the table's validation rows. If the model was fitted to this "
     "table, they chose its weights and intervals, so the scores flatter it."
@@ -60,6 +65,7 @@ def skill_section(found: ReportData) -> Section:
     )
     if "seasonal" in methods:
         note += " Seasonal repeats the one from a season earlier."
+    note += " Median is each series' median in the rows that were fitted."
     chart = {
         "methods": [LABELS[method] for method in mae],
         "steps": mae.index.tolist(),
@@ -153,7 +159,7 @@ def trust_section(found: ReportData, shown: np.ndarray) -> Section:
         "points": points,
     }
     note = (
-        "Each series is set against the better of its naive forecasts; within "
+        "Each series is set against the best of its naive forecasts; within "
         f"{percent(SKILL_MARGIN)} is a tie. All figures are of the scored "
         "rows, and say nothing of a future unlike them."
     )

@@ -17,9 +17,8 @@ from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.graphs.edge_table import MAX_GRAPH_ROWS, with_runs
 from keras_gnl.graphs.selection import GRAPH_COLUMNS
-from keras_gnl.inference.evaluation import score_frame
+from keras_gnl.inference.evaluation import NAIVE, Naive, score_frame
 from keras_gnl.inference.frames import graph_frame
-from keras_gnl.inference.naive import Naive
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.inference.spans import scored_span
 from keras_gnl.report.data import Graphs, ReportData
@@ -61,7 +60,7 @@ class Report:
     >>> forecaster = gnl.Forecaster(model="linear").fit(table[:500], verbose=0)
     >>> report = gnl.Report(forecaster, table, start=499)
     >>> report.scores["count"].tolist()
-    [400, 400, 400]
+    [400, 400, 400, 400]
     """
 
     def __init__(
@@ -139,7 +138,7 @@ def collect(
     rows = slice(last.start, last.stop)
     return ReportData(
         history=pd.DataFrame(
-            panel.values[rows],
+            panel.actual(rows),
             panel.labels[rows],
             pd.Index(predictor.schema.nodes),
             copy=False,
@@ -183,8 +182,8 @@ def _errors(
     predictor: Predictor, panel: Panel, origins: np.ndarray
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns the tables `by_origin` and `by_node`."""
-    naive, counts = Naive(predictor, panel), []
-    sums = np.zeros((5, panel.values.shape[1]))
+    naive, counts = Naive(predictor, panel, origins[0]), []
+    sums = np.zeros((3 + len(NAIVE), panel.values.shape[1]))
     for batch, outputs in predictor.forecasts(panel, origins):
         actual = outputs["actual"]
         forecasts = [outputs["forecast"], *naive(batch).values()]

@@ -17,8 +17,10 @@ function skillChart({ methods, steps, mae, table }) {
   });
 }
 
-function forecastChart({ past, coming, axis, interval, ahead, values }) {
-  const series = chunks(unpack(values), past.length + 3 * coming.length);
+function forecastChart(chart) {
+  const { past, coming, axis, interval, ahead, values, double } = chart;
+  const series = chunks(unpack(values, double ? Float64Array : Float32Array),
+    past.length + 3 * coming.length);
   const single = coming.length === 1;
   const bound = { x: coming, mode: "lines", line: { width: 0, color: BLUE } };
   const answer = byId("forecast").querySelector(".answer");

@@ -34,10 +34,12 @@ class ForecastSection:
         times = forecast.drop_duplicates("step").set_index("step")["time"]
         self._times = times.sort_index()
         horizon, nodes = len(times), history.shape[1]
-        spare = MAX_VALUES // min(nodes, MAX_SERIES) - 3 * horizon
+        self._type = forecast["forecast"].dtype
+        most = MAX_VALUES * 4 // self._type.itemsize
+        spare = most // min(nodes, MAX_SERIES) - 3 * horizon
         rows = np.clip(min(8 * horizon, spare), max(60, horizon), 1000)
         self._recent = recent = history.iloc[-rows:]
-        fitting = MAX_VALUES // (len(recent) + 3 * horizon)
+        fitting = most // (len(recent) + 3 * horizon)
         self.room = int(np.clip(fitting, 1, MAX_SERIES))
         self._future = np.full((3, horizon, nodes), np.nan)
         self._future[
@@ -66,13 +68,15 @@ class ForecastSection:
             axis = "Steps after the last row"
         ahead = self._ahead()
         parts = [recent.to_numpy(), *self._future]
+        values = np.vstack([part[:, shown] for part in parts]).T
         chart = {
             "past": both[: len(recent)],
             "coming": both[len(recent) :],
             "axis": axis,
             "ahead": ahead,
             "interval": f"{percent(found.coverage)} interval",
-            "values": pack(np.vstack([part[:, shown] for part in parts]).T),
+            "values": pack(values, self._type.str),
+            "double": self._type == "float64",
         }
         return Section(*self._words(ahead), f"{note}.", chart)
 

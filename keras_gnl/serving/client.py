@@ -11,6 +11,7 @@ import pandas as pd
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.compiled import Arrays, split_origins
+from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables
 from keras_gnl.inference.distribution import Distribution, distribution_of
@@ -163,7 +164,7 @@ class RemotePredictor:
         self.description = about = _describe(facts["config"][0])
         self.schema, self.state_size = about.schema, about.state_size
         self.window, self.horizon = about.window, about.horizon
-        self.likelihood = about.likelihood
+        self.likelihood, self._back = about.likelihood, -about.schema.offset()
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """As `Predictor.forecasts`."""
@@ -208,4 +209,6 @@ class RemotePredictor:
             yield batch, self._call(signature, inputs)
 
     def _call(self, signature: str, inputs: Arrays) -> Arrays:
-        return self._connection.call(signature, inputs, self.version)[1]
+        """Returns the outputs less the offsets, as a `Predictor` has them."""
+        outputs = self._connection.call(signature, inputs, self.version)[1]
+        return add_offsets(outputs, self._back)

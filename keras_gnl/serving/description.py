@@ -12,13 +12,18 @@ from keras_gnl.data.calendar import Dated, Numbered, Offset, Stepped
 from keras_gnl.data.covariates import CovariateNames
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
+from keras_gnl.inference.predictor import FORECASTS
 from keras_gnl.likelihoods import parameter_columns
 
-FORMAT_VERSION = 2
-"""Version 2 adds the likelihood. Exports without one stay at version 1."""
+FORMAT_VERSION = 3
+"""An export has the lowest version that holds it, for older clients' sake.
+
+Version 2 adds the likelihood, and 3 the schema's `offsets` and `zone_span`.
+"""
 
 MILLION = 1_000_000
 INTEGERS = ("times", "seed")
+LIKE_VALUES = (*FORECASTS, "parameters", "threshold", "quantile", "sample")
 
 Specs = dict[str, tf.TensorSpec]
 
@@ -86,12 +91,17 @@ class Description:
             )
             shapes = {"parameters": size, **questions[signature]}
         return {
-            name: tf.TensorSpec(
-                (None, *shape), "int64" if name in INTEGERS else "float32", name
-            )
+            name: tf.TensorSpec((None, *shape), self.dtype(name), name)
             for name, shape in shapes.items()
             if all(shape)
         }
+
+    def dtype(self, name: str) -> str:
+        """Returns a tensor's type: double where the table needs offsets."""
+        if name in INTEGERS:
+            return "int64"
+        kind = "values" if name in LIKE_VALUES else name
+        return "float64" if kind in self.schema.offsets else "float32"
 
     def request(
         self, panel: Panel, origins: np.ndarray, rows: int
@@ -105,18 +115,22 @@ class Description:
             "past": panel.past.take(reach[:, :rows]),
             "future": panel.future.take(reach),
         }
+        for kind in self.schema.offsets:
+            inputs[kind] = inputs[kind] + self.schema.offset(kind)
         return {name: array for name, array in inputs.items() if array.size}
 
     def metadata(self) -> dict[str, Any]:
         """Returns the outputs of the `metadata` signature, for one row."""
-        config = {
-            "format_version": FORMAT_VERSION,
-            **vars(self),
-            "schema": self.schema.get_config(),
-        }
-        if not self.likelihood:
-            config["format_version"] = 1
-            del config["likelihood"]
+        schema = self.schema.get_config()
+        del schema["medians"], schema["naive_errors"]  # No client scores.
+        config = {"format_version": FORMAT_VERSION, **vars(self)}
+        config["schema"] = schema
+        if not (schema["offsets"] or schema["zone_span"]):
+            config["format_version"] = 2
+            del schema["offsets"], schema["zone_span"]
+            if not self.likelihood:
+                config["format_version"] = 1
+                del config["likelihood"]
         facts = {
             "nodes": [str(node) for node in self.schema.nodes],
             "window": self.window,

@@ -139,7 +139,7 @@ def _trace(
     }
     if description.likelihood:
         for each in signatures.OF_PARAMETERS:
-            functions[each.__name__] = partial(each, description.likelihood)
+            functions[each.__name__] = partial(each, description)
     metadata = partial(signatures.metadata, description)
     traced = {"metadata": _signature(metadata, description.specs("metadata"))}
     with _unrolled(predictor):

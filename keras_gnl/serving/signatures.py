@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.seasons import phases
 from keras_gnl.data.tables import LARGEST_VALUE
 from keras_gnl.likelihoods import law
@@ -25,7 +27,9 @@ def forecast(
     outputs = function(_model_inputs(description, request))
     if not description.likelihood:
         del outputs["parameters"]
-    return outputs
+    return add_offsets(
+        _typed(description, **outputs), description.schema.offset()
+    )
 
 
 def graph(
@@ -67,21 +71,23 @@ def metadata(description: Description, request: Tensors) -> Tensors:
     }
 
 
-def quantile(likelihood: str, request: Tensors) -> Tensors:
+def quantile(description: Description, request: Tensors) -> Tensors:
     """Returns the `quantile` at each row's `level`."""
     level = request["level"][:, None, None]
-    laws = law(likelihood)(request["parameters"])
-    return _single(quantile=laws.quantile(level))
+    laws = _laws(description, request)
+    return _typed(description, quantile=laws.quantile(level))
 
 
-def probability(likelihood: str, request: Tensors) -> Tensors:
+def probability(description: Description, request: Tensors) -> Tensors:
     """Returns the chances `above` and `below` each node's `threshold`."""
     threshold = request["threshold"][:, None]
-    laws = law(likelihood)(request["parameters"])
-    return _single(above=laws.above(threshold), below=laws.below(threshold))
+    laws = _laws(description, request)
+    return _typed(
+        description, above=laws.above(threshold), below=laws.below(threshold)
+    )
 
 
-def sample(likelihood: str, request: Tensors) -> Tensors:
+def sample(description: Description, request: Tensors) -> Tensors:
     """Returns one `sample` for each row, which depends on its `seed` alone.
 
     It inverts the CDF, since a rejection sampler may never end on bad input.
@@ -94,16 +100,20 @@ def sample(likelihood: str, request: Tensors) -> Tensors:
         request["seed"],
         fn_output_signature=tf.TensorSpec(shape, "float64"),
     )
-    laws = law(likelihood)(request["parameters"])
-    return _single(sample=laws.quantile(levels))
+    laws = _laws(description, request)
+    return _typed(description, sample=laws.quantile(levels))
 
 
 OF_PARAMETERS = (quantile, probability, sample)
 """These hold no model, so they serve the outputs of a window and of a step."""
 
 
-def _single(**outputs: tf.Tensor) -> Tensors:
-    return {name: tf.cast(value, "float32") for name, value in outputs.items()}
+def _laws(description: Description, request: Tensors) -> Any:
+    return law(str(description.likelihood))(request["parameters"])
+
+
+def _typed(description: Description, **outputs: tf.Tensor) -> Tensors:
+    return {n: tf.cast(v, description.dtype(n)) for n, v in outputs.items()}
 
 
 def guarded(function: Function, specs: Specs, request: Tensors) -> Tensors:
@@ -157,7 +167,7 @@ def _blank(values: tf.Tensor, sound: tf.Tensor) -> tf.Tensor:
     sound = tf.reshape(sound, [-1] + [1] * (values.shape.rank - 1))
     if values.dtype.is_floating:
         # Adding is several times faster than selecting with a broadcast.
-        return values + tf.where(sound, 0.0, np.nan)
+        return values + tf.cast(tf.where(sound, 0.0, np.nan), values.dtype)
     return tf.where(sound, values, -1)
 
 
@@ -166,8 +176,13 @@ def _model_inputs(description: Description, request: Tensors) -> Tensors:
     schema, inputs = description.schema, dict(request)
     values, times = inputs["values"], inputs.pop("times")
     if schema.missing_value is not None:
-        values = tf.where(values == schema.missing_value, np.nan, values)
-    inputs["values"] = values[..., None]
+        absent = tf.constant(np.nan, values.dtype)
+        inputs["values"] = tf.where(
+            values == schema.missing_value, absent, values
+        )
+    for kind in schema.offsets:
+        inputs[kind] = tf.cast(inputs[kind] - schema.offset(kind), "float32")
+    inputs["values"] = inputs["values"][..., None]
     if "past" in inputs:
         inputs["values"] = tf.concat([inputs["values"], inputs.pop("past")], -1)
     if schema.seasons:

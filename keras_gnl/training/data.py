@@ -23,6 +23,7 @@ from keras_gnl.data.tables import (
     match_columns,
 )
 from keras_gnl.data.windows import Windows
+from keras_gnl.inference.evaluation import with_baselines
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models import MODELS, NetworkModel
 from keras_gnl.training.window import choose_window
@@ -65,6 +66,11 @@ class TrainingData:
             None if adjacency is None else adjacency_links(adjacency, nodes),
             None if static is None else static_features(static, nodes),
         )
+        # Counts would be no counts, less an offset.
+        is_counted = settings["likelihood"] == "negative_binomial"
+        schema = schema.with_offsets(
+            values=None if is_counted else table, past=past, future=future
+        )
         panel = schema.encode(table, horizon, past, future)
         known = panel.for_training()
         schema = schema.with_seasons(known)
@@ -78,7 +84,7 @@ class TrainingData:
         origins = known.origins(window, horizon)
         _refuse_too_short(panel, origins, window, horizon)
 
-        self.settings, self.schema = settings, schema
+        self.settings, self.schema = settings, with_baselines(schema, panel)
         most = self._new_model().batch_size
         values = min(window, kind.trained_rows) * len(nodes)
         size = int(np.clip(BATCH_VALUES // values, 1, most))
@@ -162,24 +168,12 @@ def _refuse_too_short(
 
 def _refuse_unusable_columns(runs: Runs, schema: Schema) -> None:
     names = np.array(schema.nodes, object)
-    extremes = [
-        extreme(match_columns(run, schema.nodes, "The table")).to_numpy()
+    seen = [
+        match_columns(run, schema.nodes, "The table").notna().any()
         for run in runs.values()
-        for extreme in (pd.DataFrame.min, pd.DataFrame.max)
     ]
-    low, high = np.fmin.reduce(extremes), np.fmax.reduce(extremes)
-    if (empty := np.isnan(low)).any():
+    if (empty := ~np.any(seen, axis=0)).any():
         raise ValueError(
             f"The columns {list_names(names[empty])} hold no value in the rows "
             "to fit. Drop them."
-        )
-    # A spread that is mere rounding in double precision is a constant.
-    size, spread = np.abs(high), high - low
-    coarse = (spread > 1e-14 * size) & (
-        spread < 20 * np.spacing(size, dtype="f4")
-    )
-    if coarse.any():
-        raise ValueError(
-            f"The columns {list_names(names[coarse])} vary too little for "
-            "their size to be held in single precision. Subtract a constant."
         )

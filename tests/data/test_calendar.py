@@ -135,3 +135,42 @@ def test_later_tables_must_be_on_the_same_calendar():
     ]:
         with pytest.raises(ValueError, match=cause):
             schema.encode(other, 1)
+
+
+def ones(index):
+    return pd.DataFrame({"a": 1.0}, index)
+
+
+@pytest.mark.parametrize("freq", ["15min", "h", "6h"])
+@pytest.mark.parametrize(
+    "outage",
+    [
+        ("2024-01-06", "2024-01-07 23:59"),
+        ("2024-01-05 18:00", "2024-01-08 05:00"),
+        ("2024-01-02", "2024-01-10"),
+    ],
+)
+def test_one_outage_is_no_calendar(freq, outage):
+    index = pd.date_range("2024-01-01", "2024-01-14 06:00", freq=freq)
+    given = ones(index).drop(ones(index).loc[slice(*outage)].index)
+    schema = Schema.infer(given[:"2024-01-12"])
+    for end in ("2024-01-12", "2024-01-14 00:00"):
+        labels = schema.encode(given[:end], 1).labels
+        assert list(labels) == list(index[: len(labels)])
+        assert labels[-2] == given[:end].index[-1]
+
+
+@pytest.mark.parametrize("closed, freq", [("B", "D"), ("bh", "h")])
+def test_a_closure_ends_where_a_table_has_rows_in_it(closed, freq):
+    schema = Schema.infer(ones(pd.date_range("2024-01", None, 40, closed)))
+    index = pd.date_range("2024-06-03", "2024-06-16 04:00", freq=freq)
+    assert list(schema.encode(ones(index[:-2]), 2).labels) == list(index)
+
+
+def test_one_special_saturday_ends_no_closure():
+    days = pd.bdate_range("2024-01-01", periods=40)
+    later = days[-10:].append(days[-1:] + pd.Timedelta("1D"))
+    labels = Schema.infer(ones(days)).encode(ones(later), 1).labels
+    assert (
+        list(labels[:-1]) == list(later) and labels[-1].day_name() == "Monday"
+    )

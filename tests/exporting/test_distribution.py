@@ -1,6 +1,7 @@
 """A likelihood in a file, a stream, an export and the client."""
 
 import io
+import types
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,10 @@ def test_senseless_parameters_end_at_once(likelihood):
     size = len(gnl.likelihoods.parameter_columns(likelihood))
     bad = np.float32([0, -1, np.nan, 1e30]).repeat(size).reshape(4, 1, 1, size)
     inputs = {"parameters": bad, "seed": np.arange(4)}
-    found = signatures.sample(likelihood, inputs)["sample"]
+    description = types.SimpleNamespace(
+        likelihood=likelihood, dtype=lambda name: "float32"
+    )
+    found = signatures.sample(description, inputs)["sample"]
     assert np.isnan(found[2])
 
 

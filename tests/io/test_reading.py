@@ -96,12 +96,18 @@ def test_times_of_day(save, text):
     check(read_table(save(text)), index, "a", [[1], [2]])
 
 
-@pytest.mark.parametrize("start, hours", [("2024-01-01", 1), ("2024-03-31", 0)])
-def test_one_offset_is_kept_and_several_become_utc(save, start, hours):
+@pytest.mark.parametrize("start", ["2024-01-01", "2024-03-31"])
+def test_times_with_offsets_keep_their_local_clock(save, start):
     index = pd.date_range(start, periods=4, freq="h", tz="Europe/Zurich")
     table = read_table(save(pd.DataFrame({"a": 1}, index).to_csv()))
     assert list(table.index) == list(index)
-    assert table.index[0].utcoffset() == pd.Timedelta(hours=hours)
+    assert list(table.index.hour) == list(index.hour)
+
+
+def test_offsets_that_no_zone_has_become_utc(save):
+    text = "t,a\n2024-01-01 09:00+09:00,1\n2024-01-01 00:00-01:00,2\n"
+    index = read_table(save(text)).index
+    assert str(index.tz) == "UTC" and list(index.hour) == [0, 1]
 
 
 @pytest.mark.parametrize(

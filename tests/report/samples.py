@@ -28,6 +28,7 @@ def make_forecast(nodes, times):
     """Forecasts `step * (position + 1)` for each node, give or take 1."""
     steps = np.arange(1, len(times) + 1)
     values = np.outer(steps, np.arange(1.0, len(nodes) + 1)).ravel()
+    values = values.astype("float32")
     return pd.DataFrame(
         {
             "time": pd.Index(times).repeat(len(nodes)),
@@ -82,7 +83,8 @@ def large(count, horizon=24, drivers=10, rows=5_000_000):
     walks = random.standard_normal((len(index), count), "f4").cumsum(axis=0)
     forecast = make_forecast(nodes, index[200:])
     for column, shift in [("forecast", 0), ("lower", -2), ("upper", 2)]:
-        forecast[column] = walks[200:].ravel() + shift * forecast["step"] ** 0.5
+        width = shift * np.sqrt(forecast["step"], dtype="float32")
+        forecast[column] = walks[200:].ravel() + width
     pairs = count * drivers
     times = index[: min(200, rows // pairs)]
     target = np.arange(pairs) // drivers

@@ -48,11 +48,12 @@ def test_each_series_is_scored_as_its_backtest_is(fitted, table):
     span = scored_span(fitted.predictor, table, None, None, 1400)
     found = document.collect(fitted.predictor, *span, None, True)
     rows = fitted.backtest(table, 1400).query("node == 'v3'")
-    last = table["v3"][rows["origin"]].to_numpy()
+    scores = fitted.evaluate(table, 1400, by="node")
+    naive = scores.query("node == 'v3' and method != 'model'")["mae"]
     assert found.by_node.loc[2].tolist() == pytest.approx(
         [
             (rows["forecast"] - rows["actual"]).abs().mean(),
-            (last - rows["actual"]).abs().mean(),
+            naive.min(),
             rows["actual"].between(rows["lower"], rows["upper"]).mean(),
         ],
         rel=1e-5,

@@ -94,6 +94,14 @@ def test_forecast_follows_history_whatever_the_row_order():
     assert series[1].tolist() == [1, 0, 1, 0, 1, 0, 2, 4, 1, 3, 3, 5]
 
 
+def test_large_values_are_charted_in_double_precision():
+    forecast = make_forecast("abc", [6, 7])
+    forecast = forecast.assign(forecast=np.float64(forecast["forecast"]) + 2e9)
+    chart = Page(forecast=forecast).data["forecast"]
+    values = np.frombuffer(base64.b64decode(chart["values"]), "<f8")
+    assert chart["double"] and set(forecast["forecast"]) < set(values)
+
+
 def test_missing_and_constant_history():
     history = pd.DataFrame({"a": [NAN, NAN], "b": [3.0, 3], "c": [1, NAN]})
     page = Page(history=history)
