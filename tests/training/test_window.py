@@ -17,8 +17,10 @@ from keras_gnl.training.window import choose_window
         (400, 3, [24, 168], 48),
         (2000, 3, [52], 160),
         (2000, 3, [288], 24),
-        (200, 600, [], 12),
-        (600, 600, [24, 168], 28),
+        (200, 600, [], 24),
+        (600, 600, [24, 168], 48),
+        (600, 2000, [24, 168], 30),
+        (200, 5000, [24], 24),
     ],
 )
 def test_the_window_covers_the_seasons_it_can(rows, nodes, periods, window):
