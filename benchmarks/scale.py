@@ -86,16 +86,16 @@ def measure(nodes: int, rows: int, whole: bool) -> dict[str, float]:
     steps = Stopwatch(math.inf if whole else TIMED_STEPS)
     with (
         timing(screening, "_extended") as screenings,
-        timing(gnl.models.GNL, "prepare") as starts,
+        timing(gnl.models.GNL, "prepare") as estimates,
     ):
         began = time.monotonic()
         forecaster.fit(table, callbacks=[steps], verbose=0)
-    [(start, (_, windows, *_))] = starts
+    [(estimated, (_, windows, *_))] = estimates
     screened = sum(seconds for seconds, _ in screenings)
     facts = {
         "fit s": time.monotonic() - began,
         "screening s": screened,
-        "rest of start s": start - screened,
+        "rest of estimate s": estimated - screened,
         "steps": len(steps.seconds),
         "graphs": forecaster.model.architecture.num_graphs,
         "epoch s": np.median(steps.seconds[1:]) * len(windows),
@@ -131,7 +131,7 @@ def draw(frame: pd.DataFrame, path: str) -> None:
     curves = frame.T[alike].set_axis(sizes[alike, 0]).rename_axis("series")
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     times, memory = figure.subplots(1, 2)
-    parts = curves[["epoch s", "rest of start s", "screening s"]]
+    parts = curves[["epoch s", "rest of estimate s", "screening s"]]
     parts.plot(ax=times, loglog=True, marker="o", ylabel="seconds")
     curves["fit GB"].plot(ax=memory, marker="o", ylabel="peak GB", ylim=0)
     figure.savefig(path, dpi=80)

@@ -9,8 +9,7 @@ import numpy as np
 from keras_gnl.layers import LassoAttention
 from keras_gnl.layers.linked_attention import LinkedAttention
 from keras_gnl.optimizers import AcceleratedProximalGradient
-from keras_gnl.optimizers.penalty import choose
-from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
+from keras_gnl.optimizers.proximal_optimizer import choose, proximal_optimizer
 from keras_gnl.regularizers import pruned
 
 __all__ = ["SparseIterate", "sparsity"]

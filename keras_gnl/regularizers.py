@@ -10,8 +10,12 @@ import numpy as np
 from keras import ops
 
 from keras_gnl.checks import check_number
-from keras_gnl.optimizers import penalty
-from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
+from keras_gnl.optimizers.proximal_optimizer import (
+    choose,
+    group_axis,
+    proximal_optimizer,
+    refuse_second_penalty,
+)
 from keras_gnl.tensors import Tensor, register
 
 __all__ = ["EDGE_THRESHOLD", "Frobenius", "PiecewiseL1", "prune"]
@@ -47,13 +51,13 @@ class NormPenalty(keras.Regularizer):
         variables = model.trainable_weights
         if not variables:
             raise ValueError("The model has no weights yet. Build it first.")
-        flags = penalty.choose(variables, penalize, exclude)
+        flags = choose(variables, penalize, exclude)
         chosen = [v for v, flag in zip(variables, flags, strict=True) if flag]
         optimizer = proximal_optimizer(model)
         shrunk = optimizer.penalized if optimizer and optimizer.beta else []
         for variable in chosen:
             if any(variable is other for other in shrunk):
-                penalty.refuse_second_penalty(variable, self)
+                refuse_second_penalty(variable, self)
             if not isinstance(variable.regularizer, NormPenalty | None):
                 raise ValueError(
                     f"{variable.path} has a regularizer already. `exclude` it."
@@ -113,7 +117,7 @@ class PiecewiseL1(NormPenalty):
         return self.beta * ops.sum(signs * weights)
 
     def _suited_to(self, variable: keras.Variable) -> NormPenalty:
-        axis = penalty.group_axis(variable)
+        axis = group_axis(variable)
         return self if axis is None else PiecewiseL1(self.beta, axis)
 
     def get_config(self) -> dict[str, Any]:
@@ -132,7 +136,7 @@ def prune(model: keras.Model) -> None:
 
 def pruned(variable: keras.Variable) -> np.ndarray:
     """Returns a variable's values as `prune` would leave them."""
-    values, axis = variable.numpy(), penalty.group_axis(variable)
+    values, axis = variable.numpy(), group_axis(variable)
     if axis is None:
         return values
     norms = np.linalg.norm(values, axis=axis, keepdims=True)

@@ -138,5 +138,5 @@ def test_all_that_a_file_can_name_is_registered_with_the_forecaster():
         for module, path in FILES.items()
         if "\n@register\n" in path.read_text("utf-8")
     }
-    assert "keras_gnl.metrics.errors" in registering
+    assert "keras_gnl.metrics" in registering
     assert not registering - loaded_by("keras_gnl.forecaster")

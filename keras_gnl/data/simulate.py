@@ -156,8 +156,8 @@ def _mixture(
     num_steps, num_graphs, num_nodes = shape
     clocks = []
     for _ in range(num_nodes if change == "rewire" else 1):
-        spells = random.uniform(0.7, 1.3, 2 * num_steps // dwell + 3) * dwell
-        ends = np.append(0, np.cumsum(spells))
+        lengths = random.uniform(0.7, 1.3, 2 * num_steps // dwell + 3) * dwell
+        ends = np.append(0, np.cumsum(lengths))
         clock = np.interp(np.arange(num_steps), ends, np.arange(len(ends)))
         clocks.append(clock + random.uniform(0, num_graphs))
     turn = np.stack(clocks, axis=-1) * (change != "steady")

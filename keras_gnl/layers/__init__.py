@@ -1,8 +1,7 @@
 """Keras layers for series `(batch, time, nodes, features)`."""
 
-from keras_gnl.layers.gcn_layer import GCNLayer
 from keras_gnl.layers.gdu_cell import GDUCell
-from keras_gnl.layers.graph_attention import GraphAttention
+from keras_gnl.layers.graph_layers import GCNLayer, GraphAttention
 from keras_gnl.layers.lasso_attention import LassoAttention
 from keras_gnl.layers.level_cell import LevelCell
 from keras_gnl.layers.linked_attention import (

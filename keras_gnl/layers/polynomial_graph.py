@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from keras_gnl.checks import check_count
-from keras_gnl.layers.gcn_layer import propagate
+from keras_gnl.layers.graph_layers import propagate
 from keras_gnl.layers.heads import softmax
 from keras_gnl.layers.torch_defaults import (
     normal,

@@ -11,8 +11,7 @@ from keras_gnl.layers import MultiAttentionBlock
 from keras_gnl.layers.heads import check_heads
 from keras_gnl.layers.multi_attention import NormedDense, attend_over_time
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.clocked import ClockedModel
-from keras_gnl.models.reference import as_graphs
+from keras_gnl.models.reference import ClockedModel, as_graphs
 from keras_gnl.tensors import (
     Shape,
     Tensor,

@@ -16,7 +16,7 @@ from keras_gnl.layers import (
 )
 from keras_gnl.losses import MaskedMSE
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.row_rnn import RowRNN
+from keras_gnl.models.reference import RowRNN
 from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.tensors import (
     Shape,

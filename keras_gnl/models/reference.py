@@ -1,18 +1,24 @@
 """What the published models that `gnl` is compared with share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from keras_gnl.data.panel import Panel
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.glasso import GraphicalLasso
-from keras_gnl.layers.gcn_layer import normalize_adjacency
+from keras_gnl.layers import NodeRNN
+from keras_gnl.layers.graph_layers import normalize_adjacency
 from keras_gnl.losses import MaskedLoss, MaskedMAE
 from keras_gnl.models.base import Inputs, NetworkModel
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.tensors import Shape, Tensor, argument_names, split_missing
+
+MAX_SLOTS = 288
+"""Five minutes of a day. In a longer season, neighbouring rows share a slot."""
 
 
 class ReferenceModel(NetworkModel):
@@ -150,3 +156,99 @@ def as_graphs(graph: Tensor, inputs: Inputs) -> Tensor:
     """
     batch, nodes = ops.shape(inputs["values"])[0], graph.shape[-1]
     return ops.broadcast_to(graph * (1 - ops.eye(nodes)), (batch, nodes, nodes))
+
+
+def count_slots(panel: Panel) -> tuple[int, ...]:
+    """Returns the slots in each season, such as `(288, 7)`.
+
+    The shortest season has one for each row, and a longer one has one for each
+    round of the season before it.
+    """
+    rows = panel.origins(1, 1)
+    steps = (panel.phases[rows + 1] - panel.phases[rows]) % 1
+    lengths = np.append(1, 1 / np.median(steps, axis=0))
+    counts = np.rint(lengths[1:] / lengths[:-1]).clip(2, MAX_SLOTS)
+    return tuple(map(int, counts))
+
+
+class ClockedModel(ReferenceModel):
+    """A model with an embedding for each slot of each season.
+
+    Attributes:
+        slots: The slots in each season of `"phases"`. `prepare` counts them.
+    """
+
+    learned_names = (*ReferenceModel.learned_names, "slots")
+    slots: Sequence[int] = ()
+
+    def fit_start(
+        self,
+        windows: Windows,
+        shapes: dict[str, Shape],
+        adjacency: np.ndarray | None,
+        static: np.ndarray | None,
+    ) -> None:
+        if not self.built:
+            self.slots = count_slots(windows.panel)
+        super().fit_start(windows, shapes, adjacency, static)
+
+    def slot_numbers(self, inputs: Inputs, season: int) -> Tensor:
+        """Returns the integers `(batch, window + horizon)` of one season."""
+        # Rows on a slot's edge must not fall back into the slot before. The
+        # months of a year are uneven, so the shortest season needs more room.
+        room = 1e-3 if season else 0.25
+        count = self.slots[season]
+        place = ops.floor(inputs["phases"][..., season] * count + room)
+        return ops.cast(place, "int32") % count
+
+
+class RowRNN(ReferenceModel):
+    """Runs a cell over `row_features`, and forecasts from its last output.
+
+    A subclass calls `build_rnn` in `build_network`, and implements `head`.
+    """
+
+    batch_size = 32
+    recurrent = True
+
+    def build_rnn(
+        self, cell: keras.Layer, values_shape: Shape, num_future: int
+    ) -> None:
+        """Sets `rnn`, which runs `cell`."""
+        self.rnn = NodeRNN(cell, name="rnn")
+        width = self.row_width(values_shape, num_future)
+        self.rnn.build((*values_shape[:3], width))
+
+    def head(self, hidden: Tensor, last: Tensor) -> Tensor:
+        """Returns the forecast `(batch, nodes, horizon)`.
+
+        Args:
+            hidden: The cell's last output, `(batch, nodes, units)`.
+            last: The last observed values, `(batch, nodes, 1)`.
+        """
+        raise NotImplementedError
+
+    def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """Returns the arguments of `head`, after a whole window."""
+        levels = self.levels(inputs["values"][..., :1])
+        return self.rnn(self.row_features(inputs, levels)), levels[:, -1, :, :1]
+
+    def forecast(self, inputs: Inputs, training: bool) -> Tensor:
+        return ops.swapaxes(self.head(*self.read(inputs)), 1, 2)
+
+    def initial_state(self, batch_size: Any) -> list[Tensor]:
+        return [
+            *self.rnn.get_initial_state(batch_size),
+            *self.levels.get_initial_state(batch_size),
+        ]
+
+    def advance(
+        self, inputs: Inputs, state: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        own = len(self.rnn.cell.state_size)
+        levels, kept = self.levels.step(inputs["values"][..., :1], state[own:])
+        _, states = self.rnn.step(
+            self.row_features(inputs, levels), state[:own]
+        )
+        forecast = self.head(states[0], levels[:, -1, :, :1])
+        return ops.swapaxes(forecast, 1, 2), [*states, *kept]

@@ -16,8 +16,7 @@ from keras_gnl.layers import FeedForward, PolynomialGraph, TimeAttention
 from keras_gnl.layers.torch_defaults import normal, seed_stream, uniform
 from keras_gnl.layers.transformer import layer_norm
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.clocked import ClockedModel
-from keras_gnl.models.reference import as_graphs
+from keras_gnl.models.reference import ClockedModel, as_graphs
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import (
     Shape,

@@ -8,8 +8,7 @@ import keras
 from keras import ops
 
 from keras_gnl.checks import check_number
-from keras_gnl.optimizers.penalty import sizes
-from keras_gnl.optimizers.proximal_optimizer import ProximalOptimizer
+from keras_gnl.optimizers.proximal_optimizer import ProximalOptimizer, sizes
 from keras_gnl.tensors import Tensor, register
 
 NOISE_STEPS = 20

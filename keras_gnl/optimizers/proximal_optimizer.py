@@ -1,13 +1,61 @@
-"""What the proximal optimizers share."""
+"""The lasso penalty, and the base of the optimizers that shrink by it."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_gnl.checks import check_number
-from keras_gnl.optimizers import penalty
 from keras_gnl.tensors import SavesArguments, Tensor
+
+
+def choose(
+    variables: Sequence[keras.Variable], penalize: str, exclude: str
+) -> list[bool]:
+    """Flags the variables whose path matches `penalize` but not `exclude`."""
+    paths = [variable.path for variable in variables]
+    for name, pattern in [("penalize", penalize), ("exclude", exclude)]:
+        if pattern and not any(re.search(pattern, path) for path in paths):
+            raise ValueError(
+                f"{name}={pattern!r} matches none of the variables {paths}."
+            )
+    return [
+        bool(re.search(penalize, path))
+        and not (exclude and re.search(exclude, path))
+        for path in paths
+    ]
+
+
+def group_axis(variable: keras.Variable) -> int | None:
+    """Returns the axis along which weights go to zero together, if any."""
+    return getattr(variable, "group_axis", None)
+
+
+def sizes(weights: Tensor, axis: int | None) -> Tensor:
+    """Returns each weight's absolute value, or the norms along `axis`."""
+    if axis is None:
+        return ops.abs(weights)
+    return ops.sqrt(ops.sum(ops.square(weights), axis=axis, keepdims=True))
+
+
+def shrink(weights: Tensor, threshold: Tensor, axis: int | None) -> Tensor:
+    """Soft-thresholds each weight, or each group along `axis`."""
+    size = sizes(weights, axis)
+    return weights * (ops.relu(size - threshold) / ops.maximum(size, 1e-30))
+
+
+def refuse_second_penalty(
+    variable: keras.Variable, regularizer: object
+) -> None:
+    """Raises if `regularizer` would add to a proximal step on `variable`."""
+    if getattr(regularizer, "l1", 0) or getattr(regularizer, "beta", 0):
+        raise ValueError(
+            f"{variable.path} has both a {type(regularizer).__name__} "
+            "regularizer and a proximal optimizer's `beta`, so its penalty "
+            "would count twice. Drop one, or `exclude` the variable."
+        )
 
 
 class ProximalOptimizer(SavesArguments, keras.optimizers.Optimizer):
@@ -54,7 +102,7 @@ class ProximalOptimizer(SavesArguments, keras.optimizers.Optimizer):
     def beta(self, beta: float) -> None:
         if check_number("beta", beta):
             for variable in self.penalized:
-                penalty.refuse_second_penalty(variable, variable.regularizer)
+                refuse_second_penalty(variable, variable.regularizer)
         self._beta = float(beta)
         self._beta_variable.assign(self._beta)
 
@@ -70,11 +118,11 @@ class ProximalOptimizer(SavesArguments, keras.optimizers.Optimizer):
     def build(self, variables: list[keras.Variable]) -> None:
         if self.built:
             return
-        self._chosen = penalty.choose(variables, self.penalize, self.exclude)
+        self._chosen = choose(variables, self.penalize, self.exclude)
         for variable, chosen in zip(variables, self._chosen, strict=True):
             if chosen and self.beta:
-                penalty.refuse_second_penalty(variable, variable.regularizer)
-        self._axes = [penalty.group_axis(variable) for variable in variables]
+                refuse_second_penalty(variable, variable.regularizer)
+        self._axes = [group_axis(variable) for variable in variables]
         super().build(variables)
         self.build_slots(variables)
 
@@ -98,9 +146,7 @@ class ProximalOptimizer(SavesArguments, keras.optimizers.Optimizer):
         if not self._chosen[index]:
             return moved
         beta = ops.cast(self._beta_variable, variable.dtype)
-        return penalty.shrink(
-            moved, step_size * beta * slope, self._axes[index]
-        )
+        return shrink(moved, step_size * beta * slope, self._axes[index])
 
     # `beta` is a setting, so it lives in the config alone: loading weights
     # that were trained with another one leaves it as it is.

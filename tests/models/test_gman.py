@@ -9,7 +9,7 @@ import pytest
 import keras_gnl as gnl
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, WEEK, YEAR, Season
-from keras_gnl.layers.gcn_layer import normalize_adjacency
+from keras_gnl.layers.graph_layers import normalize_adjacency
 from keras_gnl.models.gman import GMAN, walk_embedding
 from tests.models import baseline_reference as ref
 from tests.tables import noise

@@ -60,7 +60,7 @@ def test_the_papers_figure_one_is_recovered():
     assert gnl.graphs.average_precision(graph, simulation, times) > 0.95
 
 
-def test_training_learns_what_the_linear_start_cannot():
+def test_training_learns_what_the_initial_estimate_cannot():
     """A past covariate acts through its size, with a sign that is static."""
     signs = pd.Series([1.0, -1.0, 1.0], list("abc"), name="sign")
     past = noise(800, ["wind"], seed=1)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
-from keras_gnl.layers.gcn_layer import normalize_adjacency
+from keras_gnl.layers.graph_layers import normalize_adjacency
 from keras_gnl.models import MODELS
 from keras_gnl.models.gtrans.layers import (
     CausalTransformer,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from keras_gnl.optimizers import ProximalAdam
-from keras_gnl.optimizers.penalty import shrink
+from keras_gnl.optimizers.proximal_optimizer import shrink
 
 RANDOM = np.random.default_rng(0)
 X = (RANDOM.normal(size=(512, 8)) * RANDOM.uniform(0.5, 3, 8)).astype("float32")

@@ -4,7 +4,7 @@ from typing import Any
 
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.layers import NodeLSTMCell
-from keras_gnl.models.row_rnn import RowRNN
+from keras_gnl.models.reference import RowRNN
 from keras_gnl.tensors import (
     Shape,
     Tensor,

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.layers.gcn_layer import GCNLayer, propagate
+from keras_gnl.layers.graph_layers import GCNLayer, propagate
 from keras_gnl.layers.node_rnn import NodeLSTMCell, NodeRNN
 from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.layers.transformer import FeedForward, TimeAttention

@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_gnl.checks import check_choice, check_count, check_number
 from keras_gnl.data.windows import Windows
-from keras_gnl.layers.gcn_layer import normalize_adjacency
+from keras_gnl.layers.graph_layers import normalize_adjacency
 from keras_gnl.layers.heads import check_heads
 from keras_gnl.layers.torch_defaults import seed_stream
 from keras_gnl.models.base import Inputs

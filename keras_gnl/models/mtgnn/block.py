@@ -7,13 +7,13 @@ from keras import ops
 
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
-from keras_gnl.models.mtgnn.graph_learners import DynamicGraph
-from keras_gnl.models.mtgnn.layers import (
+from keras_gnl.models.mtgnn.convolutional import (
     Diffusion,
     GatedConvolution,
     collapse,
     with_loops,
 )
+from keras_gnl.models.mtgnn.graph_learners import DynamicGraph
 from keras_gnl.tensors import Tensor
 
 EPSILON = 1e-5

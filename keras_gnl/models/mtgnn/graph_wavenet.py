@@ -12,15 +12,15 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
-from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, SoftmaxGraph
-from keras_gnl.models.mtgnn.layers import (
+from keras_gnl.models.mtgnn.convolutional import (
+    ConvolutionalModel,
     Diffusion,
     GatedConvolution,
     SkipHead,
     each_step,
     with_loops,
 )
+from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, SoftmaxGraph
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 

@@ -14,9 +14,12 @@ from keras_gnl.layers.product_dropout import ProductDropout
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
 from keras_gnl.models.mtgnn.block import MTGNNBlock
-from keras_gnl.models.mtgnn.convolutional import ConvolutionalModel
+from keras_gnl.models.mtgnn.convolutional import (
+    ConvolutionalModel,
+    SkipHead,
+    collapse,
+)
 from keras_gnl.models.mtgnn.graph_learners import MatrixGraph, TopKGraph
-from keras_gnl.models.mtgnn.layers import SkipHead, collapse
 from keras_gnl.models.reference import as_graphs
 from keras_gnl.tensors import Shape, Tensor, register
 
