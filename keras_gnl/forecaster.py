@@ -28,6 +28,7 @@ from keras_gnl.training.checkpoints import Checkpoint
 from keras_gnl.training.data import TrainingData
 from keras_gnl.training.fitting import fit_predictor
 from keras_gnl.training.schedule import budget
+from keras_gnl.training.updating import update_predictor
 
 
 class Forecaster(GraphMethods):
@@ -168,8 +169,9 @@ class Forecaster(GraphMethods):
         """Trains a new model, and returns this forecaster.
 
         The last eighth of each run validates; with eight runs or more, the
-        last eighth of the runs. Ctrl-C during training ends it early, with
-        the best weights so far.
+        last eighth of the runs. Those rows choose when to stop and how wide the
+        intervals are, and then the model learns from them as `update` does.
+        Ctrl-C during training ends it early, with the best weights so far.
 
         Training spreads over all GPUs, over the cluster of `TF_CONFIG`, or
         over the `tf.distribute` strategy in whose scope this is called.
@@ -199,6 +201,35 @@ class Forecaster(GraphMethods):
             self._fitted, self._is_chief = fit_predictor(
                 data, seconds, callbacks or [], bool(verbose), checkpoint
             )
+        return self
+
+    def update(
+        self,
+        table: Tables,
+        max_minutes: float | None = None,
+        verbose: str | int = "auto",
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> "Forecaster":
+        """Learns from the rows that it has not seen, and returns itself.
+
+        Earlier regimes are kept, and one is added where `changes` calls for it.
+        The intervals are renewed from the errors on the new rows. If this
+        fails, the forecaster is as it was.
+
+        Args:
+            table: The whole history, or only recent rows. A new column becomes
+                a node, and a node without a column is dropped.
+            max_minutes: Time for the update; 0 takes no gradient step.
+            verbose: 0 prints nothing; otherwise progress goes to stderr.
+            past: Covariates known up to the origin.
+            future: Covariates known ahead.
+        """
+        deadline = time.monotonic() + budget(max_minutes)
+        self._fitted = update_predictor(
+            self.predictor, table, past, future, deadline, bool(verbose)
+        )
         return self
 
     def predict(

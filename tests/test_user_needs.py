@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
+from keras_gnl.training.data import TrainingData
 from tests.tables import (
     driven,
     fit,
@@ -105,11 +106,15 @@ def test_infinity_is_refused_with_its_place():
         fit(table)
 
 
-def test_validation_rows_do_not_reach_the_scaling():
+def test_validation_rows_do_not_reach_the_model_that_they_judge():
     table = driven(400)
     changed = table.copy()
     changed.iloc[350:] *= 1000
-    models = [fit_start(rows).model for rows in (table, changed)]
+    settings = gnl.Forecaster().settings
+    models = [
+        TrainingData(settings, rows).prepared_model()
+        for rows in (table, changed)
+    ]
     for plain, other in zip(*(m.get_weights() for m in models), strict=True):
         np.testing.assert_array_equal(plain, other)
     np.testing.assert_allclose(

@@ -42,6 +42,13 @@ class Template:
         weights = np.linalg.lstsq(_waves(clock, seasons), standard, rcond=0.01)
         return cls(nodes.tolist(), spreads.tolist(), weights[0].tolist())
 
+    def moved(self, places: np.ndarray) -> "Template | None":
+        """Returns it for the nodes' new `places`; -1 stands for none."""
+        if not (kept := places[self.nodes] >= 0).any():
+            return None
+        parts = places[self.nodes], self.spreads, self.weights
+        return Template(*(np.compress(kept, p, -1).tolist() for p in parts))
+
     def shift(
         self, values: np.ndarray, first: float, seasons: list[Season]
     ) -> int:

@@ -142,6 +142,17 @@ class Panel:
                 "must cover the rows that are read and the steps ahead."
             )
 
+    def first_nodes(self, count: int) -> "Panel":
+        """Returns the panel of so many of its nodes."""
+        past, future = (
+            dataclasses.replace(part, per_node=part.per_node[:, :count])
+            for part in (self.past, self.future)
+        )
+        values, table = self.values[:, :count], self.table[:, :count]
+        return dataclasses.replace(
+            self, values=values, table=table, past=past, future=future
+        )
+
     def for_training(self) -> "Panel":
         """Returns the panel with its validation rows blanked and left out."""
         runs = training_runs(self.runs)

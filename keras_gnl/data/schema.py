@@ -146,6 +146,27 @@ class Schema:
             template = Template.fit(training.values[run], clock, seasons)
         return dataclasses.replace(self, seasons=seasons, template=template)
 
+    def with_nodes_of(self, runs: Runs) -> "Schema":
+        """Returns the schema for the columns of `runs`, with new ones last."""
+        columns = without_counters(next(iter(runs.values())), self.nodes)
+        given = {name_text(name): _plain(name) for name in columns}
+        kept = [
+            n for n in self.nodes if given.pop(name_text(n), None) is not None
+        ]
+        if not kept:
+            raise ValueError(
+                f"The table has none of the nodes {list_names(self.nodes)}. "
+                f"Received: {list_names(columns)}"
+            )
+        if kept == self.nodes and not given:
+            return self
+        places = pd.Index(kept).get_indexer(self.nodes)
+        return dataclasses.replace(
+            self,
+            nodes=[*kept, *given.values()],
+            template=self.template and self.template.moved(places),
+        )
+
     def localize(self, labels: Iterable, what: str = "the table") -> pd.Index:
         """Returns labels in this schema's zone, if they are of its kind."""
         index = as_time_index(labels)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from keras_gnl.checks import check_choice, check_count
 from keras_gnl.data.tables import Tables, as_runs
+from keras_gnl.diagnostics.changes import change_frame
 from keras_gnl.diagnostics.edges import edge_frame
 from keras_gnl.diagnostics.graph_checks import (
     Importance,
@@ -121,6 +122,34 @@ class GraphMethods:
         check_choice("kind", kind, KINDS)
         panel, origins = span(self.predictor, table, past, future)
         return regime_frame(self.predictor, panel, origins, kind, target)
+
+    def changes(
+        self,
+        table: Tables,
+        start: Any = None,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `time, source, target, change, p_value`: what is new.
+
+        It lists how the rows depart from every regime that the model knows,
+        and is empty if they don't. `change` is `appeared`, `vanished` or
+        `altered` for a lagged edge, and `level` or `spread` for a series, which
+        is then both source and target. `time` is the estimated onset.
+        `p_value` allows for all pairs, lags and times that were tried, and is
+        below 0.05. The model stays as it is; `update` learns the changes.
+
+        Args:
+            table: The series, with at least 30 rows to test.
+            start: The first row to test. By default, the first that the model
+                has not seen.
+            past: Covariates known up to the origin.
+            future: Covariates known ahead.
+        """
+        panel, origins = span(self.predictor, table, past, future, start)
+        first = None if start is None else origins[0]
+        return change_frame(self.predictor, panel, first)
 
     def stability(
         self,

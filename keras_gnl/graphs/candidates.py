@@ -87,6 +87,17 @@ class Candidates:
             return sources
         return self.sources[:, target].searchsorted(sources)
 
+    def including(self, wanted: np.ndarray) -> "Candidates":
+        """Returns lists as long, in which `wanted[:, target]` come first.
+
+        Negative entries stand for none.
+        """
+        if self.complete:
+            return self
+        offered = np.vstack([np.arange(wanted.shape[1]), wanted, self.sources])
+        lists = [list(dict.fromkeys(n[n >= 0]))[: len(self)] for n in offered.T]
+        return Candidates(np.sort(lists).T)
+
     def look_up(self, matrix: scipy.sparse.csr_array) -> np.ndarray:
         """Returns a matrix `[source, target]` as `[slot, target]`."""
         targets = np.indices(self.sources.shape)[1]

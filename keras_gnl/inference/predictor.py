@@ -13,6 +13,7 @@ from keras_gnl.compiled import Arrays, CompiledFunction, split_origins
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import spaced
 from keras_gnl.data.schema import Schema
+from keras_gnl.data.seen import Seen
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Pairs
 from keras_gnl.models import NetworkModel
@@ -40,6 +41,7 @@ class Predictor(keras.Model):
         schema: How tables are read.
         window: Rows that a forecast reads.
         settings: The arguments that the `Forecaster` was made with.
+        seen: The rows that the model has learned from.
     """
 
     def __init__(
@@ -48,12 +50,14 @@ class Predictor(keras.Model):
         schema: Schema,
         window: int,
         settings: dict[str, Any],
+        seen: Seen | None = None,
     ) -> None:
         super().__init__(name="predictor")
         self.model = model
         self.schema = schema
         self.window = window
         self.settings = settings
+        self.seen = seen or Seen()
         self.width = IntervalWidth(model.horizon, model.season_terms.width)
         self.width.build((None, window, len(schema.nodes)))
         self._forecast_reader = CompiledFunction(self, self.call)
@@ -215,6 +219,7 @@ class Predictor(keras.Model):
             "schema": self.schema.get_config(),
             "window": self.window,
             "settings": self.settings,
+            "seen": vars(self.seen),
         }
 
     @classmethod
@@ -224,4 +229,5 @@ class Predictor(keras.Model):
             Schema.from_config(config["schema"]),
             config["window"],
             config["settings"],
+            Seen(**config.get("seen", {})),
         )

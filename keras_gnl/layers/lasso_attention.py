@@ -194,6 +194,11 @@ class LassoAttention(EdgeLists):
             one_step_loss,
         ]
 
+    def predictions(self, lags: Tensor, seen: Tensor) -> Tensor:
+        """Returns a state's `predictions`, from its `lags` and `seen`."""
+        ones = ops.ones_like(lags[..., :1])
+        return self._send(lags, seen, ones, _present(seen))[1]
+
     def relay(self, sent: Tensor, states: list[Tensor]) -> Tensor:
         """Sends features along the current edges of each learned channel.
 

@@ -23,6 +23,8 @@ function. Few `a` are not zero: those are the edges j -> i. See Krolzig,
 | `scores`, `stepwise`, `sweep` | One target's subset selection |
 | `bank` | The coefficients as arrays, for the attention layer |
 | `readout`, `lag_means`, `least_deviations` | Forecasts for each step ahead |
+| `hindsight`, `changes` | How later rows depart from a fitted bank |
+| `known_regimes` | A refit that keeps its regimes, and may add one |
 """
 
 from keras_gnl.switching_var.bank import Bank

@@ -57,11 +57,17 @@ def soft_gating(nodes: int) -> np.ndarray:
     return np.log([4, 0.05, min(0.4, 2.5 / nodes)])
 
 
+def alone_gating(nodes: int) -> np.ndarray:
+    """Returns a `Bank.gating` by which each target's own errors decide."""
+    return np.log([10, 0.4, 0.01 / nodes])
+
+
 def lay_out(
     var: SwitchingVAR,
     num_lags: int,
     size: int | None = None,
     max_products: int = 0,
+    blends: np.ndarray | None = None,
 ) -> Bank:
     """Returns the fitted model as a bank.
 
@@ -70,8 +76,10 @@ def lay_out(
         num_lags: Lags to make room for.
         size: The size of the bank, if it is fixed.
         max_products: The most axes that a target's products may take.
+        blends: Those of the bank, if they are fixed.
     """
-    design, blends = var.design, _blends(var, size)
+    design = var.design
+    blends = _blends(var, size) if blends is None else blends
     (nodes, graphs, _), lists = blends.shape, design.candidates
     weights = np.zeros((FACTOR, num_lags, len(lists), graphs, nodes), "float32")
     axes = np.zeros((max_products, len(lists), nodes), "float32")
@@ -188,8 +196,8 @@ def _fit_gating(errors: np.ndarray, config: Config) -> np.ndarray:
         mixed = np.einsum("nkr,nkr->nr", attention, errors[..., ::stride])
         return float(_squared(mixed).mean(dtype="float64"))
 
-    alone, slow = np.log([[10, 0.4, 0.01 / nodes], [20, 0.01, 0.5 / nodes]])
-    start = min(soft_gating(nodes), alone, slow, key=loss)
+    slow = np.log([20, 0.01, 0.5 / nodes])
+    start = min(soft_gating(nodes), alone_gating(nodes), slow, key=loss)
     options = {
         "initial_simplex": start + np.eye(4, 3, -1),
         "maxfev": 40,

@@ -21,6 +21,7 @@ from keras_gnl.switching_var.decomposition import (
     decompose,
 )
 from keras_gnl.switching_var.design import EVEN, FACTOR, Design, lagged_design
+from keras_gnl.switching_var.known_regimes import KnownRegimes
 from keras_gnl.switching_var.model import SwitchingVAR
 from keras_gnl.switching_var.readout import fit_readout
 from keras_gnl.switching_var.screening import omitted_terms, screened
@@ -55,15 +56,42 @@ class Result:
     summary: dict[str, int | str]
 
 
-def fit(panel: StandardPanel, config: Config) -> Result:
-    """Finds the regimes and their graphs, and a forecast for each step."""
-    parts = decompose(
-        panel, config, functools.partial(_steady_deviance, panel, config)
+def fit(
+    panel: StandardPanel, config: Config, known: KnownRegimes | None = None
+) -> Result:
+    """Finds the regimes and their graphs, and a forecast for each step.
+
+    With `known` regimes, nothing is searched for but the edges.
+    """
+    deviance = functools.partial(_steady_deviance, panel, config)
+    parts = decompose(panel, config, None if known else deviance)
+    var, lagged, readout = fit_lagged(panel, config, parts, known)
+    return Result(
+        parts.baseline,
+        parts.settings,
+        lagged,
+        lay_out(select_same_step(var), 1, config.num_same_step),
+        readout,
+        _summary(panel, parts, var),
     )
+
+
+def fit_lagged(
+    panel: StandardPanel,
+    config: Config,
+    parts: Decomposition,
+    known: KnownRegimes | None = None,
+) -> tuple[SwitchingVAR, Bank, np.ndarray]:
+    """Returns the lagged model of given `parts`, its bank and its readout."""
     design, rows = _design(panel, config, parts)
-    var = select(design.clipped())
+    if known:
+        var, blends = known.select(design.clipped(), rows), known.blends
+    else:
+        var, blends = select(design.clipped()), None
     num_lags = config.num_lags or max(DEFAULT_LAGS, var.longest_lag())
-    lagged = lay_out(var, num_lags, config.num_graphs, config.max_products)
+    lagged = lay_out(
+        var, num_lags, config.num_graphs, config.max_products, blends
+    )
     weights = lagged.blends.swapaxes(1, 2) @ lagged.attention
     predictions = np.column_stack(
         [
@@ -71,16 +99,8 @@ def fit(panel: StandardPanel, config: Config) -> Result:
             for fit, weight in zip(var.fits, weights, strict=True)
         ]
     )
-    del design  # The model has a copy, and the next search is as large.
-    same_step = lay_out(select_same_step(var), 1, config.num_same_step)
-    return Result(
-        parts.baseline,
-        parts.settings,
-        lagged,
-        same_step,
-        fit_readout(panel, parts, rows, predictions, config),
-        _summary(panel, parts, var),
-    )
+    del design  # The model has a copy.
+    return var, lagged, fit_readout(panel, parts, rows, predictions, config)
 
 
 def refit_halves(

@@ -84,9 +84,10 @@ def select_same_step(
         for values in (squares, observed.astype("float32"))
     )
     errors /= np.sqrt((total + 0.01) / (count + 0.01))
-    design = same_step_design(
-        np.where(observed, errors, np.nan).T, lagged.design.config
-    )
+    config = lagged.design.config
+    if config.num_same_step:
+        config = dataclasses.replace(config, num_graphs=config.num_same_step)
+    design = same_step_design(np.where(observed, errors, np.nan).T, config)
     wanted = candidates or len(lagged.design.candidates)
     return select(screened(design, wanted))
 

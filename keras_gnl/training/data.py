@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 import keras_gnl
 from keras_gnl.data.covariates import adjacency_links, static_features
 from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
-from keras_gnl.data.panel import Panel
+from keras_gnl.data.panel import Panel, training_runs
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, WEEK
 from keras_gnl.data.tables import (
@@ -20,7 +21,7 @@ from keras_gnl.data.tables import (
     Tables,
     as_runs,
     list_names,
-    match_columns,
+    name_text,
 )
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.evaluation import with_baselines
@@ -32,12 +33,23 @@ MIN_WINDOWS = 8
 BATCH_VALUES = 160_000
 
 
-class TrainingData:
+@dataclasses.dataclass
+class Split:
+    """The windows that a trainer learns from, and those that it checks on."""
+
+    training: Windows
+    validation: Windows
+
+
+class TrainingData(Split):
     """A checked table, cut into windows, to which models can be fitted.
 
     Args:
         settings: The arguments of `Forecaster`'s constructor.
         table: As for `Forecaster.fit`, like the arguments after it.
+
+    Attributes:
+        windows: Those of all rows.
     """
 
     def __init__(
@@ -77,19 +89,15 @@ class TrainingData:
         clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
         panel = dataclasses.replace(panel, clock=clock, phases=phases)
         panel.require_future(panel.rows())
-        _refuse_unusable_columns(table, schema)
+        refuse_empty_columns(table, nodes)
         window = window or choose_window(
             panel, schema, horizon, kind.longest_window
         )
-        origins = known.origins(window, horizon)
-        _refuse_too_short(panel, origins, window, horizon)
+        refuse_too_short(panel, window, horizon)
 
         self.settings, self.schema = settings, with_baselines(schema, panel)
-        most = self._new_model().batch_size
-        values = min(window, kind.trained_rows) * len(nodes)
-        size = int(np.clip(BATCH_VALUES // values, 1, most))
-        windows = Windows(panel, window, horizon, size)
-        self.training, self.validation = windows.split()
+        self.windows = windows_for(self._new_model(), panel, window)
+        super().__init__(*self.windows.split())
 
     def digest(self, *more: Any) -> str:
         """Returns a short name for all that a fit depends on, and `more`."""
@@ -143,9 +151,18 @@ class TrainingData:
         return Predictor(model, self.schema, self.training.window, settings)
 
 
-def _refuse_too_short(
-    panel: Panel, training: np.ndarray, window: int, horizon: int
-) -> None:
+def windows_for(model: NetworkModel, panel: Panel, window: int) -> Windows:
+    """Returns all windows that a row follows, in batches that suit `model`."""
+    values = min(window, model.trained_rows) * panel.values.shape[1]
+    size = int(np.clip(BATCH_VALUES // values, 1, model.batch_size))
+    origins = panel.origins(window, 1)
+    return Windows(panel, window, model.horizon, size, origins=origins)
+
+
+def refuse_too_short(panel: Panel, window: int, horizon: int) -> None:
+    """Refuses a table that leaves too little to train on or to validate."""
+    kept = dataclasses.replace(panel, runs=training_runs(panel.runs))
+    training = kept.origins(window, horizon)
     checked = panel.validation_origins(window)
     if len(training) < MIN_WINDOWS or not len(checked):
         needed = math.ceil((window + horizon + MIN_WINDOWS - 1) * 8 / 7)
@@ -166,10 +183,11 @@ def _refuse_too_short(
         )
 
 
-def _refuse_unusable_columns(runs: Runs, schema: Schema) -> None:
-    names = np.array(schema.nodes, object)
+def refuse_empty_columns(runs: Runs, nodes: list[Hashable]) -> None:
+    """Refuses those of `nodes` that have no value."""
+    names, texts = np.array(nodes, object), list(map(name_text, nodes))
     seen = [
-        match_columns(run, schema.nodes, "The table").notna().any()
+        run.rename(columns=name_text)[texts].notna().any()
         for run in runs.values()
     ]
     if (empty := ~np.any(seen, axis=0)).any():

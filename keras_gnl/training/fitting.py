@@ -1,4 +1,4 @@
-"""A whole fit: finds the devices, prepares or resumes, trains, calibrates."""
+"""A whole fit: prepares or resumes, trains, and learns the last rows."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +10,10 @@ from keras_gnl.training.checkpoints import Checkpoint, as_predictor
 from keras_gnl.training.data import TrainingData
 from keras_gnl.training.distributed.cluster import rank
 from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.updating import conclude
+
+LAST_SHARE = 0.1
+"""The share of a limited time that is kept for the validation rows."""
 
 
 def fit_predictor(
@@ -34,10 +38,13 @@ def fit_predictor(
             else:
                 predictor = data.predictor(data.prepared_model(seconds))
             trainer = make_trainer(data, predictor)
+            now = time.monotonic()
+            stop = now + (1 - LAST_SHARE) * (deadline - now)
             outcome = trainer.train(
-                trainer.num_steps(), deadline, callbacks, bar, None, checkpoint
+                trainer.num_steps(), stop, callbacks, bar, None, checkpoint
             )
-            trainer.finish()
+            steps = 0 if outcome.interrupted else outcome.num_steps
+            predictor = conclude(trainer, data, steps, deadline, bar)
             trainer.end_progress(bar, "Fitted", outcome)
         return predictor
 

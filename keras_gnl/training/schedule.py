@@ -12,6 +12,9 @@ from keras_gnl.checks import check_number
 WARM_UP = 0.03
 """The share of a training over which the learning rate rises to its peak."""
 
+SEQUEL_RATE = 0.2
+"""The share of the peak rate at which a trained model learns further rows."""
+
 NUM_SAMPLES = 200
 """How often the weights are sampled for their mean in a whole training."""
 
@@ -27,6 +30,7 @@ class TrainState:
         num_steps: Steps to take if time allows.
         num_checks: Validation checks planned. Each one ends an epoch.
         best_weights: Those at the best check so far.
+        is_sequel: Whether it goes on from a whole training, at a lower rate.
         done: The share of the training that is done, by steps or by the clock.
         losses: The loss of each step in this epoch.
         mean_weights: A running mean, which is rid of the last batches' noise.
@@ -36,6 +40,7 @@ class TrainState:
     num_steps: int
     num_checks: int
     best_weights: list[np.ndarray]
+    is_sequel: bool = False
     best_loss: float = math.inf
     best_epoch: int = 0
     step: int = 0
@@ -54,7 +59,8 @@ class TrainState:
         the whole curve.
         """
         rise = min(1, (self.done + 1 / self.num_steps) / WARM_UP)
-        return rise * (1 + math.cos(math.pi * self.done)) / 2
+        peak = SEQUEL_RATE if self.is_sequel else 1
+        return peak * rise * (1 + math.cos(math.pi * self.done)) / 2
 
     def check_is_due(self) -> bool:
         return self.done >= (self.epoch + 1) / self.num_checks

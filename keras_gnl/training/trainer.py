@@ -21,7 +21,7 @@ from keras_gnl.significance import lower_bound
 from keras_gnl.training import devices
 from keras_gnl.training.calibration import fit_intervals
 from keras_gnl.training.checkpoints import Checkpoint, State, as_state
-from keras_gnl.training.data import TrainingData
+from keras_gnl.training.data import Split
 from keras_gnl.training.schedule import TrainState, schedule
 
 MIN_STEPS = 300
@@ -31,6 +31,9 @@ COMPILE_SECONDS = 10
 
 CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 """Under a deadline, a check takes this share of the time, or that long."""
+
+SEQUEL_WINDOWS = 256
+"""So many windows tell whether `train_on` has done harm."""
 
 MIN_TEST_WINDOWS = 12
 """Fewer validation windows can't show that training beat an initial estimate:
@@ -46,12 +49,14 @@ class Outcome(NamedTuple):
         trained: Whether those came from training, not the initial estimate.
         reached: The best weights of the training, whether kept or not.
         interrupted: Whether Ctrl-C ended it.
+        num_steps: The steps that were taken.
     """
 
     val_loss: float
     trained: bool
     reached: list[np.ndarray]
     interrupted: bool = False
+    num_steps: int = 0
 
 
 class Trainer:
@@ -67,7 +72,7 @@ class Trainer:
 
     xla = False
 
-    def __init__(self, data: TrainingData, predictor: Predictor) -> None:
+    def __init__(self, data: Split, predictor: Predictor) -> None:
         self.predictor, self.model = predictor, predictor.model
         self.training, self.validation = data.training, data.validation
         self.max_windows = math.inf
@@ -154,7 +159,30 @@ class Trainer:
         if not trained:
             model.set_weights(initial)
             loss = float(before.mean())
-        return Outcome(loss, trained, state.best_weights, state.interrupted)
+        return Outcome(
+            loss, trained, state.best_weights, state.interrupted, state.step
+        )
+
+    def train_on(
+        self, windows: Windows, most_steps: int, deadline: float, bar: tqdm
+    ) -> None:
+        """Takes a trained model through `windows` once, at a low rate.
+
+        No row is left to validate that, so the new weights stay if they suit
+        these very windows better. A likelihood's head stays as calibrated.
+        """
+        model, self.training, self.validation = self.model, windows, windows
+        delay = 0 if self.recipe.optimizer.built else COMPILE_SECONDS
+        num_steps = min(len(windows.origins) // self.step_size, most_steps)
+        if not num_steps or deadline - time.monotonic() <= delay:
+            return
+        head = model.likelihood and model.likelihood_head.get_weights()
+        self.max_windows = min(self.max_windows, SEQUEL_WINDOWS)
+        loss = float(self.window_losses().mean())
+        state = TrainState(num_steps, 1, model.get_weights(), True, loss)
+        self.optimize(state, deadline, [], bar)
+        if head:
+            model.likelihood_head.set_weights(head)
 
     def optimize(
         self,
@@ -178,6 +206,7 @@ class Trainer:
             optimizer.build(model.trainable_weights)
         model.stop_training = False
         peak = float(optimizer.learning_rate)
+        anneal = recipe.anneal or state.is_sequel
         if checkpoint and checkpoint.found:
             self._restore(state, checkpoint.found)
         sparse, *others = with_sparse_iterate(list(callbacks))
@@ -199,9 +228,9 @@ class Trainer:
                     hooks.on_epoch_begin(state.epoch)
                 if checkpoint:
                     checkpoint.offer(lambda: self._snapshot(state))
-                if recipe.anneal:
+                if anneal:
                     optimizer.learning_rate = peak * state.rate()
-                model.on_progress(state.done)
+                model.on_progress(max(state.done, state.is_sequel))
                 hooks.on_train_batch_begin(len(state.losses))
                 logs = self.train_step(state.step, origins)
                 hooks.on_train_batch_end(len(state.losses), logs)
@@ -223,7 +252,7 @@ class Trainer:
         sparse.settle()
         hooks.on_train_end()
         model.set_weights(state.best_weights)
-        if recipe.anneal:
+        if anneal:
             optimizer.learning_rate = peak
 
     def train_step(self, number: int, origins: np.ndarray) -> dict[str, float]:
@@ -259,14 +288,21 @@ class Trainer:
             self.recipe.loss.call(actual[..., None], outputs)
         )
 
-    def finish(self) -> None:
-        """Drops the optimizer's state, and calibrates the intervals."""
-        self.renew_recipe()
+    def calibrate(self) -> None:
+        """Fits the intervals: their size on the validation windows."""
         fit_intervals(
             self.predictor,
             self.training.in_order(self._sample(self.training), 1),
             self.validation.in_order(self._sample(self.validation), 1),
         )
+
+    def alone_for(self, predictor: Predictor) -> "Trainer":
+        """Returns a trainer on one device; this one, if its step will do."""
+        if predictor is self.predictor and type(self) is Trainer:
+            return self
+        trainer = Trainer(Split(self.training, self.validation), predictor)
+        trainer.max_windows = self.max_windows
+        return trainer
 
     def end_progress(self, bar: tqdm, title: str, outcome: Outcome) -> None:
         """Fills the bar, and describes the weights that were kept."""

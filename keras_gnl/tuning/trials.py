@@ -1,5 +1,6 @@
 """What a search and a path share: their input, their scores, their result."""
 
+import math
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,7 +10,8 @@ from keras_gnl.checks import check_number
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.models import NetworkModel, Recipe
 from keras_gnl.training.data import TrainingData
-from keras_gnl.training.trainer import Outcome, Trainer
+from keras_gnl.training.trainer import Outcome, Trainer, progress_bar
+from keras_gnl.training.updating import conclude
 
 DATA_NAMES = ("past", "future", "adjacency", "static")
 DEFAULT_BETA_RANGE = (1e-6, 1e-2)
@@ -19,7 +21,8 @@ class Result(NamedTuple):
     """The outcome of a search or a path.
 
     Attributes:
-        forecaster: The trial with the least `val_loss`, fitted and calibrated.
+        forecaster: The trial with the least `val_loss`, which has then learned
+            from the validation rows too.
         trials: One row for each trial: its options; `val_loss`, the model's
             own loss on the validation rows, with no penalty; `trained`, which
             is false where the initial estimate was kept; and `zero_share` and
@@ -40,10 +43,11 @@ def as_data(table: Any, arguments: dict[str, Any]) -> TrainingData:
 def as_forecaster(
     data: TrainingData, model: NetworkModel, **options: Any
 ) -> Forecaster:
-    """Returns a calibrated forecaster of a model that has these `options`."""
+    """Ends the fit of a trained model that has these `options`."""
     trainer = Trainer(data, data.predictor(model, **options))
-    trainer.finish()
-    return Forecaster.from_predictor(trainer.predictor)
+    with progress_bar(False) as bar:
+        predictor = conclude(trainer, data, trainer.num_steps(), math.inf, bar)
+    return Forecaster.from_predictor(predictor)
 
 
 def scores(trainer: Trainer, outcome: Outcome) -> dict[str, float]:

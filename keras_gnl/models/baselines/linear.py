@@ -84,6 +84,17 @@ class Linear(ReferenceModel):
         self.kernel.assign(np.stack(solutions)[:, :-1])
         self.bias.assign(np.stack(solutions)[:, -1].T)
 
+    def refit(self, windows: Windows, share: float) -> None:
+        """Goes that `share` of the way to a fit on `windows`.
+
+        Only the whole way changes a node's neighbours.
+        """
+        before = self.kernel.numpy(), self.bias.numpy()
+        kind = type(self) if share == 1 else Linear
+        kind.fit_weights(self, windows, None)
+        for weight, old in zip((self.kernel, self.bias), before, strict=True):
+            weight.assign(old + share * (weight.numpy() - old))
+
     def _sample(self, windows: Windows) -> tuple[Tensor, np.ndarray]:
         """Returns features and standardised targets, in order of time."""
         size = self.kernel.shape[0] * max(self.own_width, self.horizon)

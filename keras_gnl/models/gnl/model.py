@@ -76,6 +76,8 @@ class GNL(GNLNetwork):
     Attributes:
         architecture: The sizes that it was built with.
         estimate: What the initial estimate found, such as `num_regimes`.
+        hinted: Whether it was prepared with an `adjacency`.
+        ranges: How far each node's errors have ranged, for `changes`.
 
     Example:
 
@@ -91,7 +93,7 @@ class GNL(GNLNetwork):
 
     longest_window = MAX_HISTORY
     most_nodes = MAX_SERIES
-    learned_names = ("prepared", "estimate")
+    learned_names = ("prepared", "estimate", "hinted")
     option_names = (
         "units",
         "head_units",
@@ -145,6 +147,8 @@ class GNL(GNLNetwork):
             check_count, "num_candidates", num_candidates
         )
         self.estimate: dict[str, int | str] = {}
+        self.hinted = False
+        self.ranges: np.ndarray | None = None
         self._learned: dict[str, Any] = {}
 
     def _sizes(self, nodes: int) -> Architecture:
@@ -172,27 +176,8 @@ class GNL(GNLNetwork):
         static: np.ndarray | None,
     ) -> None:
         """Builds the model to the sizes of its estimate, unless it is built."""
-        nodes = windows.panel.values.shape[1]
-        sizes = self._sizes(nodes)
-        config = Config(
-            windows.window,
-            self.horizon,
-            sizes.num_slots(nodes),
-            self.num_lags,
-            self.num_graphs,
-            penalty_scale=self.penalty_scale(len(windows.origins)),
-            hint=adjacency,
-            means=self.likelihood in ("normal", "negative_binomial"),
-        )
-        if self.built:
-            config = dataclasses.replace(
-                config,
-                num_lags=sizes.num_lags,
-                num_graphs=sizes.num_graphs,
-                num_same_step=sizes.num_same_step or None,
-                even=sizes.even,
-                max_products=sizes.num_products,
-            )
+        config = self.estimator_config(windows, adjacency)
+        self.hinted = self.hinted or adjacency is not None
         result = switching_var.fit(standard_panel(self, windows.panel), config)
         if not self.built:
             num_lags, _, num_graphs, _ = result.lagged.linear.shape
@@ -209,9 +194,35 @@ class GNL(GNLNetwork):
             self.build(shapes)
         if static is not None:
             self.static.assign(static)
-        self._initialize(result)
+        self.initialize(result)
 
-    def _initialize(self, result: switching_var.Result) -> None:
+    def estimator_config(self, windows: Windows, adjacency: Any) -> Config:
+        """Returns what to ask of the estimator; once built, the same sizes."""
+        nodes = windows.panel.values.shape[1]
+        sizes = self._sizes(nodes)
+        config = Config(
+            windows.window,
+            self.horizon,
+            sizes.num_slots(nodes),
+            self.num_lags,
+            self.num_graphs,
+            penalty_scale=self.penalty_scale(len(windows.origins)),
+            hint=adjacency,
+            means=self.likelihood in ("normal", "negative_binomial"),
+        )
+        if not self.built:
+            return config
+        return dataclasses.replace(
+            config,
+            num_lags=sizes.num_lags,
+            num_graphs=sizes.num_graphs,
+            num_same_step=sizes.num_same_step or None,
+            even=sizes.even,
+            max_products=sizes.num_products,
+        )
+
+    def initialize(self, result: switching_var.Result) -> None:
+        """Sets the weights to those of an estimate of the same sizes."""
         self.estimate = result.summary
         self.baseline.kernel.assign(result.baseline)
         for name, values in result.levels.items():
@@ -288,12 +299,17 @@ class GNL(GNLNetwork):
         )
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "architecture": dict(self._learned)}
+        return {
+            **super().get_config(),
+            "architecture": dict(self._learned),
+            "ranges": None if self.ranges is None else self.ranges.tolist(),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GNL":
         config = dict(gnl_config(config))
-        learned = config.pop("architecture")
+        learned, ranges = config.pop("architecture"), config.pop("ranges", None)
         model = super().from_config(config)
         model._learned = dict(learned)
+        model.ranges = None if ranges is None else np.array(ranges)
         return model

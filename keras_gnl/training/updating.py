@@ -1,0 +1,200 @@
+"""Lets a trained model learn from rows that it has not seen.
+
+    add regimes -> measure the errors -> refit in closed form, or train on
+
+The validation rows at the end of a fit are such rows, and so are the new rows
+of an update. The intervals are sized between the steps: on rows that the
+weights have not seen, but free of the errors that a missing regime makes.
+"""
+
+import numpy as np
+from tqdm import tqdm
+
+from keras_gnl.data.limits import refuse_many_nodes
+from keras_gnl.data.panel import Panel
+from keras_gnl.data.schema import Schema
+from keras_gnl.data.seen import Seen
+from keras_gnl.data.tables import Tables
+from keras_gnl.data.windows import Windows
+from keras_gnl.inference.evaluation import with_baselines
+from keras_gnl.inference.predictor import Predictor
+from keras_gnl.models import NetworkModel
+from keras_gnl.models.gnl.model import GNL
+from keras_gnl.models.gnl.updating import GNLUpdater
+from keras_gnl.models.updating import Updater, copy_weights
+from keras_gnl.training.calibration import recalibrate
+from keras_gnl.training.checkpoints import as_predictor, as_state
+from keras_gnl.training.data import (
+    Split,
+    TrainingData,
+    refuse_empty_columns,
+    refuse_too_short,
+    windows_for,
+)
+from keras_gnl.training.trainer import Trainer, progress_bar
+
+SEQUEL_SHARE = 0.25
+"""Training on takes at most this share of the steps of a whole training."""
+
+MIN_REPLAY = 256
+"""Earlier windows that are mixed with the new ones, lest they be forgotten."""
+
+RENEWAL_WINDOWS = 300
+"""So many new windows replace the intervals' size. Fewer move it part way."""
+
+
+def conclude(
+    trainer: Trainer,
+    data: TrainingData,
+    num_steps: int,
+    deadline: float,
+    bar: tqdm,
+) -> Predictor:
+    """Ends a fit whose training took `num_steps`, and returns its predictor."""
+    fresh = data.validation.origins
+    updater = _updater(trainer.predictor, data.windows)
+    updater.add_regimes(fresh[0] + 1)
+    trainer = trainer.alone_for(_with_model(trainer.predictor, updater.model))
+    trainer.calibrate()
+    updater.refit(1, data.hints[0])
+    if updater.trains:
+        steps = int(SEQUEL_SHARE * num_steps)
+        trainer.train_on(_mixed(data.windows, fresh), steps, deadline, bar)
+    # A new optimizer has no moments, which would triple a saved file.
+    trainer.renew_recipe()
+    trainer.predictor.seen = Seen().after(data.windows.panel)
+    return trainer.predictor
+
+
+def update_predictor(
+    old: Predictor,
+    table: Tables,
+    past: Tables | None,
+    future: Tables | None,
+    deadline: float,
+    verbose: bool,
+) -> Predictor:
+    """Does the work of `Forecaster.update`, and leaves `old` as it is."""
+    runs = old.schema.runs(table)
+    schema = old.schema.with_nodes_of(runs)
+    if added := [n for n in schema.nodes if n not in old.schema.nodes]:
+        refuse_empty_columns(runs, added)
+        most, name = old.model.most_nodes, old.settings["model"]
+        refuse_many_nodes(len(schema.nodes), most, name)
+    if added and old.likelihood != "negative_binomial":
+        columns = [run.filter(added) for run in runs.values()]
+        schema = schema.with_offsets(values=columns)
+    panel = schema.encode(runs, old.horizon, past, future)
+    panel.require_future(panel.rows())
+    is_new, same_nodes = old.seen.is_new(panel), schema is old.schema
+    if same_nodes and not is_new.any():
+        return old
+    if (longest := max(map(len, panel.runs.values()))) <= old.window:
+        raise ValueError(
+            f"An update needs the {old.window} rows before the new ones too. "
+            f"Received: {longest} rows"
+        )
+    with progress_bar(verbose) as bar:
+        predictor = as_predictor(as_state(old))
+        if not same_nodes:
+            predictor = _with_nodes(predictor, schema, panel, deadline, bar)
+        windows = windows_for(predictor.model, panel, old.window)
+        fresh = windows.origins[is_new[windows.origins + 1]]
+        if np.isfinite(panel.values[fresh + 1]).any():
+            predictor = _learn(predictor, windows, fresh, deadline, bar)
+        predictor.seen = old.seen.after(panel)
+        predictor.schema = with_baselines(schema, panel)
+        bar.set_description("Updated", refresh=False)
+        bar.update(1 - bar.n)
+    return predictor
+
+
+def _learn(
+    predictor: Predictor,
+    windows: Windows,
+    fresh: np.ndarray,
+    deadline: float,
+    bar: tqdm,
+) -> Predictor:
+    """Returns the predictor after the windows at the origins `fresh`."""
+    updater, seen = _updater(predictor, windows), predictor.seen
+    # An old file doesn't say what it has seen, but never the last eighth.
+    unseen = fresh
+    if not seen.num_rows and len(fresh) > RENEWAL_WINDOWS:
+        unseen = fresh[-max(len(fresh) // 8, RENEWAL_WINDOWS) :]
+    updater.add_regimes(unseen[0] + 1)
+    predictor = _with_model(predictor, updater.model)
+    _renew_intervals(predictor, windows, unseen)
+    updater.refit(seen.share(windows.panel))
+    trainer = Trainer(Split(windows, windows), predictor)
+    if updater.trains:
+        steps = int(SEQUEL_SHARE * trainer.num_steps())
+        trainer.train_on(_mixed(windows, fresh), steps, deadline, bar)
+        trainer.renew_recipe()
+    return predictor
+
+
+def _updater(predictor: Predictor, windows: Windows) -> Updater:
+    kind = GNLUpdater if isinstance(predictor.model, GNL) else Updater
+    return kind(predictor.model, windows, predictor.settings["options"])
+
+
+def _with_model(old: Predictor, model: NetworkModel) -> Predictor:
+    """Returns the predictor of `model`, which has the same nodes."""
+    if model is old.model:
+        return old
+    new = Predictor(model, old.schema, old.window, old.settings, old.seen)
+    new.width.set_weights(old.width.get_weights())
+    return new
+
+
+def _mixed(windows: Windows, fresh: np.ndarray) -> Windows:
+    """Returns the windows at `fresh`, and about as many of the others."""
+    others = np.setdiff1d(windows.origins, fresh)
+    drawn = np.random.default_rng(fresh[-1]).permutation(others)
+    origins = np.union1d(fresh, drawn[: max(len(fresh), MIN_REPLAY)])
+    return windows.in_order(origins, windows.batch_size)
+
+
+def _renew_intervals(
+    predictor: Predictor, windows: Windows, origins: np.ndarray
+) -> None:
+    share = min(1, len(origins) / RENEWAL_WINDOWS)
+    sample = windows.in_order(predictor.sample_origins(origins), 1)
+    before = predictor.get_weights()
+    recalibrate(predictor, sample)
+    for weight, old in zip(predictor.weights, before, strict=True):
+        if not np.array_equal(new := weight.numpy(), old):
+            weight.assign(old + share * (new - old))
+
+
+def _with_nodes(
+    old: Predictor, schema: Schema, panel: Panel, deadline: float, bar: tqdm
+) -> Predictor:
+    """Returns a predictor for the nodes of `schema`, with the others' weights.
+
+    Nodes go first and come after that, so that a node axis tells by its length.
+    """
+    refuse_too_short(panel, old.window, old.horizon)
+    before, nodes = old.schema.nodes, schema.nodes
+    kept = np.array([before.index(node) for node in nodes if node in before])
+    model, added = old.model, len(nodes) - len(kept)
+    windows = windows_for(model, panel, old.window)
+    updater = _updater(old, windows)
+    if len(kept) < len(before):
+        fewer = panel.first_nodes(len(kept))
+        updater.set_nodes(windows_for(model, fewer, old.window), kept)
+    if added:
+        updater.set_nodes(windows, np.r_[: len(kept), [-1] * added])
+    new = Predictor(updater.model, schema, old.window, old.settings, old.seen)
+    trainer = Trainer(Split(*windows.split()), new)
+    if not updater.estimates_nodes:
+        steps = int(SEQUEL_SHARE * trainer.num_steps())
+        trainer.train(steps, deadline, [], bar)
+    if added or not updater.estimates_nodes:
+        trainer.calibrate()
+    else:
+        pairs = zip(old.width.weights, new.width.weights, strict=True)
+        copy_weights(pairs, kept, len(before))
+    trainer.renew_recipe()
+    return new

@@ -1,0 +1,71 @@
+"""`fit` and `update` learn a graph that only the newest rows show."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_gnl as gnl
+from tests.rewired import error, last_drivers, rewired
+from tests.tables import fit_start
+
+TABLE = rewired(3600, during=range(2700, 3300), seed=2)
+"""`c` drives `b` in the last 300 of 3,000 rows, and for 300 more."""
+
+
+@pytest.fixture(scope="module")
+def earlier():
+    return fit_start(TABLE[:2400])
+
+
+def updated(forecaster, table, **arguments):
+    twin = gnl.Forecaster.from_predictor(forecaster.predictor)
+    return twin.update(table, 0, verbose=0, **arguments)
+
+
+def assert_follows(forecaster):
+    assert list(last_drivers(forecaster, TABLE[:3000])) == ["c"]
+    assert error(forecaster, TABLE[:3300], 3000) < 1.15
+    assert list(last_drivers(forecaster, TABLE)) == ["a"]
+    assert error(forecaster, TABLE, 3340) < 1.15
+
+
+def test_a_fit_learns_an_edge_of_the_validation_rows():
+    assert_follows(fit_start(TABLE[:3000]))
+
+
+@pytest.mark.parametrize("first", [0, 2400], ids=["history", "recent"])
+def test_an_update_adds_the_regime_and_keeps_the_old(earlier, first, tmp_path):
+    earlier.save(path := tmp_path / "model.keras")
+    forecaster = gnl.load(path).update(TABLE[first:3000], 0, verbose=0)
+    forecaster.save(path)
+    assert_follows(forecaster := gnl.load(path))
+    assert forecaster.changes(TABLE[2000:], TABLE.index[2400]).empty
+    scores = forecaster.evaluate(TABLE, TABLE.index[3000])
+    assert 0.87 < scores.query("method == 'model'").coverage.item() < 0.93
+
+
+def test_rows_are_learned_once(earlier):
+    assert updated(earlier, TABLE[1000:2400]).predictor is earlier.predictor
+
+
+def test_nodes_come_and_go(earlier):
+    table = TABLE[1800:2700].drop(columns="h")
+    noise = np.random.default_rng(0).normal(size=len(table))
+    table.insert(0, "new", 0.8 * table["d"].shift() + noise)
+    forecaster = updated(earlier, table[:600])
+    assert forecaster.nodes == [*"abcdefg", "new"]
+    assert list(last_drivers(forecaster, table, "new")) == ["d"]
+    assert list(last_drivers(forecaster, table)) == ["a"]
+    assert error(forecaster, table, 600, "new") < 1.15
+
+
+def test_a_failed_update_leaves_the_forecaster_as_it_was(earlier, monkeypatch):
+    def fail(*arguments):
+        raise MemoryError
+
+    before = earlier.predict(TABLE)
+    monkeypatch.setattr("keras_gnl.switching_var.fit", fail)
+    with pytest.raises(MemoryError):
+        earlier.update(TABLE[:3000], 0, verbose=0)
+    pd.testing.assert_frame_equal(earlier.predict(TABLE), before)
+    assert len(earlier.changes(TABLE[:3000])) == 2
