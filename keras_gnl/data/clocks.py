@@ -7,6 +7,7 @@ import calendar
 import itertools
 import re
 from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from keras_gnl.data.columns import (
     refuse,
     warn_left_out,
 )
-from keras_gnl.data.dates import COMPACT_DATE, to_times
+from keras_gnl.data.dates import COMPACT_DATE, EPOCHS, to_times
 
 MIN_ROWS = 10
 """Fewer rows can look like a count by chance."""
@@ -28,44 +29,54 @@ MIN_ROWS = 10
 _JITTER = 0.01
 """The share by which a clock's steps may differ."""
 
+_LEADING = 8
+"""So many first columns may place the rows, however their values begin."""
+
 UNNAMED = ("", "Unnamed: 0")
 
+
+class _Part(NamedTuple):
+    """A part of a time: its names, range, format and the parts it refines."""
+
+    names: str
+    low: int
+    high: int
+    field: str
+    coarser: list[str | None]
+
+
+_PARTS = {
+    "year": _Part("year|yr|yy|yyyy", 1000, 2999, "%Y", [None]),
+    "month": _Part("month|mo|mon|mnth|mm", 1, 12, "%m", ["year"]),
+    "quarter": _Part("quarter|qtr", 1, 4, "%q", ["year"]),
+    "dayofyear": _Part("dayofyear|doy", 1, 366, "%j", ["year"]),
+    "week": _Part("(iso|epi)?week(ofyear)?|wk", 1, 53, "%V", ["year"]),
+    "day": _Part("day(ofmonth)?|dy|dd", 1, 31, "%d", ["month"]),
+    "weekday": _Part("weekday|dayofweek|dow", 0, 7, "", []),
+    "hour": _Part(
+        "hour(ending|ofday)?|h[rhe]|time", 0, 24, "", ["day", "dayofyear"]
+    ),
+    "minute": _Part("minute|min|mm", 0, 59, "", ["hour"]),
+    "second": _Part("second|sec", 0, 59, "", ["minute"]),
+}
 _ROLES = {
     "time": "time|date|datetime|timestamp|timestep",
-    "year": "year|yr|yy|yyyy",
-    "quarter": "quarter|qtr",
-    "month": "month|mo|mon|mnth|mm",
-    "week": "(iso|epi)?week(ofyear)?|wk",
-    "dayofyear": "dayofyear|doy",
-    "day": "day(ofmonth)?|dy|dd",
-    "hour": "hour(ending|ofday)?|hr|hh|he|time",
-    "minute": "minute|min|mm",
-    "second": "second|sec",
-    "weekday": "weekday|dayofweek|dow",
+    **{role: part.names for role, part in _PARTS.items()},
     "clock": "t|ts|ds|index|row|step|tick|period|year(week|month)|yyyy.+"
     "|(milli)?seconds|millis",
-    "id": "id|no|nr|code|station",
+    "id": "id|no|nr|code",
+    "place": "station|stn|site|lat(itude)?|lon(g|gitude)?",
 }
+NO_TIME = (None, "id", "place")
+"""The roles of columns that may name a row's series."""
+
 _ROLE = re.compile("|".join(f"(?P<{r}>{p})" for r, p in _ROLES.items()))
 _CLOCK_WORD = re.compile(
-    "time|date|period|unix|epoch|elapsed|^(second|minute|hour|day)s"
+    "time|dat(e|um)|period|unix|epoch|elapsed|^(second|minute|hour|day)s"
 )
 _ID = re.compile("(?i:[_ ](id|code))$|[a-z]I[dD]$|^#$")
 _INITIALS = {r[0]: r for r in ("year", "quarter", "month", "day", "hour")}
-_PARTS = {
-    "year": (1000, 2999, [None]),
-    "month": (1, 12, ["year"]),
-    "quarter": (1, 4, ["year"]),
-    "dayofyear": (1, 366, ["year"]),
-    "week": (1, 53, ["year"]),
-    "day": (1, 31, ["month"]),
-    "weekday": (0, 7, []),
-    "hour": (0, 24, ["date", "day", "dayofyear"]),
-    "minute": (0, 59, ["hour"]),
-    "second": (0, 59, ["minute"]),
-}
-"""Each part of a time: its range, and the parts that it can refine."""
-_DAY = np.timedelta64(1, "D")
+_UNIX = re.compile(r"1\d{9}(\d{3})*")
 _SPAN = r"^(\d\d?(:\d\d)?) ?- ?\d\d?(:\d\d)?$"
 _TIME_OF_DAY = r"\d\d?(:|\.\d\d\.)\d\d(?!\d)"
 _PART_WORDS = {f"q{n}": n for n in range(1, 5)} | {
@@ -125,7 +136,7 @@ def find_times(
     if name is None or roles.get(name) == "year":
         parts, used = _parts(columns, roles, named, {})
         if len(used) >= max(2, len(named)) and date_format in (None, "none"):
-            return _add_up(parts, used).rename("time"), used, True
+            return _add_up(columns, parts, used).rename("time"), used, True
     is_sure = name is not None
     if not is_sure:
         clocks = (n for n in roles if _is_clock(columns, n, roles[n]))
@@ -134,11 +145,15 @@ def find_times(
         return None, [], False
     columns.drop_blank_rows()
     column, used = _with_time_of_day(columns, name, free, roles, named)
+    if len(used) > 1 and date_format in EPOCHS:
+        days = to_times(columns[name], date_format, columns.parse)
+        clock = column.str.replace(r"^\S+", "", regex=True)
+        column, date_format = days.strftime("%F") + clock, None
     times = to_times(column, date_format, columns.parse)
     roles = {n: role for n, role in roles.items() if n not in used}
     if roles and getattr(times, "is_normalized", False):
-        parts, finer = _parts(columns, roles, named, {"date": times})
-        times, used = _add_up(parts, finer) if finer else times, used + finer
+        parts, finer = _parts(columns, roles, named, {"day": times})
+        times, used = _add_up(columns, parts, finer), used + finer
     if not set(named) <= set(used):
         raise ValueError(
             "Set `date_format` to how the columns of `time` read side by "
@@ -159,7 +174,7 @@ def _dated(columns: Columns, free: list, roles: dict) -> Iterator[Hashable]:
         is_clock = str(name).lower() == "time" and re.match(_TIME_OF_DAY, cell)
         if DATE.fullmatch(cell) and name in free and not is_clock:
             yield name
-    for name in (n for n in roles if re.search("(?i)date|yyyy.", n)):
+    for name in (n for n in roles if re.search("(?i)dat(e|um)|yyyy.", n)):
         if COMPACT_DATE.match(as_text(columns[name][:1]).item()):
             yield name
     yield from (name for name in roles if roles[name] == "time")
@@ -202,14 +217,12 @@ def _parts(
 ) -> tuple[dict, list]:
     """Adds ever finer parts of a time, and returns their columns too."""
     used = []
-    for (role, (low, high, coarser)), name in itertools.product(
+    for (role, (names, low, high, _, coarser)), name in itertools.product(
         _PARTS.items(), roles
     ):
         if name in used or next(reversed(parts), None) not in coarser:
             continue
-        if roles[name] != role and not re.fullmatch(
-            _ROLES[role], str(name).lower()
-        ):
+        if roles[name] != role and not re.fullmatch(names, str(name).lower()):
             continue
         codes, cells = distinct(columns[name])
         words = as_text(cells).str.lower().map(_PART_WORDS).to_numpy("float64")
@@ -230,30 +243,21 @@ def _parts(
     return parts, used
 
 
-def _add_up(parts: dict, names: list) -> pd.DatetimeIndex:
+def _add_up(columns: Columns, parts: dict, names: list) -> pd.Index:
     """Returns the time at which the parts' span starts. Weeks are ISO's."""
-    if (days := parts.get("date")) is None:
-        month = parts.get("month", 3 * parts.get("quarter", 1) - 2)
-        months = 12 * (parts["year"] - 1970) + month - 1
-        days = months.astype("M8[M]").astype("M8[D]")
-        days += _DAY * (parts.get("day", parts.get("dayofyear", 1)) - 1)
-    if "week" in parts:
-        monday = np.busday_offset(
-            days + 3 * _DAY, 0, "backward", weekmask="Mon"
-        )
-        days = monday + 7 * _DAY * (parts["week"] - 1)
-    for role in parts.keys() & {"week", "day"}:
-        dates = pd.DatetimeIndex(days)
-        found = dates.day if role == "day" else dates.isocalendar().week
-        for row in np.flatnonzero(found != parts[role])[:1]:
-            raise ValueError(
-                f"The ISO calendar has no {role} {parts[role][row]} before "
-                f"{dates[row]:%Y-%m-%d}. Correct it, or `drop` "
-                f"{','.join(map(str, names))!r} to take the rows as they come."
-            )
+    if "year" not in parts:
+        days = parts["day"]
+    else:
+        number, form = 0, ""
+        for role in (role for role in parts if _PARTS[role].field):
+            number = number * 10 ** len(str(_PARTS[role].high)) + parts[role]
+            form += _PARTS[role].field
+        rows, name = columns[names[0]].index, ",".join(map(str, names))
+        form = form.replace("%Y%V", "%G%V")
+        days = to_times(pd.Series(number, rows, name=name), form, columns.parse)
     minutes = 60 * parts.get("hour", 0) + parts.get("minute", 0)
     seconds = np.asarray(60 * minutes + parts.get("second", 0), "m8[s]")
-    return (pd.DatetimeIndex(days) + seconds).as_unit("us")
+    return (days + seconds).as_unit("us")
 
 
 def _usual_step(values: np.ndarray, share: float = 0.6) -> float:
@@ -268,7 +272,7 @@ def _usual_step(values: np.ndarray, share: float = 0.6) -> float:
 def _is_clock(columns: Columns, name: Hashable, role: str) -> bool:
     """Tells whether numbers whose name may be a series' are times."""
     is_plain = _plain_role(name) == role
-    if role == "id" or not is_plain and len(str(name)) == 1:
+    if role in NO_TIME or not is_plain and len(str(name)) == 1:
         return False
     numbers = columns.parse(columns[name])
     index = pd.Index(values := numbers[np.isfinite(numbers)])
@@ -307,17 +311,14 @@ def find_counters(table: pd.DataFrame, kept: set) -> list[Hashable]:
         table.iloc[:MIN_ROWS].to_numpy("float64", na_value=np.nan), axis=0
     )
     is_even = (abs(np.diff(steps, axis=0)) < _JITTER * abs(steps[1:])).sum(0)
-    # Without times, one of the first columns may well stand in for them.
     is_suspect = is_even >= MIN_ROWS / 2
-    is_suspect[:3] |= not is_timed
+    is_suspect[:_LEADING] = True
     ways = {}
     for place, name in enumerate(table.columns.tolist()):
-        if not (role_of(name) or is_suspect[place] and isinstance(name, str)):
-            continue
-        values = table[name].to_numpy("float64", na_value=np.nan)
-        ways[name] = _direction(
-            name, values[~np.isnan(values)], not (place or is_timed)
-        )
+        if role_of(name) or is_suspect[place] and isinstance(name, str):
+            values = table[name].to_numpy("float64", na_value=np.nan)
+            leads = not (place or is_timed)
+            ways[name] = _direction(name, values[~np.isnan(values)], leads)
     found = [name for name, way in ways.items() if way]
     if not is_timed and any(ways[n] < 0 and n not in kept for n in found):
         raise ValueError(
@@ -335,30 +336,34 @@ def _direction(name: str, values: np.ndarray, leads: bool) -> float:
     """
     role, is_plain = role_of(name), _plain_role(name)
     is_whole = len(values) and (values % 1 == 0).all()
-    if is_whole and role in _PARTS and values.max() <= _PARTS[role][1]:
-        values = np.unwrap(values, period=_PARTS[role][1])
+    if is_whole and role in _PARTS and values.max() <= _PARTS[role].high:
+        values = np.unwrap(values, period=_PARTS[role].high)
     steps, is_long = np.diff(values), len(values) >= MIN_ROWS
     step = is_long and _usual_step(values)
-    if is_whole and is_plain not in (None, "clock") and not steps.any():
-        return 1
+    if is_plain not in (None, "clock") and not steps.any():
+        return bool(is_whole or len(values) and role == "place")
     if role == "id" or name in UNNAMED:
-        # NO is also a gas, ID a state, and a station may count its visitors.
-        is_sure = name.lower() not in ("no", "station") and name != "ID"
+        # NO is also a gas, and ID a state.
+        is_sure = name.lower() != "no" and name != "ID"
         is_key = is_sure or step or leads and pd.Index(values).is_unique
         return bool(is_whole and is_key) * (1 if (steps > 0).all() else -1)
     if is_plain in _PARTS or role == "clock" and len(set(values)) > 2:
         return step
     # Under any other name, only a count by ones or an even clock is evident.
     if is_long and abs(np.sign(steps).sum()) == len(steps):
-        is_unix = is_whole and re.fullmatch(
-            r"1\d{9}(\d{3})*", f"{values[0]:.0f}"
-        )
+        is_unix = is_whole and _UNIX.fullmatch(f"{values[0]:.0f}")
         if is_unix and leads and steps[0] < 0:
             return -1
         return step * bool(abs(step) == 1 or is_unix or leads)
-    is_regular = abs(step) == 1 and _usual_step(np.flatnonzero(steps), 0.9)
-    way = _usual_step(values, 0.9) if is_regular else 0
-    # If it stalls or starts again, the table may be long.
+    # A count may stall for even spells, as months do, or start again.
+    spells = np.diff(np.flatnonzero(steps))
+    if abs(step) != 1 or len(spells) < 3:
+        return 0
+    usual = np.median(spells)
+    is_regular = (abs(spells - usual) <= usual / 9).mean() >= 0.9
+    # A short cycle that moves with every row is more likely a series.
+    way = is_regular * _usual_step(values, 0.75 if usual > 1 else 0.9)
+    # The table may then be long.
     return way if role in _PARTS and len(name) > 1 else -abs(way)
 
 

@@ -137,14 +137,20 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
     return codes, column if is_new.all() else column[is_new]
 
 
-def refuse(column: pd.Series, wrong: Any, problem: str) -> None:
-    """Raises an error that names the first wrong cell, if there is one."""
+def refuse(
+    column: pd.Series, wrong: Any, problem: str, is_stray: bool = True
+) -> None:
+    """Raises an error that names the first wrong cell, if there is one.
+
+    Its row `is_stray` if it may be no part of the table, and some are right.
+    """
     if wrong.any():
         row = wrong.argmax()
+        is_stray &= column.index.name != "heading" and not wrong.all()
         raise RowError(
             f"{column.index.name} {column.index[row]}, column {column.name!r}: "
             f"{str(column.iloc[row]).strip()[:40]!r} {problem}.",
-            None if column.index.name == "heading" else column.index[row],
+            column.index[row] if is_stray else None,
         )
 
 

@@ -56,7 +56,7 @@ _CLOCKS = [
     " %I:%M %p",
     " %I:%M:%S %p",
 ]
-_EPOCHS = {
+EPOCHS = {
     "excel": ("D", "1899-12-30", 1e5),
     "unix": ("s", "unix", 9e9),
     "unix_ms": ("ms", "unix", 9e12),
@@ -84,17 +84,22 @@ def to_times(
     refuse(column, column.isna(), advice)
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.PeriodIndex(column).to_timestamp()
+    if isinstance(column.dtype, pd.IntervalDtype):
+        return pd.IntervalIndex(column).left
+    if column.dtype.kind == "m":
+        return pd.Index(column.dt.total_seconds())
     if column.dtype.kind == "M":
         if date_format not in (None, "none"):
             raise ValueError("`date_format` does not apply to stored times.")
         return pd.DatetimeIndex(column)
-    name, first = str(column.name).lower(), str(column.iloc[0]).strip()
-    is_spelt = DATE.fullmatch(first)
+    # Rows of units may stand above the first date.
+    name, top = str(column.name).lower(), as_text(column.iloc[:9])
+    spelt_date = next(filter(DATE.fullmatch, top), "")
     codes, cells = distinct(column)
     is_week = re.search("week|wk", name)
-    if is_week and (week := re.fullmatch(r"\d{4}([-/])\d\d?", first)):
+    if is_week and (week := re.fullmatch(r"\d{4}([-/])\d\d?", spelt_date)):
         date_format = date_format or f"%G{week[1]}%V"
-    may_be_date = not (is_spelt or date_format or "step" in name)
+    may_be_date = not (spelt_date or date_format or "step" in name)
     if may_be_date and re.match(r"(19|20)\d{3}", f"{parse(cells[:1])[0]:.0f}"):
         digits = as_text(pd.Series(parse(cells), cells.index, name=cells.name))
         if date_format := _compact_format(digits, bool(is_week)):
@@ -103,15 +108,15 @@ def to_times(
     if cells.dtype.kind in "iuf" and (is_plain or date_format == "none"):
         return pd.Index(column)
     text = as_text(cells)
-    if is_spelt and date_format == "none":
+    if spelt_date and date_format == "none":
         date_format = None
-    is_date = date_format or is_spelt or name == "date"
-    if is_date and date_format not in (*_EPOCHS, "none"):
+    is_date = date_format or spelt_date or name == "date"
+    if is_date and date_format not in (*EPOCHS, "none"):
         return pd.Index(_to_dates(text, date_format))[codes]
     numbers = parse(cells)
     refuse(text, ~np.isfinite(numbers), advice)
-    if date_format in _EPOCHS:
-        unit, origin, bound = _EPOCHS[date_format]
+    if date_format in EPOCHS:
+        unit, origin, bound = EPOCHS[date_format]
         refuse(text, abs(numbers) > bound, advice)
         dates = pd.to_datetime(numbers, unit=unit, origin=origin)
         # Serial days written with few decimals miss the second slightly.
@@ -170,10 +175,11 @@ def _to_dates(text: pd.Series, date_format: str | None) -> pd.Series:
     for form, other in readings.items():
         if form != best and other.notna().all():
             advice = f"is ambiguous; set `date_format` to {best!r} or {form!r}"
-            refuse(text, other != dates, advice)
+            refuse(text, other != dates, advice, is_stray=False)
     if "%y" in best:
         future = dates.dt.year > datetime.date.today().year + 1
-        refuse(text, future, "has an unclear century; write the year in full")
+        advice = "has an unclear century; write the year in full"
+        refuse(text, future, advice, is_stray=False)
     if is_late.any():
         dates += pd.to_timedelta(1 * is_late, "D")
     if utc:
@@ -198,9 +204,12 @@ def _parse_dates(text: pd.Series, form: str, utc: bool) -> pd.Series:
         dates = pd.to_datetime(text, format=form, errors="coerce", utc=utc)
     except re.error as error:
         raise ValueError(f"`date_format` repeats a field: {form!r}") from error
-    # pandas would read the words "now" and "today" as dates.
-    is_word = text.isin(["now", "today"])
-    return dates.mask(is_word) if is_word.any() else dates
+    # pandas would read these words as dates, and a year or month among days.
+    is_odd = text.isin(["now", "today"])
+    if form == "ISO8601":
+        lengths = text.str.len()
+        is_odd |= lengths < min(8, lengths.median() - 1)
+    return dates.mask(is_odd) if is_odd.any() else dates
 
 
 def _formats_of(dates: set[str], given: str | None) -> list[str]:

@@ -18,6 +18,7 @@ from keras_gnl.data.columns import (
     distinct,
     list_names,
     listed,
+    refuse,
     warn_left_out,
 )
 from keras_gnl.data.dates import to_times
@@ -145,7 +146,7 @@ def tidy(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 def _find_nodes(columns: Columns, times: pd.Index, names: list) -> list:
     """Finds the column of a few names, each of which has a time only once."""
-    for name in (n for n in names if clocks.role_of(n) in (None, "id")):
+    for name in (n for n in names if clocks.role_of(n) in clocks.NO_TIME):
         codes, keys = distinct(columns[name])
         numbers = columns.parse(keys)
         is_word = np.isinf(numbers).any() and ":" not in str(keys.iloc[0])
@@ -198,7 +199,8 @@ def _turn(
     columns: Columns, names: list, node: list, layout: Layout
 ) -> pd.DataFrame | None:
     """Reads a table whose columns are times; gives `None` for any other."""
-    days = {n: str(n) for n in names if DATE.fullmatch(str(n))}
+    # R puts an X before a name that starts with a digit.
+    days = {n: m[0] for n in names if (m := DATE.fullmatch(str(n).lstrip("X")))}
     numbered = {n: m for n in names if (m := _NUMBERED.fullmatch(str(n)))}
     if names and names[0] in numbered and columns.is_text(names[0]):
         del numbered[names[0]]
@@ -214,7 +216,7 @@ def _turn(
         # Sensors are numbered too, so the user must say which these are.
         key = others[0]
         is_key = is_dated or key == names[0] and key in texts
-        is_time = key not in texts and clocks.role_of(key) not in (None, "id")
+        is_time = key not in texts and clocks.role_of(key) not in clocks.NO_TIME
         if is_time or not (is_key and columns[key].is_unique):
             return None
         raise ValueError(
@@ -224,15 +226,16 @@ def _turn(
     # One column, or the fewest leading ones, must tell the rows apart.
     singles = [[name] for name in texts or others]
     choices = [*singles, *itertools.accumulate(singles)]
+    choice: list = []
     for choice in [node] if node else choices:
         cells = pd.concat([as_text(columns[name]) for name in choice], axis=1)
-        if cells.ne("").any(axis=1).all() and not cells.duplicated().any():
+        nameless = cells.eq("").all(axis=1) | cells.duplicated()
+        if not nameless.any():
             break
-    else:
-        raise ValueError(
-            "The columns are times, so each row needs a name of its own. "
-            "Set `nodes` to the columns that hold it, or add one."
-        )
+    advice = "the columns are times, so set `nodes` to those that name the rows"
+    if not choice:
+        raise ValueError(f"Add a column of names: {advice}.")
+    refuse(columns[choice[-1]], nameless, f"is no name of its own; {advice}")
     warn_left_out(
         [n for n in others if n not in choice], "the series are in rows"
     )

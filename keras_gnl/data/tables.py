@@ -10,7 +10,6 @@ import pandas as pd
 from keras_gnl.data import layout
 from keras_gnl.data.clocks import find_counters, role_of
 from keras_gnl.data.columns import Columns, list_names, listed
-from keras_gnl.data.columns import refuse_blanks as refuse_blanks
 from keras_gnl.data.layout import Layout, is_long, repeated_time
 from keras_gnl.data.limits import refuse_many_values
 

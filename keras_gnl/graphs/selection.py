@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_gnl.data.tables import list_names, refuse_blanks
+from keras_gnl.data.columns import list_names, refuse_blanks
 
 GRAPH_COLUMNS = ["time", "source", "target", "weight"]
 EDGE_COLUMNS = ["source", "target", "strength", "selected"]

@@ -84,11 +84,11 @@ class Cells:
         if chunks:
             yield start, pa.concat_arrays(chunks)
 
-    def refuse(self, place: int, problem: str) -> None:
+    def refuse(self, place: int, problem: str, is_stray: bool = True) -> None:
         """Raises an error that names a cell by its place among the pieces."""
         column, row = divmod(place, len(self.rows))
         wrong = np.arange(len(self.rows)) == row
-        refuse(self[list(self.columns)[column]], wrong, problem)
+        refuse(self[list(self.columns)[column]], wrong, problem, is_stray)
 
 
 def first_filled(column: pa.ChunkedArray) -> str:

@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset
 
+from keras_gnl.checks import check_count
 from keras_gnl.data.columns import RowError, as_text
 from keras_gnl.data.limits import refuse_many_values, refuse_wide_text
 from keras_gnl.io.cells import Cells, first_filled
@@ -63,6 +64,7 @@ def read_cells(
     path.stat()  # For one message on an absent file, whatever its format.
     if suffix in _FOREIGN.split():
         raise ValueError(f"{suffix} is not read; save it as CSV or Parquet.")
+    check_count("header", int(header or 1))
     for name in unused_options(path):
         if options[name] not in (None, _IMPLIED.get(name)):
             raise ValueError(f"`{name}` does not apply to this kind of file.")
@@ -82,14 +84,14 @@ def _skipped(skip: str | int | None, count: int) -> set[int]:
     lines: set[int] = set()
     for part in [] if skip is None else str(skip).split(","):
         span = re.fullmatch(r"\s*(-?\d+)(-(\d*))?\s*", part)
-        if not span or not 0 < abs(first := int(span[1])) <= count:
+        first = int(span[1]) if span else 0
+        last = int(span[3] or count) if span and span[2] else first
+        if not 0 < abs(first) <= count or last < first:
             raise ValueError(
                 f"`skip` must name some of the {count} lines, as in '2,5-7,"
                 f"100-', or -3 for the last three. Received: skip={skip!r}"
             )
-        last = (
-            min(int(span[3] or count), count) if span[2] or first < 0 else first
-        )
+        last = count if first < 0 else min(last, count)
         lines.update(range(first % (count + 1), last + 1))
     return lines
 

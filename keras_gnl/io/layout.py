@@ -70,7 +70,7 @@ def find_header(
     if any(rows[top][width:]):
         raise ValueError(f"{unit} {top} names more than the {width} columns.")
     lines = [n for n in rows if n >= top]
-    padded = [(rows[n] + [""] * width)[:width] for n in lines[:9]]
+    padded = [(rows[n] + [""] * width)[:width] for n in lines[: header + 8]]
     count = _count_levels(padded) if header is True else header
     # pandas gives the index's name a row of its own below several levels.
     if count > 1 and padded[count:] and _is_index_name(padded[count]):

@@ -39,7 +39,7 @@ def to_names(column: pd.Series, allow_empty: bool = False) -> pd.Index:
     spellings = names.drop_duplicates()
     looks = spellings.str.normalize("NFC").str.replace("\u00a0", " ")
     advice = "looks like another name, but has other characters; retype it"
-    refuse(spellings, looks.duplicated(), advice)
+    refuse(spellings, looks.duplicated(), advice, is_stray=False)
     return pd.Index([unquote_name(name) for name in names.tolist()])[codes]
 
 
@@ -108,7 +108,8 @@ def find_decimal(cells: Cells, decimal: str | None) -> str:
             return "." if point[place] else ","
         unsure.extend(start + places.to_numpy()[point & doubt][:1])
     for place in unsure:
-        texts.refuse(int(place), "could be thousands; set `decimal` to . or ,")
+        advice = "could be thousands; set `decimal` to . or ,"
+        texts.refuse(int(place), advice, is_stray=False)
     return "."
 
 

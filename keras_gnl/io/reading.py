@@ -37,7 +37,8 @@ from keras_gnl.io.parsing import (
 _GEPHI = {"type", "id", "label", "timeset"}
 _GRAPH = (
     "a graph is a matrix with the same names in its header and first column, "
-    "or a list; set `columns` to its source, target and any weight"
+    "or a list with a header; set `columns` to its source, target and any "
+    "weight"
 )
 
 
@@ -100,7 +101,8 @@ def read_table(
         >>> read_table("wind.csv")["a"].tolist()
         [1.5]
     """
-    with errors_naming(path, "skip" not in unused_options(Path(path))):
+    can_skip = "skip" not in unused_options(Path(path))
+    with errors_naming(path, [skip] if can_skip else None):
         cells = read_cells(
             Path(path), decimal, encoding, sheet, header, skip, axes
         )
@@ -219,6 +221,10 @@ def read_links(
             )
         both = pd.concat(as_text(cells[end]) for end in named[:2])
         names = to_names(both.rename("source or target"))
+        if columns and any(n in names or n[:1].isdigit() for n in named):
+            raise ValueError(
+                "the first line is a link; put `source,target[,weight]` above."
+            )
         half = len(cells.rows)
         links = pd.DataFrame({"source": names[:half], "target": names[half:]})
         advice = "repeats a link; merge the rows"
@@ -302,9 +308,12 @@ def read_static(
 
 @contextlib.contextmanager
 def errors_naming(
-    path: str | os.PathLike[str], can_skip: bool = False
+    path: str | os.PathLike[str], skipped: list | None = None
 ) -> Iterator[None]:
-    """Turns what libraries raise for a damaged file into a `ValueError`."""
+    """Turns what libraries raise for a damaged file into a `ValueError`.
+
+    If the reader has the option `skip`, `skipped` holds its value.
+    """
     packed = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
     try:
         yield
@@ -312,9 +321,10 @@ def errors_naming(
         raise
     except (ValueError, OSError, pa.ArrowException, *packed) as error:
         advice = ""
-        if can_skip and isinstance(error, RowError) and error.row:
+        if skipped and isinstance(error, RowError) and error.row:
+            lines = ",".join(map(str, filter(None, [*skipped, error.row])))
             advice = (
-                f" If it holds no data, set `skip` to {error.row}, or to "
-                f"{error.row}- if the table ends there."
+                f" If it holds no data, set `skip` to {lines}, or to "
+                f"{lines}- if the table ends there."
             )
         raise ValueError(f"{path}: {error}{advice}") from error

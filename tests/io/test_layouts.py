@@ -93,6 +93,7 @@ TIMES = [
     ),
     (HOURS, {"when": [f"{t:%F %R}-{t + HOUR:%R}" for t in HOURS]}),
     (DAYS, {"on": DAYS, **parts(DAYS, "day_of_week", "month"), "site_id": 7}),
+    (HOURS, {"STN": 260, "MESS_DATUM": HOURS.strftime("%Y%m%d%H").astype(int)}),
     (WEEKS, {"year": ISO.year, "week": ISO.week}),
     (WEEKS, {"YearWeek": 100 * ISO.year + ISO.week}),
     (WEEKS, {"week": 100.0 * ISO.year + ISO.week}),
@@ -176,6 +177,7 @@ def test_a_series_stays_one_whatever_its_name(read, name, kind, is_dated, seed):
         ("Takt", 1000 * STEPS + STEPS % 3),
         ("STATION", [725030] * ROWS),
         ("site_code", [17] * ROWS),
+        ("Latitude", [52.1] * ROWS),
         ("remarks", ["checked", None, "2nd visit", "ok"] * 15),
     ],
 )
@@ -190,6 +192,22 @@ def test_what_is_no_series_is_left_out_aloud(read, name, values):
     )
     if name != "remarks":
         assert Schema.infer(read(table, keep=name)).nodes == [name, *"abc"]
+
+
+@pytest.mark.parametrize(
+    "times, part", [(dates("8h"), "day_of_week"), (dates("3D"), "month")]
+)
+def test_a_calendar_part_is_told_under_any_name(read, times, part):
+    table = table_with(date=times, Teil=getattr(times, part))
+    with pytest.warns(UserWarning, match="Left out 'Teil'"):
+        check(read(table), times)
+
+
+@pytest.mark.parametrize(
+    "values", [STEPS % 7, np.searchsorted([9, 31], STEPS), np.zeros(ROWS)]
+)
+def test_a_cycle_or_a_rare_count_is_a_series(read, values):
+    assert Schema.infer(read(table_with(n=values))).nodes == [*"nabc"]
 
 
 def test_a_model_keeps_the_series_that_it_was_fitted_to():
@@ -209,6 +227,16 @@ def test_calendar_parts_can_be_covariates():
     [
         (table_with(id=STEPS)[::-1], {"time": "id"}, STEPS),
         (table_with(id=STEPS * 7 % ROWS), {"drop": "id"}, STEPS),
+        (
+            table_with(Date=44195 + STEPS // 24, Time=HOURS.strftime("%R")),
+            {"date_format": "excel"},
+            HOURS,
+        ),
+        (
+            table_with(Month=dates("MS", "2010").strftime("%b-%y")),
+            {"date_format": "%b-%y"},
+            dates("MS", "2010"),
+        ),
         (table_with(date=DAYS, price="$3"), {"drop": "price"}, DAYS),
         (
             table_with(Tag=HOURS.date, Stunde=HOURS.hour),
@@ -294,7 +322,7 @@ def test_a_week_that_does_not_exist_is_refused(read):
         read(table)
     check(read(table, drop="week"), STEPS)
     table = table_with(year=table.week // 100, week=table.week % 100)
-    with pytest.raises(ValueError, match="no week 53.*`drop` 'year,week'"):
+    with pytest.raises(ValueError, match="'year,week': '202153'.*`drop`"):
         read(table)
     check(read(table, drop="year,week"), STEPS)
 
@@ -352,7 +380,12 @@ def test_further_columns_are_variables_covariates_or_runs(read):
 
 
 @pytest.mark.parametrize(
-    "header, times", [(DAYS.strftime("%m/%d/%y"), DAYS), (1960 + STEPS,) * 2]
+    "header, times",
+    [
+        (DAYS.strftime("%m/%d/%y"), DAYS),
+        (DAYS.strftime("X%Y.%m.%d"), DAYS),
+        (1960 + STEPS, 1960 + STEPS),
+    ],
 )
 def test_a_table_on_its_side(read, header, times):
     places = pd.DataFrame(
@@ -381,17 +414,44 @@ def test_several_rows_of_names(save, index_name):
         (",m,kg,s\n", "", 0),
         ("code,11,12,13\n", "", 0),
         ("", "Total,1,2,3\n", 0),
+        ("TS,m,kg,s\n,Avg,Avg,Smp\n", "The end\n", 0),
+        ("", "2021,1,2,3\n2022,1,2,3\n", 1),
         ("", "\nYearly\ndate,a,b,c\n2021,1,2,3\n\nThe end\n", 1),
     ],
 )
 def test_the_lines_that_a_refusal_names_can_be_skipped(
     save, units, footer, which
 ):
-    path = save(DATED.to_csv().replace("\n", "\n" + units, 1) + footer)
-    with pytest.raises(ValueError, match="`skip`") as error:
+    text = DATED.rename_axis("time").to_csv()
+    path, skip = save(text.replace("\n", "\n" + units, 1) + footer), None
+    for _ in range(1 if which else (units + footer).count("\n")):
+        with pytest.raises(ValueError, match="`skip`") as error:
+            read_table(path, skip=skip)
+        advice = re.search(r"`skip` to (\S+), or to (\S+)", str(error.value))
+        skip = advice.groups()[which]
+    check(read_table(path, skip=skip))
+
+
+def test_a_row_without_a_name_can_be_skipped(save):
+    path = save(DATED.T.rename_axis("place").to_csv() + ",kg" * ROWS)
+    with pytest.raises(ValueError, match="line 5.*`nodes`.*`skip` to 5,"):
         read_table(path)
-    advice = re.search(r"`skip` to (\S+), or to (\S+)", str(error.value))
-    check(read_table(path, skip=advice.groups()[which]))
+    check(read_table(path, skip=5))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,a\n01/01/2024,1\n01/02/2024,2\n",
+        "date,a\nJan-10,1\nFeb-10,2\n",
+        "date,a\n2024-01-01,$1\n2024-01-02,$2\n",
+        "date;a\n2024-01-01;7\n2024-01-02;1,234\n",
+    ],
+)
+def test_a_fault_of_the_whole_column_is_no_line_to_skip(save, text):
+    with pytest.raises(ValueError, match="`date_format`|`decimal`") as error:
+        read_table(save(text))
+    assert "`skip`" not in str(error.value)
 
 
 def test_a_footer_can_be_counted_from_the_end(save):
@@ -414,6 +474,8 @@ def test_an_array_of_features(tmp_path):
         ("csv", {"axes": "node,time"}),
         ("csv", {"date_format": "%Y"}),
         ("csv", {"skip": 99}),
+        ("csv", {"skip": "5-2"}),
+        ("csv", {"header": -1}),
         ("csv", {"nodes": "z"}),
         ("parquet", {"header": False}),
         ("parquet", {"encoding": "cp1252"}),
@@ -443,6 +505,29 @@ def test_edge_lists_with_other_names(save):
         [2, 0, 3],
         [0, 0, 0],
     ]
+
+
+@pytest.mark.parametrize("line", ["1,2", "a,b", "x,y,0.5"])
+def test_a_link_is_not_taken_for_a_header(save, line):
+    text = f"{line}\n{line.replace('2', '3').replace('a', 'c')}\n"
+    with pytest.raises(ValueError, match="first line is a link"):
+        read_links(save(text), columns=line)
+    header = "source,target" + ",weight" * (line.count(",") > 1)
+    assert len(read_links(save(f"{header}\n{line}\n"))) == 1
+
+
+@pytest.mark.parametrize(
+    "column, times",
+    [
+        (HOURS - HOURS[0], 3600 * STEPS),
+        (pd.IntervalIndex.from_arrays(HOURS, HOURS + HOUR), HOURS),
+    ],
+)
+def test_stored_durations_and_spans_can_be_the_time(column, times):
+    table = table_with(at=column)[::-1]
+    with pytest.raises(ValueError, match="'at'.*set `time` to it"):
+        as_table(table)
+    check(as_table(table, time="at"), times)
 
 
 def test_polars_frames_are_tables_and_hints():
