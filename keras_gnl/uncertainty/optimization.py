@@ -97,7 +97,8 @@ def _compile(function: Callable, arrays: tuple) -> Callable:
     graph = traced.graph.as_graph_def()
     bodies = [graph.node, *(each.node_def for each in graph.library.function)]
     nested = any("Call" in node.op for body in bodies for node in body)
-    return traced if nested else in_turn(traced)
+    scheduled = tf.experimental.function_executor_type("DEFAULT")
+    return (scheduled if nested else in_turn)(traced)
 
 
 def _adamw(
