@@ -1,6 +1,7 @@
 """From a table to a forecast and a changing graph."""
 
 import contextlib
+import copy
 import math
 import os
 import time
@@ -27,6 +28,7 @@ from keras_gnl.training.calibration import recalibrate
 from keras_gnl.training.checkpoints import Checkpoint
 from keras_gnl.training.data import TrainingData
 from keras_gnl.training.fitting import fit_predictor
+from keras_gnl.training.folds import rolling_folds
 from keras_gnl.training.schedule import budget
 from keras_gnl.training.updating import update_predictor
 
@@ -328,6 +330,41 @@ class Forecaster(GraphMethods):
         check_choice("by", by, ["step", "node"])
         scored = scored_span(self.predictor, table, past, future, start)
         return score_frame(self.predictor, *scored, by)
+
+    def cross_validate(
+        self,
+        table: Tables,
+        num_folds: int = 5,
+        adjacency: pd.DataFrame | None = None,
+        static: pd.DataFrame | None = None,
+        max_minutes: float | None = None,
+        verbose: str | int = "auto",
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `backtest`'s columns and `fold`, from rolling origins.
+
+        The later half of the rows, or of the runs, is cut into `num_folds`
+        spans. Each is forecast by a new model with these settings, fitted to
+        all that came before it. This forecaster stays as it is, fitted or not.
+        `max_minutes` is for each fit; all else is as for `fit`.
+        """
+        frames: list[pd.DataFrame] = []
+        covariates = {"past": past, "future": future}
+        for fold in rolling_folds(table, num_folds, self._settings, covariates):
+            fitted = copy.copy(self).fit(
+                adjacency=adjacency,
+                static=static,
+                max_minutes=max_minutes,
+                verbose=verbose,
+                **fold.fitting,
+            )
+            frame = fitted.backtest(**fold.scoring)
+            if fold.stop is not None:
+                frame = frame[frame["origin"] < fold.stop]
+            frames.append(frame.assign(fold=len(frames) + 1))
+        return pd.concat(frames, ignore_index=True)
 
     def recalibrate(
         self,

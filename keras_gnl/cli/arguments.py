@@ -10,6 +10,7 @@ from keras_gnl.cli.flags import (
     add_flags,
     count,
     share,
+    share_or_zero,
 )
 
 
@@ -28,7 +29,9 @@ def add_table(
 
 
 def add_results(
-    command: argparse.ArgumentParser, text: str = "folder for the results"
+    command: argparse.ArgumentParser,
+    text: str = "folder for the results",
+    scoring_is_optional: bool = False,
 ) -> None:
     """Adds `--out` and `--test`, for a command that fits and then scores."""
     command.add_argument(
@@ -36,7 +39,8 @@ def add_results(
     )
     command.add_argument(
         "--test",
-        type=share,
+        type=share_or_zero if scoring_is_optional else share,
         default=0.2,
-        help="last share of the rows, kept for scoring (default: 0.2)",
+        help="last share of the rows, kept for scoring (default: 0.2)"
+        + "; 0 skips the scoring" * scoring_is_optional,
     )

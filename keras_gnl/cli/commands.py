@@ -14,10 +14,20 @@ from keras_gnl.cli.flags import FORECASTER, QUESTIONS, SPAN, given
 from keras_gnl.cli.inputs import as_labels, read_data, read_hints
 from keras_gnl.cli.job import Job
 from keras_gnl.cli.output import print_table, write_csv
-from keras_gnl.cli.parser import CERTIFICATES, CLIENT, COMPARISON, NAME, SEARCH
+from keras_gnl.cli.parser import (
+    CERTIFICATES,
+    CLIENT,
+    COMPARISON,
+    EFFORT,
+    FOLDS,
+    NAME,
+    SEARCH,
+)
 from keras_gnl.files import replacing
 
 COMPARE_FILES = ("comparison.csv", "scores.csv", "curves.csv", "comparison.png")
+CHANGED = 3
+"""The exit status of `changes`; 1 and 2 are those of a crash and bad input."""
 
 
 def demo(flags: argparse.Namespace) -> None:
@@ -28,9 +38,9 @@ def demo(flags: argparse.Namespace) -> None:
     job.fit()
     if not job.forecaster.is_chief:
         return
-    unseen = job.forecaster.graph(table, start=job.holdout.start)
+    unseen = job.forecaster.graph(table, start=job.start)
     precision = gnl.graphs.average_precision(
-        unseen, simulation, table.index[job.holdout.start : -1]
+        unseen, simulation, table.index[job.start : -1]
     )
     job.write_results("A simulated network", graph_average_precision=precision)
 
@@ -46,7 +56,7 @@ def tune(flags: argparse.Namespace) -> None:
     if flags.path and (flags.vary or flags.tuner):
         raise ValueError("--path varies beta alone: drop --vary and --tuner.")
     job, out = Job(flags, *_read(flags)), flags.out
-    table, settings = job.holdout.training, given(flags, SEARCH | FORECASTER)
+    table, settings = job.training, given(flags, SEARCH | FORECASTER)
     arguments = {"beta_range": flags.beta_range, **settings, **job.arguments}
     if flags.path:
         result = gnl.tuning.beta_path(table, **arguments)
@@ -77,6 +87,29 @@ def compare(flags: argparse.Namespace) -> None:
     with replacing(flags.out / "comparison.png") as draft:
         result.plot().savefig(draft, dpi=130)
     print_table(result.table)
+
+
+def changes(flags: argparse.Namespace) -> int:
+    table, covariates = _read(flags)
+    found = gnl.load(flags.saved).changes(table, flags.start, **covariates)
+    write_csv(found, sys.stdout)
+    return 0 if found.empty else CHANGED
+
+
+def update(flags: argparse.Namespace) -> None:
+    target = flags.target or flags.saved
+    if target.suffix != ".keras":
+        raise ValueError(f"{target} is not the name of a .keras file.")
+    table, covariates = _read(flags)
+    forecaster = gnl.load(flags.saved)
+    forecaster.update(table, **given(flags, EFFORT), **covariates).save(target)
+
+
+def cross_validate(flags: argparse.Namespace) -> None:
+    table, covariates = _read(flags)
+    arguments = read_hints(flags) | covariates | given(flags, FOLDS)
+    forecaster = gnl.Forecaster(**given(flags, FORECASTER))
+    write_csv(forecaster.cross_validate(table, **arguments), sys.stdout)
 
 
 def predict(flags: argparse.Namespace) -> None:

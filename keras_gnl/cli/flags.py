@@ -23,6 +23,10 @@ def share(text: str) -> float:
     return float(text)
 
 
+def share_or_zero(text: str) -> float:
+    return float(text) and share(text)
+
+
 def shares(text: str) -> list[float]:
     return [share(part) for part in text.split(",")]
 
@@ -102,14 +106,18 @@ def given(flags: argparse.Namespace, names: Flags) -> dict[str, Any]:
     }
 
 
+def spellings(name: str) -> list[str]:
+    """Returns a name with hyphens, and with underscores if it has any."""
+    return list(dict.fromkeys([name.replace("_", "-"), name]))
+
+
 def add_flags(parser: Any, flags: Flags) -> None:
     """Adds each flag, spelt with hyphens and with underscores."""
     for name, (kind, text) in flags.items():
-        spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
         if kind is bool:
             how = {"action": argparse.BooleanOptionalAction}
         else:
             how = {"choices" if isinstance(kind, list) else "type": kind}
-        parser.add_argument(*spellings, help=text, **how)
+        parser.add_argument(*spellings(f"--{name}"), help=text, **how)
         if name == "adjacency":
             add_flags(parser, LINKS)

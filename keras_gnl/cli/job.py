@@ -1,6 +1,7 @@
-"""The main job: hold a test tail back, fit to the rest, and report."""
+"""The main job: fit, score on a test tail, learn that too, and report."""
 
 import argparse
+import copy
 import json
 import os
 import sys
@@ -25,9 +26,12 @@ FILES = (
     "report.html",
 )
 
+TAIL_SHARE = 0.15
+"""The share of a limited time that is kept for learning the test tail."""
+
 
 class Job:
-    """Holds a table back from a test tail, and fits to the rest.
+    """Scores a model on a test tail, and writes the model of all rows.
 
     The tail is the last share of the rows or, for several runs, of the runs.
 
@@ -37,7 +41,10 @@ class Job:
         covariates: The tables `past` and `future`, where given.
 
     Attributes:
-        arguments: What a fit to `holdout.training` takes from the flags.
+        training: The rows before the tail; with `--test 0`, all.
+        arguments: What a fit to them takes from the flags.
+        start: The last of them, unless there are several runs or no tail.
+        test_runs: The runs of the tail, if there are several.
     """
 
     def __init__(
@@ -47,15 +54,23 @@ class Job:
         covariates: dict[str, pd.DataFrame],
     ) -> None:
         self.flags, self.table, self.covariates = flags, table, covariates
-        self.runs = as_runs(table, flags.missing_value)
-        self.holdout = Holdout(table, flags.test, covariates)
         self.forecaster = gnl.Forecaster(**given(flags, FORECASTER))
         self.arguments: dict[str, Any] = {
             "max_minutes": flags.max_minutes,
             "verbose": flags.verbose != 0,
             **read_hints(flags),
-            **self.holdout.covariates(slice(self.holdout.kept)),
+            **covariates,
         }
+        self.training: Any = table
+        self.start, self.test_runs = None, None
+        if flags.test:
+            runs = as_runs(table, flags.missing_value)
+            holdout = Holdout(runs, flags.test, covariates)
+            self.training, self.start = holdout.training, holdout.start
+            self.test_runs = list(runs)[holdout.kept :] or None
+            self.arguments |= holdout.covariates(slice(holdout.kept))
+        if flags.test and flags.max_minutes:
+            self.arguments["max_minutes"] *= 1 - TAIL_SHARE
 
     def fit(self) -> None:
         """Trains, and saves the model before anything else can go wrong.
@@ -67,7 +82,7 @@ class Job:
         with Checkpoint(self.flags.out) as checkpoint:
             try:
                 self.forecaster.fit(
-                    self.holdout.training,
+                    self.training,
                     checkpoint=checkpoint,
                     **self.arguments,
                 )
@@ -76,20 +91,29 @@ class Job:
             self.forecaster.save(self.flags.out / "model.keras")
 
     def write_results(self, title: str, **more: float) -> None:
-        """Writes the other four files, and prints the scores.
+        """Learns the tail, writes the five files, and prints the scores.
 
         Args:
             title: The page's heading.
             **more: Further entries for `metrics.json`.
         """
-        forecaster, start = self.forecaster, self.holdout.start
+        flags, start, out = self.flags, self.start, self.flags.out
+        forecaster = copy.copy(self.forecaster)
+        if flags.test:
+            forecaster.update(
+                self.table,
+                flags.max_minutes and TAIL_SHARE * flags.max_minutes,
+                self.arguments["verbose"],
+                **self.covariates,
+            ).save(out / "model.keras")
         report = gnl.Report(
             forecaster,
             self.table,
             start,
-            test_runs=list(self.runs)[self.holdout.kept :] or None,
+            test_runs=self.test_runs,
+            scored_model=self.forecaster,
             title=title,
-            times=vars(self.flags).get("times"),
+            times=vars(flags).get("times"),
             **self.covariates,
         )
         # Unlike `to_dict`, this gives strict JSON, with null for NaN.
@@ -100,16 +124,16 @@ class Job:
             "periods": forecaster.periods,
             "test_start": None if start is None else str(start),
             **more,
-            "scores": json.loads(scores),
+            "scores": json.loads(scores) if flags.test else [],
         }
-        out = self.flags.out
         write_csv(report.forecast, out / "forecast.csv")
         # Without a graph its file is still written, to replace an older one.
         write_csv(report.graph, out / "graph.csv")
         with replacing(out / "metrics.json") as draft:
             draft.write_text(json.dumps(metrics, indent=2), encoding="utf-8")
         report.save(out / "report.html")
-        print_table(report.scores)
+        if flags.test:
+            print_table(report.scores)
         for key, value in more.items():
             print(f"{key}: {value:.3f}")
 

@@ -10,7 +10,7 @@ from keras_gnl.training.distributed.cluster import rank
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 2 for bad input."""
+    """Returns the exit status: 2 for bad input, or the command's own."""
     for stream in (sys.stdout, sys.stderr):
         # Windows would write redirected output in the machine's code page.
         if isinstance(stream, io.TextIOWrapper):
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                     check_folder(flags.out, flags.overwrite, files)
                 stack.enter_context(publishing(flags.out, flags.overwrite))
             module = events if hasattr(events, flags.command) else commands
-            getattr(module, flags.command)(flags)
+            status = getattr(module, flags.command)(flags)
         sys.stdout.flush()
     except BrokenPipeError:
         return 141
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     finally:
         _drop_unwritable_output()
-    return 0
+    return status or 0
 
 
 def _complain(error: BaseException) -> None:

@@ -17,6 +17,7 @@ from keras_gnl.cli.flags import (
     count,
     share,
     shares,
+    spellings,
 )
 from keras_gnl.model_names import MODEL_CLASSES
 from keras_gnl.training.distributed.cluster import rank
@@ -24,9 +25,12 @@ from keras_gnl.training.distributed.cluster import rank
 COMMANDS = {
     "demo": "Run fit on a simulated network with a known graph.",
     "fit": "Fit a model; write it with its forecast, graph and report.",
+    "changes": "Print how new rows depart from a model; exit with 3 if so.",
+    "update": "Let a model learn from new rows, and replace its file.",
     "predict": "Print the forecast for the steps after the last row.",
     "graph": "Print the edges at each time.",
     "evaluate": "Print the scores beside those of naive forecasts.",
+    "cross_validate": "Print forecasts from rolling origins, with the truth.",
     "tune": "Choose beta and other options; write what fit does, and trials.",
     "compare": "Fit several models at an equal time budget, and score them.",
     "events": "Fit and score warnings and detection of extreme events.",
@@ -36,7 +40,7 @@ COMMANDS = {
     "serve": "Serve exported versions on 127.0.0.1, for trying them out.",
     "query": "Print a server's forecast or graph for a table.",
 }
-ONE_MACHINE = ("tune", "compare", "events")
+ONE_MACHINE = ("tune", "compare", "events", "update", "cross_validate")
 """The commands that train, but in which every worker would write results."""
 
 
@@ -51,6 +55,12 @@ SEARCH: Flags = {
     "num_trials": (count, "trials in all (default: 10)"),
     "epochs": (count, "passes over the rows in each trial (default: as fit)"),
     "tuner": (["bayesian", "random"], "the search (default: bayesian)"),
+}
+EFFORT: Flags = {name: TRAINING[name] for name in ("max_minutes", "verbose")}
+FOLDS: Flags = {
+    "num_folds": (count, "spans of the later half to forecast (default: 5)"),
+    "max_minutes": (float, "time for each fold's fit"),
+    "verbose": TRAINING["verbose"],
 }
 SHARED = ("horizon", "window", "missing_value", "freq", "coverage", "seed")
 COMPARISON: Flags = {
@@ -130,19 +140,25 @@ def build_parser() -> argparse.ArgumentParser:
         "--version", action="version", version=keras_gnl.__version__
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    named = {
-        name: commands.add_parser(name, help=text, description=text)
-        for name, text in COMMANDS.items()
-    }
-    for name in ("predict", "graph", "evaluate", "export"):
+    named = {}
+    for name, text in COMMANDS.items():
+        first, *aliases = spellings(name)
+        named[name] = commands.add_parser(
+            first, aliases=aliases, help=text, description=text
+        )
+        named[name].set_defaults(command=name)
+    for name in ("changes", "update", "predict", "graph", "evaluate", "export"):
         named[name].add_argument(
             "saved", metavar="MODEL", type=Path, help="a model.keras"
         )
     for name in ("fit", "predict", "graph", "evaluate", "tune", "compare"):
         add_table(named[name])
+    _add_following(named["changes"], named["update"], named["cross_validate"])
     for name in ("demo", "fit", "tune"):
         add_results(
-            named[name], "folder for the results; a stopped run resumes in it"
+            named[name],
+            "folder for the results; a stopped run resumes in it",
+            scoring_is_optional=name != "demo",
         )
     for name in ("demo", "fit", "tune", "events"):
         add_flags(named[name], TRAINING if name == "demo" else TRAINING | HINTS)
@@ -167,6 +183,24 @@ def build_parser() -> argparse.ArgumentParser:
     _add_events(named["events"], named["warn"], named["detect"])
     _add_serving(named["export"], named["serve"], named["query"])
     return parser
+
+
+def _add_following(changes: Any, update: Any, validation: Any) -> None:
+    changes.add_argument(
+        "--start", help="the first row to test (default: the first new one)"
+    )
+    update.add_argument(
+        "--out",
+        dest="target",
+        metavar="FILE",
+        type=Path,
+        help="where to write the model (default: over MODEL)",
+    )
+    add_flags(update, EFFORT)
+    add_flags(validation, FOLDS | HINTS)
+    add_flags(validation.add_argument_group("model"), FORECASTER)
+    for command in (changes, update, validation):
+        add_table(command)
 
 
 def _add_search(search: Any) -> None:

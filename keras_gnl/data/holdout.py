@@ -3,12 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from keras_gnl.checks import check_number
 from keras_gnl.data.tables import Tables, as_runs
 
 
 class Holdout:
-    """Holds back the last share of the rows or, for several runs, of them."""
+    """Holds back the last share of the rows or, for several runs, of them.
+
+    The `attrs["late"]` of `training` name the series that begin in the tail,
+    so that a fit does not refuse them as empty.
+    """
 
     def __init__(
         self,
@@ -32,6 +38,13 @@ class Holdout:
         else:
             self.training, self.test = runs[0].iloc[:kept], runs[0]
             self.start = runs[0].index[kept - 1]
+        parts: list = runs[:kept] if len(runs) > 1 else [self.training]
+        early, ever = (
+            pd.concat([run.notna().any() for run in some], axis=1).any(axis=1)
+            for some in (parts, runs)
+        )
+        if late := ever.index[ever > early.reindex(ever.index)].tolist():
+            parts[0].attrs["late"] = late
 
     def covariates(self, runs: slice) -> dict[str, Any]:
         """Returns the covariates, cut to `runs` if they have runs."""

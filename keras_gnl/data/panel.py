@@ -142,13 +142,13 @@ class Panel:
                 "must cover the rows that are read and the steps ahead."
             )
 
-    def first_nodes(self, count: int) -> "Panel":
-        """Returns the panel of so many of its nodes."""
+    def of_nodes(self, places: np.ndarray) -> "Panel":
+        """Returns the panel of some of its nodes."""
         past, future = (
-            dataclasses.replace(part, per_node=part.per_node[:, :count])
+            dataclasses.replace(part, per_node=part.per_node[:, places])
             for part in (self.past, self.future)
         )
-        values, table = self.values[:, :count], self.table[:, :count]
+        values, table = self.values[:, places], self.table[:, places]
         return dataclasses.replace(
             self, values=values, table=table, past=past, future=future
         )

@@ -8,18 +8,23 @@ import pandas as pd
 
 from keras_gnl.data.panel import Panel
 
+WHOLE = 0.75
+"""A table with this share of all rows can stand in for the whole history."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Seen:
     """What a model remembers of its rows, which is none of their values.
 
+    The defaults stand for a file before format 5, which doesn't say.
+
     Attributes:
-        num_rows: How many its weights rest on; 0 for a file that doesn't say.
+        num_rows: How many its weights rest on.
         last: The latest label that had a value, as a number.
         runs: A checksum of each run.
     """
 
-    num_rows: int = 0
+    num_rows: int = 2000
     last: float | None = None
     runs: list[int] = dataclasses.field(default_factory=list)
 
@@ -41,24 +46,23 @@ class Seen:
         return new if afresh else new & (places > self.last)
 
     def share(self, panel: Panel) -> float:
-        """Returns the new rows' share of all; 1 for the whole history."""
-        if len(panel.rows()) >= self.num_rows > 0:
+        """Returns the new rows' share of all; 1 for about the whole history."""
+        new = self.is_new(panel).sum()
+        least = self.num_rows + new * bool(self.runs)
+        if len(panel.rows()) >= WHOLE * least:
             return 1.0
-        count = self.is_new(panel).sum()
-        return float(count / (count + (self.num_rows or count)))
+        return float(new / (new + self.num_rows))
 
     def after(self, panel: Panel) -> "Seen":
         """Returns what has been seen once `panel` has been learned from."""
-        rows = panel.rows()
         count = self.num_rows + int(self.is_new(panel).sum())
         places = _places(panel)[np.isfinite(panel.values).any(axis=1)].tolist()
+        if self.last is not None:
+            places.append(self.last)
         runs = {_checksum(panel, run) for run in panel.runs.values()}
         return Seen(
-            len(rows) if self.share(panel) == 1 else count,
-            max(
-                places if self.last is None else [self.last, *places],
-                default=None,
-            ),
+            len(panel.rows()) if self.share(panel) == 1 else count,
+            max(places, default=None),
             sorted(runs.union(self.runs)),
         )
 
@@ -72,4 +76,4 @@ def _checksum(panel: Panel, run: range) -> int:
     """Covers the labels too, since a timetable's values repeat."""
     rows = slice(run.start, run.stop)
     labels = zlib.crc32(_places(panel)[rows].tobytes())
-    return zlib.crc32(panel.values[rows].tobytes(), labels)
+    return zlib.crc32(panel.actual(rows).tobytes(), labels)

@@ -1,5 +1,6 @@
 """What a fitted model learns from further rows without gradients."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,48 +19,66 @@ class Updater[Model: NetworkModel]:
         model: The fitted model. A step that changes its sizes replaces it.
         windows: All windows of a table with the model's nodes.
         options: Those that the user gave the model.
+        hints: `adjacency` and `static` as for `prepare`, where they are known.
     """
-
-    def __init__(
-        self, model: Model, windows: Windows, options: dict[str, Any]
-    ) -> None:
-        self.model, self.windows, self.options = model, windows, options
 
     estimates_nodes = False
     """Whether `set_nodes` leaves a usable model, with no training."""
+
+    def __init__(
+        self,
+        model: Model,
+        windows: Windows,
+        options: dict[str, Any],
+        hints: tuple[Any, Any] = (None, None),
+    ) -> None:
+        self.model, self.windows = model, windows
+        self.options, self.hints = options, hints
 
     @property
     def trains(self) -> bool:
         """Whether the model's weights come from gradients."""
         return bool(self.model.trainable_weights)
 
-    def set_nodes(self, windows: Windows, places: np.ndarray) -> None:
-        """Goes over to a table with more nodes, or else with fewer.
+    def set_nodes(self, places: np.ndarray) -> None:
+        """Goes over to the nodes of `windows`, and estimates the new ones.
+
+        Nodes go first and come after that, so that a node axis tells by its
+        length.
 
         Args:
-            windows: Those of that table.
-            places: Each of its nodes' place among the present ones, or -1.
+            places: Each one's place among the model's nodes, or -1.
         """
-        old = self.model
-        self.model, self.windows = old.from_config(old.get_config()), windows
-        self.model.prepare(windows)
-        if old.trainable_weights:
-            pairs = zip(old.weights, self.model.weights, strict=True)
-            copy_weights(pairs, places, old.scaling.center.shape[0])
+        given, kept = (self.windows, self.hints), np.flatnonzero(places >= 0)
+        if len(kept) < self.model.scaling.center.shape[0]:
+            self.windows, self.hints = copy.copy(self.windows), (None, None)
+            self.windows.panel = self.windows.panel.of_nodes(kept)
+            self._resize(places[kept])
+            self.windows, self.hints = given
+        if len(kept) < len(places):
+            self._resize(np.where(places < 0, -1, np.cumsum(places >= 0) - 1))
 
     def add_regimes(self, first: int) -> None:
         """Adds any graph that the panel's rows from `first` on call for."""
 
-    def refit(self, share: float, adjacency: Any = None) -> None:
+    def refit(self, share: float) -> None:
         """Renews the weights that have a closed form.
 
         Args:
             share: How much the windows count against what the model has seen;
                 1 if they hold all of that.
-            adjacency: As for `prepare`.
         """
         if isinstance(self.model, Linear):
             self.model.refit(self.windows, share)
+
+    def _resize(self, places: np.ndarray) -> None:
+        """Does `set_nodes` where nodes only go, or only come."""
+        old = self.model
+        self.model = old.from_config(old.get_config())
+        self.model.prepare(self.windows, *self.hints)
+        if old.trainable_weights:
+            pairs = zip(old.weights, self.model.weights, strict=True)
+            copy_weights(pairs, places, old.scaling.center.shape[0])
 
 
 def copy_weights(

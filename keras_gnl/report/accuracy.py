@@ -24,8 +24,7 @@ LABELS = {
     "median": "Median",
 }
 FLATTERING = (
-    "They are the table's validation rows. If the model was fitted to this "
-    "table, they chose its weights and intervals, so the scores flatter it."
+    "The model may have learned from these rows, so the scores flatter it."
 )
 COVERAGE_MARGIN = 0.03
 """Intervals keep their promise when they come this close to it."""

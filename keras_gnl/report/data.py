@@ -45,6 +45,8 @@ class ReportData(NamedTuple):
             or NaN if the model can't tell.
         lagged: The graph, or `None` for a model without one.
         same_step: Likewise, the same-step graph.
+        changes: As from `Forecaster.changes`, for the scored rows and any newer
+            than the model; `None` where they can't be tested.
     """
 
     history: pd.DataFrame
@@ -59,3 +61,4 @@ class ReportData(NamedTuple):
     reliance: float
     lagged: Graphs | None
     same_step: Graphs | None
+    changes: pd.DataFrame | None

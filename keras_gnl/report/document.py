@@ -12,6 +12,7 @@ import pandas as pd
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.diagnostics.changes import change_frame
 from keras_gnl.diagnostics.graph_checks import measure_importance
 from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
@@ -39,9 +40,11 @@ class Report:
         forecaster: A fitted forecaster.
         table: The series. The forecast is for the steps after the last row.
         start: The first origin to score, after which training saw no row.
-            Without it and `test_runs`, the table's validation rows are
-            scored, and the page says that they flatter the model.
+            Without it and `test_runs`, the table's last eighth is scored. The
+            page says if the model has learned from the scored rows.
         test_runs: The runs to score, which training did not see.
+        scored_model: A forecaster of the same series to score in its place,
+            such as `forecaster` before it was updated with those rows.
         title: The page's heading.
         times: As for `Forecaster.predict`.
         past: Covariates known up to the origin.
@@ -70,6 +73,7 @@ class Report:
         start: Any = None,
         *,
         test_runs: Sequence[Hashable] | None = None,
+        scored_model: Forecaster | None = None,
         title: str = "Forecast report",
         times: Iterable | None = None,
         past: Tables | None = None,
@@ -95,8 +99,24 @@ class Report:
                 f"No window of {predictor.window} rows is followed by a row "
                 "to score. Name an earlier `start`, or longer runs."
             )
-        unseen = start is not None or test_runs is not None
-        found = collect(predictor, panel, origins, self.forecast, unseen)
+        scored = (scored_model or forecaster).predictor
+        layouts = [
+            (each.schema.nodes, each.schema.seasons, each.window, each.horizon)
+            for each in (predictor, scored)
+        ]
+        if layouts[0] != layouts[1]:
+            raise ValueError(
+                "`scored_model` must have the forecaster's nodes, seasons, "
+                "window and horizon."
+            )
+        # An older file doesn't say which rows it has seen.
+        told = start is not None or test_runs is not None
+        unseen = bool(told or scored.seen.runs) and bool(
+            scored.seen.is_new(panel)[origins + 1].all()
+        )
+        found = collect(
+            predictor, panel, origins, self.forecast, unseen, scored
+        )
         self.scores = found.scores
         self.graph = pd.DataFrame(columns=GRAPH_COLUMNS)
         if found.lagged:
@@ -121,19 +141,27 @@ def collect(
     origins: np.ndarray,
     forecast: pd.DataFrame,
     unseen: bool,
+    scored: Predictor,
 ) -> ReportData:
-    """Scores the forecasts from `origins`, and reads the panel's graphs."""
+    """Scores `scored` from `origins` on, and reads the predictor's graphs."""
     model, sample = predictor.model, predictor.sample_origins(origins)
-    by_origin, by_node = _errors(predictor, panel, sample)
+    by_origin, by_node = _errors(scored, panel, sample)
+    changes = None
     reliance, lagged, same_step = math.nan, None, None
     if model.has_graph:
         lagged = read_graphs(predictor, panel, "lagged")
     if lagged and model.has_bank:
         none = lagged.edges[:0]
-        reliance = measure_importance(predictor, panel, sample, none).graph
+        reliance = measure_importance(scored, panel, sample, none).graph
         # A model from a file of format 1 refuses same-step edges.
         with contextlib.suppress(ValueError):
             same_step = read_graphs(predictor, panel, "same_step")
+        new = np.flatnonzero(predictor.seen.is_new(panel))
+        # So does a table that is too short refuse this test.
+        with contextlib.suppress(ValueError):
+            changes = change_frame(
+                predictor, panel, min([origins[0], *new[:1]])
+            )
     *_, last = panel.runs.values()
     rows = slice(last.start, last.stop)
     return ReportData(
@@ -146,7 +174,7 @@ def collect(
         runs=list(panel.runs),
         forecast=forecast,
         coverage=predictor.settings["coverage"],
-        scores=score_frame(predictor, panel, origins),
+        scores=score_frame(scored, panel, origins),
         scored=_times(panel, origins),
         unseen=unseen,
         by_origin=by_origin,
@@ -154,6 +182,7 @@ def collect(
         reliance=reliance,
         lagged=lagged,
         same_step=same_step,
+        changes=changes,
     )
 
 

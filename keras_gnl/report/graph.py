@@ -43,6 +43,10 @@ STEADY_SHARE = 0.1
 SHARP_SHARE = 0.25
 """A change is sharp when this share of the graph's weight moves at once."""
 
+STEADY = "It is steady"
+NUM_NAMED = 3
+"""Changes that a sentence lists."""
+
 
 class Network:
     """The pairs that have an edge at some time, the strongest first.
@@ -85,6 +89,18 @@ class Network:
         """Returns an edge as text, source first."""
         return f" {joint} ".join(map(quoted, self.nodes[self.ends[:, edge]]))
 
+    def holding(self, changes: pd.DataFrame | None) -> np.ndarray:
+        """Returns the edges of the last graph that `changes` leave standing."""
+        last = abs(self.weights[:, self.latest[-1:]]).toarray()[:, 0]
+        holds = last > STEADY_SHARE * self.strength
+        if changes is not None:
+            ends = [
+                _places(self.nodes, changes[e]) for e in ("source", "target")
+            ]
+            pairs = pd.MultiIndex.from_arrays(self.ends)
+            holds &= ~pairs.isin(pd.MultiIndex.from_arrays(ends))
+        return np.flatnonzero(holds)
+
     def ranked_nodes(self) -> np.ndarray:
         """Returns the nodes that have an edge, by their strongest one."""
         return pd.unique(self.ends.T.ravel())
@@ -116,6 +132,7 @@ def drivers_section(
     same_step: Network | None,
     shown: np.ndarray,
     needed: list[int],
+    changes: pd.DataFrame | None,
 ) -> tuple[Section, np.ndarray]:
     """Answers who drives whom, and returns the nodes that its chart names.
 
@@ -124,18 +141,26 @@ def drivers_section(
         same_step: Likewise, the same-step graph.
         shown: The series that can be picked.
         needed: Edges that another section draws.
+        changes: As in `ReportData`.
     """
     if lagged is None:
         return NO_GRAPH, shown
     verdict = "No lagged edge"
     answer = "The model found no series whose past helps predict another."
     if lagged:
-        verdict = f"{lagged.name(0, 'drives')} most"
+        holding = lagged.holding(changes)
+        verdict = "No edge holds now"
         answer = (
             f"The strongest of {counted(len(lagged), 'edge')} is "
             f"{lagged.name(0)}, with a mean absolute weight of "
             f"{number(lagged.strength[0], 2)}."
         )
+        if 0 not in holding:
+            answer += " The last rows don't bear it out."
+        if len(holding):
+            verdict = f"{lagged.name(holding[0], 'drives')} most"
+        if len(holding) and holding[0]:
+            answer += f" The strongest that holds is {lagged.name(holding[0])}."
     elif not same_step:
         return Section(verdict, answer), shown
     chart, note, linked = _edges(lagged, shown, needed)
@@ -213,7 +238,7 @@ def change_section(network: Network | None) -> Section:
     swing = (weights.max(axis=1) - weights.min(axis=1)).max()
     if swing < STEADY_SHARE * abs(weights).max():
         drawn, which = np.arange(min(NUM_DRAWN, len(network))), "are strongest"
-        verdict = "It is steady"
+        verdict = STEADY
         answer = (
             "The graph is steady: no edge moves by as much as "
             f"{percent(STEADY_SHARE)} of the largest weight."
@@ -236,6 +261,45 @@ def change_section(network: Network | None) -> Section:
         "rows": NUM_DRAWN,
     }
     return Section(verdict, answer, note, chart)
+
+
+def with_changes(section: Section, changes: pd.DataFrame | None) -> Section:
+    """Lets what the rows say overrule what the model's graph does."""
+    if changes is None:
+        if section.verdict != STEADY:
+            return section
+        return section._replace(
+            verdict="Steady, but untested",
+            answer=f"{section.answer} Whether the rows agree was not tested.",
+        )
+    changes = changes.sort_values("p_value")
+    is_edge = changes["source"] != changes["target"]
+    if is_edge.any():
+        section = section._replace(
+            verdict="The graph no longer holds",
+            answer="The graph no longer holds for "
+            f"{changes['target'][is_edge].nunique():,} series: "
+            f"{_listed(changes[is_edge])}. The charts show what the model has "
+            "learned, and an update would let it learn this.",
+            warns=True,
+        )
+    if is_edge.all():
+        return section
+    unusual = f"Out of their usual range: {_listed(changes[~is_edge])}."
+    return section._replace(answer=f"{section.answer} {unusual}")
+
+
+def _listed(changes: pd.DataFrame) -> str:
+    named = changes[:NUM_NAMED]
+    texts = [
+        f"the {row.change} of {quoted(row.target)} from {time} on"
+        if row.source == row.target
+        else f"{quoted(row.source)} → {quoted(row.target)} {row.change} "
+        f"at {time}"
+        for row, time in zip(named.itertuples(), time_texts(named), strict=True)
+    ]
+    more = len(changes) - len(named)
+    return "; ".join(texts) + f"; and {more:,} more" * bool(more)
 
 
 def _describe(

@@ -12,7 +12,12 @@ from plotly.offline import get_plotlyjs
 from keras_gnl.report.accuracy import error_ratios, skill_section, trust_section
 from keras_gnl.report.data import ReportData
 from keras_gnl.report.forecast import ForecastSection
-from keras_gnl.report.graph import Network, change_section, drivers_section
+from keras_gnl.report.graph import (
+    Network,
+    change_section,
+    drivers_section,
+    with_changes,
+)
 from keras_gnl.report.section import counted, time_texts
 
 SCRIPTS = ("tools.js", "forecast.js", "graph.js", "page.js")
@@ -32,9 +37,11 @@ def render_page(found: ReportData, title: str) -> str:
     rankings = [forecast.ranked, error_ratios(found).index.to_numpy()]
     rankings += [each.ranked_nodes() for each in (lagged, same_step) if each]
     shown = _best_of_each(rankings, forecast.room)
-    change = change_section(lagged)
+    change = with_changes(change_section(lagged), found.changes)
     drawn = change.chart.pop("edges") if change.chart else []
-    drivers, linked = drivers_section(lagged, same_step, shown, drawn)
+    drivers, linked = drivers_section(
+        lagged, same_step, shown, drawn, found.changes
+    )
     sections = {
         "skill": skill_section(found),
         "forecast": forecast.build(shown),

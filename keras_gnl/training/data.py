@@ -89,7 +89,8 @@ class TrainingData(Split):
         clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
         panel = dataclasses.replace(panel, clock=clock, phases=phases)
         panel.require_future(panel.rows())
-        refuse_empty_columns(table, nodes)
+        late = next(iter(table.values())).attrs.get("late", [])
+        refuse_empty_columns(table, [n for n in nodes if n not in late])
         window = window or choose_window(
             panel, schema, horizon, kind.longest_window
         )

@@ -8,6 +8,7 @@ weights have not seen, but free of the errors that a missing regime makes.
 """
 
 import numpy as np
+import pandas as pd
 from tqdm import tqdm
 
 from keras_gnl.data.limits import refuse_many_nodes
@@ -52,17 +53,21 @@ def conclude(
 ) -> Predictor:
     """Ends a fit whose training took `num_steps`, and returns its predictor."""
     fresh = data.validation.origins
-    updater = _updater(trainer.predictor, data.windows)
+    updater = _updater(trainer.predictor, data.windows, data.hints)
+    late = _late(data.windows.panel, fresh + 1)
+    updater.set_nodes(np.where(late, -1, np.arange(len(late))))
     updater.add_regimes(fresh[0] + 1)
     trainer = trainer.alone_for(_with_model(trainer.predictor, updater.model))
+    if late.any():  # Their intervals have no other rows to take a shape from.
+        trainer.training = data.windows
     trainer.calibrate()
-    updater.refit(1, data.hints[0])
+    updater.refit(1)
     if updater.trains:
         steps = int(SEQUEL_SHARE * num_steps)
         trainer.train_on(_mixed(data.windows, fresh), steps, deadline, bar)
     # A new optimizer has no moments, which would triple a saved file.
     trainer.renew_recipe()
-    trainer.predictor.seen = Seen().after(data.windows.panel)
+    trainer.predictor.seen = Seen(0).after(data.windows.panel)
     return trainer.predictor
 
 
@@ -86,19 +91,25 @@ def update_predictor(
         schema = schema.with_offsets(values=columns)
     panel = schema.encode(runs, old.horizon, past, future)
     panel.require_future(panel.rows())
-    is_new, same_nodes = old.seen.is_new(panel), schema is old.schema
-    if same_nodes and not is_new.any():
+    is_new = old.seen.is_new(panel)
+    if schema is old.schema and not is_new.any():
         return old
     if (longest := max(map(len, panel.runs.values()))) <= old.window:
         raise ValueError(
             f"An update needs the {old.window} rows before the new ones too. "
             f"Received: {longest} rows"
         )
+    places = pd.Index(old.schema.nodes).get_indexer(schema.nodes)
+    if old.seen.share(panel) == 1:
+        late = _late(panel, np.flatnonzero(is_new))
+        places[late & (places[~late] >= 0).any()] = -1
     with progress_bar(verbose) as bar:
         predictor = as_predictor(as_state(old))
-        if not same_nodes:
-            predictor = _with_nodes(predictor, schema, panel, deadline, bar)
         windows = windows_for(predictor.model, panel, old.window)
+        if not np.array_equal(places, np.arange(len(old.schema.nodes))):
+            predictor = _with_nodes(
+                predictor, schema, windows, places, deadline, bar
+            )
         fresh = windows.origins[is_new[windows.origins + 1]]
         if np.isfinite(panel.values[fresh + 1]).any():
             predictor = _learn(predictor, windows, fresh, deadline, bar)
@@ -120,7 +131,7 @@ def _learn(
     updater, seen = _updater(predictor, windows), predictor.seen
     # An old file doesn't say what it has seen, but never the last eighth.
     unseen = fresh
-    if not seen.num_rows and len(fresh) > RENEWAL_WINDOWS:
+    if not seen.runs and len(fresh) > RENEWAL_WINDOWS:
         unseen = fresh[-max(len(fresh) // 8, RENEWAL_WINDOWS) :]
     updater.add_regimes(unseen[0] + 1)
     predictor = _with_model(predictor, updater.model)
@@ -134,9 +145,22 @@ def _learn(
     return predictor
 
 
-def _updater(predictor: Predictor, windows: Windows) -> Updater:
+def _updater(
+    predictor: Predictor, windows: Windows, hints: tuple = (None, None)
+) -> Updater:
     kind = GNLUpdater if isinstance(predictor.model, GNL) else Updater
-    return kind(predictor.model, windows, predictor.settings["options"])
+    return kind(predictor.model, windows, predictor.settings["options"], hints)
+
+
+def _late(panel: Panel, fresh: np.ndarray) -> np.ndarray:
+    """Marks the series that, unlike others, have most values in `fresh` rows.
+
+    A model knows next to nothing of them, so they are estimated as new nodes.
+    """
+    observed = np.isfinite(panel.values)
+    new = observed[fresh].sum(axis=0)
+    old = observed.sum(axis=0) - new
+    return (old < new) & (old < old.max() / 2)
 
 
 def _with_model(old: Predictor, model: NetworkModel) -> Predictor:
@@ -169,32 +193,30 @@ def _renew_intervals(
 
 
 def _with_nodes(
-    old: Predictor, schema: Schema, panel: Panel, deadline: float, bar: tqdm
+    old: Predictor,
+    schema: Schema,
+    windows: Windows,
+    places: np.ndarray,
+    deadline: float,
+    bar: tqdm,
 ) -> Predictor:
     """Returns a predictor for the nodes of `schema`, with the others' weights.
 
-    Nodes go first and come after that, so that a node axis tells by its length.
+    `places` is as for `Updater.set_nodes`.
     """
-    refuse_too_short(panel, old.window, old.horizon)
-    before, nodes = old.schema.nodes, schema.nodes
-    kept = np.array([before.index(node) for node in nodes if node in before])
-    model, added = old.model, len(nodes) - len(kept)
-    windows = windows_for(model, panel, old.window)
+    refuse_too_short(windows.panel, old.window, old.horizon)
     updater = _updater(old, windows)
-    if len(kept) < len(before):
-        fewer = panel.first_nodes(len(kept))
-        updater.set_nodes(windows_for(model, fewer, old.window), kept)
-    if added:
-        updater.set_nodes(windows, np.r_[: len(kept), [-1] * added])
+    updater.set_nodes(places)
     new = Predictor(updater.model, schema, old.window, old.settings, old.seen)
     trainer = Trainer(Split(*windows.split()), new)
     if not updater.estimates_nodes:
         steps = int(SEQUEL_SHARE * trainer.num_steps())
         trainer.train(steps, deadline, [], bar)
-    if added or not updater.estimates_nodes:
+    if places.min() < 0 or not updater.estimates_nodes:
+        trainer.training = windows  # A new series may have no earlier rows.
         trainer.calibrate()
     else:
         pairs = zip(old.width.weights, new.width.weights, strict=True)
-        copy_weights(pairs, kept, len(before))
+        copy_weights(pairs, places, len(old.schema.nodes))
     trainer.renew_recipe()
     return new

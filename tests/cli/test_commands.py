@@ -48,7 +48,7 @@ def run(*words):
     return main([str(word) for word in words])
 
 
-def test_fit_writes_five_files_and_holds_the_tail_back(job):
+def test_fit_writes_five_files_and_scores_the_tail_unseen(job):
     table, _, out = job
     assert sorted(path.name for path in out.iterdir()) == sorted(FILES)
     forecast, graph = (
@@ -59,10 +59,8 @@ def test_fit_writes_five_files_and_holds_the_tail_back(job):
     assert 150 < graph["time"].nunique() <= 200
     scores = json.loads((out / "metrics.json").read_text())["scores"]
     assert scores[0]["count"] == 120 * 3
-    assert (
-        abs(gnl.load(out / "model.keras").model.scaling.center.numpy()).max()
-        < 1
-    )
+    assert "Training never saw" in (out / "report.html").read_text("utf-8")
+    assert gnl.load(out / "model.keras").predictor.seen.num_rows == 600
 
 
 def test_commands_print_what_python_returns(job, capsys):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import keras_gnl as gnl
 from tests.rewired import rewired
 from tests.tables import fit_start
 
@@ -40,3 +41,9 @@ def test_a_series_that_leaves_its_range_is_named(forecaster, change, alter):
     changes = forecaster.changes(table).query("source == target")
     assert ("b", "b", change) in listed(changes)
     assert np.abs(table.index.get_indexer(changes.time) - 2200).max() <= 40
+
+
+def test_a_report_says_that_the_graph_no_longer_holds(forecaster):
+    page = gnl.Report(forecaster, rewired(2400, during=range(2100, 2400))).html
+    assert "The graph no longer holds" in page and "It is steady" not in page
+    assert "“a” drives “b” most" not in page

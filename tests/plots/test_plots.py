@@ -237,3 +237,35 @@ def test_refusals_name_the_cause_and_leave_no_figure(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
     assert not plt.get_fignums()
+
+
+def forecasts(origins, steps):
+    rows = [
+        (HOURS[at], HOURS[at + step], step, node, step, -5, 5, at)
+        for at in origins
+        for step in steps
+        for node in NAMES
+    ]
+    columns = "origin time step node forecast lower upper actual"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def test_a_forecast_follows_the_rows_before_it():
+    ahead = forecasts([29], [1, 2, 3]).drop(columns="actual")
+    ax = plots.forecast(ahead, TABLE[:30], node="7")
+    ax.figure.draw_without_rendering()
+    forecast, history = ax.lines
+    assert forecast.get_ydata().tolist() == [1, 2, 3]
+    np.testing.assert_allclose(history.get_ydata(), TABLE[D][:30])
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {-5, 5}
+
+
+def test_a_backtest_is_drawn_at_one_step():
+    backtest = forecasts(range(10, 20), [1, 2])
+    ax = plots.forecast(backtest, step=2)
+    ax.figure.draw_without_rendering()
+    forecast, actual = ax.lines
+    assert set(forecast.get_ydata()) == {2} and ax.get_ylabel() == A
+    assert actual.get_ydata().tolist() == list(range(10, 20))
+    with pytest.raises(ValueError, match="`step` must be one of 1, 2"):
+        plots.forecast(backtest, step=3)

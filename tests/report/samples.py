@@ -54,6 +54,11 @@ def make_graphs(edges, times=range(6)):
     )
 
 
+def make_changes(*rows):
+    columns = ["time", "source", "target", "change", "p_value"]
+    return pd.DataFrame(rows, columns=columns)
+
+
 def small(nodes=("a", "b", "c"), **changes):
     """The first node drives the second, and the last loses to naive."""
     values = np.outer([1.0, 0, 1, 0, 1, 0], np.ones(len(nodes)))
@@ -72,6 +77,7 @@ def small(nodes=("a", "b", "c"), **changes):
         reliance=0.25,
         lagged=make_graphs({(nodes[0], nodes[1]): [0.5] * 6}),
         same_step=None,
+        changes=make_changes(),
     )._replace(**changes)
 
 

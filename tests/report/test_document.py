@@ -31,10 +31,11 @@ def test_a_report_holds_what_the_forecaster_returns(fitted, table, tmp_path):
     assert html.unescape(report._repr_html_().split('"')[3]) == report.html
 
 
-def test_validation_rows_are_said_to_flatter_and_runs_can_be_held_back(
+def test_learned_rows_are_said_to_flatter_and_runs_can_be_held_back(
     fitted, table
 ):
-    assert "the scores flatter it" in gnl.Report(fitted, table).html
+    page = gnl.Report(fitted, table[:200], start=1150).html
+    assert "the scores flatter it" in page
     runs = [table[:200], table[200:]]
     report = gnl.Report(fitted, runs, test_runs=[1])
     assert report.scores.equals(fitted.evaluate(runs[1], None))
@@ -46,7 +47,9 @@ def test_validation_rows_are_said_to_flatter_and_runs_can_be_held_back(
 def test_each_series_is_scored_as_its_backtest_is(fitted, table):
     table = table.assign(v2=np.nan)
     span = scored_span(fitted.predictor, table, None, None, 1400)
-    found = document.collect(fitted.predictor, *span, None, True)
+    found = document.collect(
+        fitted.predictor, *span, None, True, fitted.predictor
+    )
     rows = fitted.backtest(table, 1400).query("node == 'v3'")
     scores = fitted.evaluate(table, 1400, by="node")
     naive = scores.query("node == 'v3' and method != 'model'")["mae"]

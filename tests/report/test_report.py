@@ -12,6 +12,7 @@ import pytest
 from keras_gnl.report.page import render_page
 from tests.report.samples import (
     large,
+    make_changes,
     make_forecast,
     make_graphs,
     make_scores,
@@ -241,3 +242,20 @@ def test_past_2000_series_the_page_keeps_those_that_matter_and_says_so():
     named = re.findall(r"“sensor (\d+)”", page.change)
     assert list(map(int, named)) in drawn.tolist()
     assert all(str(node) in page.data["names"] for node in drawn.ravel())
+
+
+def test_rows_that_contradict_the_graph_overrule_it():
+    page = Page(
+        changes=make_changes(
+            (3, "a", "b", "vanished", 0.001), (4, "c", "c", "level", 0.01)
+        )
+    )
+    assert "holds for 1 series: “a” → “b” vanished at row 3" in page.change
+    assert "the level of “c” from row 4 on" in page.change
+    assert "steady" not in page.markup and "drives “b” most" not in page.markup
+    assert "Steady, but untested" in Page(changes=None).markup
+
+
+def test_the_verdict_names_an_edge_of_the_last_graph():
+    edges = {("a", "b"): [0.8] * 5 + [0], ("c", "b"): [0] * 5 + [0.8]}
+    assert "“c” drives “b” most" in Page(lagged=make_graphs(edges)).markup

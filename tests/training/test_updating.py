@@ -69,3 +69,15 @@ def test_a_failed_update_leaves_the_forecaster_as_it_was(earlier, monkeypatch):
         earlier.update(TABLE[:3000], 0, verbose=0)
     pd.testing.assert_frame_equal(earlier.predict(TABLE), before)
     assert len(earlier.changes(TABLE[:3000])) == 2
+
+
+def test_a_series_that_begins_in_the_validation_rows_is_modelled():
+    table = TABLE[:2700].copy()
+    noise = np.random.default_rng(0).normal(size=len(table))
+    table.insert(0, "late", 9e3 + 50 * (0.8 * table["d"].shift() + noise))
+    table.iloc[:2150, 0] = np.nan
+    forecaster = fit_start(table[:2400])
+    assert list(last_drivers(forecaster, table, "late")) == ["d"]
+    assert error(forecaster, table, 2400, "late") < 50 * 1.15
+    scores = forecaster.evaluate(table, table.index[2399], by="node")
+    assert scores.query("method == 'model'").coverage.between(0.8, 0.97).all()

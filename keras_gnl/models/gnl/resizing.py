@@ -11,15 +11,19 @@ from keras_gnl.models.updating import copy_weights
 
 
 def with_nodes(
-    old: GNL, windows: Windows, places: np.ndarray, num_candidates: int
+    old: GNL,
+    windows: Windows,
+    places: np.ndarray,
+    num_candidates: int,
+    hints: tuple,
 ) -> GNL:
     """Returns a copy for the nodes of `windows`; new ones are estimated there.
 
-    `places` is as for `copy_weights`.
+    `places` is as for `copy_weights`, and `hints` are for `prepare`.
     """
     new = _built_like(old, windows, num_candidates=num_candidates)
     if places.min() < 0:
-        new.prepare(windows)
+        new.prepare(windows, *hints)
     layer = old.rnn.cell.attention
     graphs = np.tile(np.arange(layer.num_graphs), (layer.noise.shape[0], 1))
     _copy(old, new, places, graphs)

@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse
 
 from keras_gnl import switching_var
-from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.models.base import standard_panel
 from keras_gnl.models.gnl.model import GNL
@@ -53,26 +52,6 @@ class GNLUpdater(Updater[GNL]):
         first = filled[-most] if len(filled) > most else 0
         return hindsight(self.model, panel, window, first)
 
-    def set_nodes(self, windows: Windows, places: np.ndarray) -> None:
-        """New nodes get their edges, and so do those that lose a source."""
-        old = self.model.rnn.cell.attention
-        lost = ~np.isin(old.candidates().sources, places)
-        lost = (old.bank.numpy().any(axis=(0, 2)) & lost).any(axis=0)
-        count = self.options.get("num_candidates") or len(places)
-        count = old.num_slots - 1 if old.num_slots else count
-        self.model = with_nodes(self.model, windows, places, count)
-        self.windows, layer = windows, self.model.rnn.cell.attention
-        # Their own estimate numbered its regimes in another order.
-        _move(layer.bank, 0, places < 0)
-        _move(layer.own, 0, (places < 0)[:, None, None])
-        self._forget()
-        regimes = KnownRegimes.of(self.known)
-        stale = ((places < 0) | lost[places])[:, None]
-        bank, readout = self._estimate(regimes)
-        self._take(bank, stale & (regimes.held | (places < 0)[:, None]))
-        _move(self.model.readout, readout, stale[..., None])
-        _move(layer.noise, bank.noise[:, None], stale)
-
     def add_regimes(self, first: int) -> None:
         count = len(self.known.rows)
         first = int(self.known.rows.searchsorted(first - 1))
@@ -88,7 +67,7 @@ class GNLUpdater(Updater[GNL]):
             self._add(during, known_regimes.with_sources(self.known, changes))
         self.model.ranges = error_ranges(self.known, count, ranges)
 
-    def refit(self, share: float, adjacency: Any = None) -> None:
+    def refit(self, share: float) -> None:
         """A trained network rests on its estimate, and so trains on instead."""
         if self.trains:
             return
@@ -97,7 +76,7 @@ class GNLUpdater(Updater[GNL]):
             self._refine(regimes, share)
             return
         panel = standard_panel(model, self.windows.panel)
-        result = switching_var.fit(panel, self._config(adjacency), regimes)
+        result = switching_var.fit(panel, self._config(), regimes)
         layer, chosen = model.rnn.cell.attention, model.estimate
         bank, own = layer.bank.numpy(), layer.own.numpy()
         lagged = dataclasses.replace(result.lagged, gating=self.known.gating)
@@ -106,6 +85,28 @@ class GNLUpdater(Updater[GNL]):
         _move(layer.own, own, ~regimes.held[..., None])
         if chosen.get("switching") in ("together", "gradual"):
             model.estimate["switching"] = chosen["switching"]
+
+    def _resize(self, places: np.ndarray) -> None:
+        """New nodes get their edges, and so do those that lose a source."""
+        old = self.model.rnn.cell.attention
+        lost = ~np.isin(old.candidates().sources, places)
+        lost = (old.bank.numpy().any(axis=(0, 2)) & lost).any(axis=0)
+        count = self.options.get("num_candidates") or len(places)
+        count = old.num_slots - 1 if old.num_slots else count
+        self.model = with_nodes(
+            self.model, self.windows, places, count, self.hints
+        )
+        layer = self.model.rnn.cell.attention
+        # Their own estimate numbered its regimes in another order.
+        _move(layer.bank, 0, places < 0)
+        _move(layer.own, 0, (places < 0)[:, None, None])
+        self._forget()
+        regimes = KnownRegimes.of(self.known)
+        stale = ((places < 0) | lost[places])[:, None]
+        bank, readout = self._estimate(regimes)
+        self._take(bank, stale & (regimes.held | (places < 0)[:, None]))
+        _move(self.model.readout, readout, stale[..., None])
+        _move(layer.noise, bank.noise[:, None], stale)
 
     def _refine(self, regimes: KnownRegimes, share: float) -> None:
         """Averages the edges that a table of recent rows finds again.
@@ -138,9 +139,10 @@ class GNLUpdater(Updater[GNL]):
         if graphs.shape[1] > 1:
             self.model.rnn.cell.attention.gating.assign(gating)
 
-    def _config(self, adjacency: Any = None) -> Config:
+    def _config(self) -> Config:
         """Keeps what the first fit chose. Its edges stand in for its hint."""
         model, lists = self.model, self.known.candidates
+        adjacency = self.hints[0]
         if adjacency is None and model.hinted:
             slot, target = self.known.edges.any(axis=(0, 2)).nonzero()
             adjacency = scipy.sparse.csr_array(
