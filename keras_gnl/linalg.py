@@ -1,12 +1,27 @@
-"""Least squares: plain, guarded by an F test, or with a ridge penalty."""
+"""Least squares: plain, robust, guarded by an F test, or with a ridge."""
 
 import collections
 
 import numpy as np
+import pandas as pd
 import scipy.special
 
 PENALTIES = 10.0 ** np.arange(-6, 3)
 """Ridge penalties, for each row. The smallest only keeps the solve stable."""
+
+
+def winsorized(frame: pd.DataFrame) -> pd.DataFrame:
+    """Clips each column's rare shocks, so that least squares can't chase them.
+
+    The bound is thrice the 99th percentile of the distance from the median, or
+    eight deviations of normal noise. A column that seldom moves has none.
+    """
+    values = frame.to_numpy()
+    median = frame.median().to_numpy(values.dtype)
+    bound = 3 * (frame - median).abs().quantile(0.99).to_numpy(values.dtype)
+    bound = np.where(bound > 0, bound, np.inf)
+    clipped = np.fmin(np.fmax(values, median - bound), median + bound)
+    return frame.where(frame.isna(), clipped)
 
 
 def residuals(features: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ function. Few `a` are not zero: those are the edges j -> i. See Krolzig,
 | `design` | The regressors, and the penalty on each |
 | `screening` | In a large network, the candidates for each target |
 | `selection` | The steady fit, the regimes, and the final tests |
+| `aggregates` | The totals, which stay out of the same-step graphs |
 | `regimes`, `hmm` | How many regimes there are, and when each holds |
 | `model` | The switching VAR, with its E step and M step |
 | `scores`, `stepwise`, `sweep` | One target's subset selection |

@@ -97,6 +97,9 @@ class Config:
     #: A series is non-stationary if the means of long stretches hold this
     #: share of its variance, which a stationary one's all but never do.
     nonstationary_share: float = 0.4
+    #: Selection allows for a drift that is a polynomial in time of this degree,
+    #: which follows a thousandfold exponential growth.
+    drift_degree: int = 6
     #: A change in the one-step squared error counts from this share on, when
     #: deciding whether seasons go into the baseline.
     season_tolerance: float = 0.1

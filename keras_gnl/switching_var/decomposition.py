@@ -14,11 +14,15 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.data.panel import Panel
-from keras_gnl.linalg import guarded_least_squares
-from keras_gnl.switching_var.config import DEFAULT_LAGS, Config
+from keras_gnl.linalg import guarded_least_squares, winsorized
+from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_DEVIATION, Config
 
 SMOOTHING_LEVELS = (1.0, 0.7, 0.45, 0.25, 0.1)
 MIN_SCALE = 1e-3
+MIN_VARIANCE = 1e-4
+"""The least local variance of a deviation, so that a lull is not blown up."""
+
+ROWS_PER_DEGREE = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +54,31 @@ class Decomposition:
     rest: np.ndarray
     level: np.ndarray
     deviations: np.ndarray
+
+    def stationary(self, config: Config) -> np.ndarray:
+        """Returns the deviations with a steady noise and drift, for selection.
+
+        As series grow, so do their noise and their drift, and each would seem
+        to foretell the others. So those that wander count against their size at
+        the time, and a polynomial in time is partialled out of them.
+        """
+        nodes = self.settings["smoothing"] > 0
+        rows = np.isfinite(self.rest).any(axis=1)
+        degree = min(config.drift_degree, int(rows.sum()) // ROWS_PER_DEGREE)
+        if not (degree and nodes.any()):
+            return self.deviations
+        cells = np.ix_(rows, nodes)
+        values, seen = self.deviations[cells], np.isfinite(self.rest[cells])
+        squares = pd.DataFrame(np.minimum(values**2, MAX_DEVIATION**2))
+        width = len(values) // degree
+        local = squares.where(seen).rolling(width, 1, center=True).mean()
+        values /= np.sqrt(local.fillna(1).clip(MIN_VARIANCE)).to_numpy("f4")
+        time = np.linspace(-1, 1, len(values))
+        powers = np.polynomial.legendre.legvander(time, degree)
+        basis = np.linalg.qr(powers)[0][:, 1:].astype("float32")
+        deviations = self.deviations.copy()
+        deviations[cells] = seen * (values - basis @ (basis.T @ values))
+        return deviations
 
 
 def decompose(
@@ -130,7 +159,10 @@ def _decompose(
     )
     frame = pd.DataFrame(rest.T)
     initial_level = (
-        frame.ffill().iloc[-1].where(nonstationary, frame.mean()).fillna(0)
+        frame.ffill()
+        .iloc[-1]
+        .where(nonstationary, winsorized(frame).mean())
+        .fillna(0)
     )
     smoothing = np.zeros(len(nonstationary))
     level = np.tile(initial_level.to_numpy("float32"), (len(frame), 1))
@@ -142,9 +174,14 @@ def _decompose(
         level[:, nonstationary] = moving
         before[:, nonstationary] = moving.groupby(runs).shift()
     change = frame - before
-    scale = np.sqrt((change**2).mean()).fillna(0).clip(lower=MIN_SCALE)
+    scale = (
+        np.sqrt((winsorized(change) ** 2).mean())
+        .fillna(0)
+        .clip(lower=MIN_SCALE)
+    )
     change = (change / scale).fillna(0).where(frame.notna())
-    persistence = (change * change.shift()).mean().fillna(0).clip(0, 1)
+    calm = winsorized(change)
+    persistence = (calm * calm.shift()).mean().fillna(0).clip(0, 1)
     # A moving level stands still in a gap, and the next deviation makes up.
     persistence *= ~nonstationary
     row = np.arange(len(frame))[:, None]

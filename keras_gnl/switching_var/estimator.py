@@ -13,6 +13,7 @@ import numpy as np
 
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.switching_var.aggregates import aggregates
 from keras_gnl.switching_var.bank import Bank, lay_out
 from keras_gnl.switching_var.config import DEFAULT_LAGS, Config
 from keras_gnl.switching_var.decomposition import (
@@ -66,11 +67,12 @@ def fit(
     deviance = functools.partial(_steady_deviance, panel, config)
     parts = decompose(panel, config, None if known else deviance)
     var, lagged, readout = fit_lagged(panel, config, parts, known)
+    same_step = select_same_step(var, None, aggregates(panel.values))
     return Result(
         parts.baseline,
         parts.settings,
         lagged,
-        lay_out(select_same_step(var), 1, config.num_same_step),
+        lay_out(same_step, 1, config.num_same_step),
         readout,
         _summary(panel, parts, var),
     )
@@ -92,6 +94,11 @@ def fit_lagged(
     lagged = lay_out(
         var, num_lags, config.num_graphs, config.max_products, blends
     )
+    if parts.settings["smoothing"].any():
+        # The network reads the deviations as they are.
+        columns = design.lags.max() + 1, EVEN in design.kinds
+        seen = np.isfinite(parts.rest)
+        design = lagged_design(parts.deviations, seen, rows, *columns, config)
     weights = lagged.blends.swapaxes(1, 2) @ lagged.attention
     predictions = np.column_stack(
         [
@@ -117,7 +124,7 @@ def refit_halves(
     design = _design(panel, config, decompose(panel, config))[0].clipped()
     var = select(design)
     if same_step:
-        var = select_same_step(var, same_step)
+        var = select_same_step(var, same_step, aggregates(panel.values))
     return subsampled_links(var, count, seed)
 
 
@@ -128,7 +135,7 @@ def _design(
     nodes = panel.values.shape[1]
     longest = max(DEFAULT_LAGS, min(config.window // 2, config.max_lag))
     reach = min(config.num_lags or longest, config.window)
-    values, seen = parts.deviations, np.isfinite(parts.rest)
+    values, seen = parts.stationary(config), np.isfinite(parts.rest)
     rows = panel.origins(reach, 1)
     rows = rows[seen[rows + 1].any(axis=1)][-config.num_rows(nodes) :]
 

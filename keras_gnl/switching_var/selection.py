@@ -69,13 +69,16 @@ def select_steady(empty: SwitchingVAR) -> SwitchingVAR:
 
 
 def select_same_step(
-    lagged: SwitchingVAR, candidates: Candidates | None = None
+    lagged: SwitchingVAR,
+    candidates: Candidates | None = None,
+    left_out: np.ndarray | bool = False,
 ) -> SwitchingVAR:
     """Returns the graphs that link what the lagged graphs leave unexplained.
 
     Each node's errors count against their size at the time. A price's errors
     grow with its level, which changes weights but no correlation. By default,
-    as many `candidates` are screened for as the lagged graphs have.
+    as many `candidates` are screened for as the lagged graphs have. The nodes
+    `left_out` get no edge.
     """
     errors, observed = lagged.unweighted().errors(), lagged.design.observed
     squares = np.minimum(errors**2, MAX_DEVIATION**2)
@@ -87,7 +90,8 @@ def select_same_step(
     config = lagged.design.config
     if config.num_same_step:
         config = dataclasses.replace(config, num_graphs=config.num_same_step)
-    design = same_step_design(np.where(observed, errors, np.nan).T, config)
+    observed = observed.T & ~np.asarray(left_out)
+    design = same_step_design(np.where(observed, errors.T, np.nan), config)
     wanted = candidates or len(lagged.design.candidates)
     return select(screened(design, wanted))
 
