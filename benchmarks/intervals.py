@@ -16,6 +16,8 @@ from benchmarks import metr_la
 from benchmarks.metr_la import HORIZON, WINDOW
 from benchmarks.small_sets import FILES, STEPS, read
 
+MAX_CELLS = 1_000_000
+
 
 def measure(
     forecaster: gnl.Forecaster,
@@ -55,9 +57,41 @@ def measure(
     return pd.DataFrame(found).T.rename_axis("step")
 
 
+def by_series(
+    forecaster: gnl.Forecaster, table: pd.DataFrame, start: Any
+) -> dict[str, float]:
+    """Returns the share of series covered to 85%, and the coverage if blanked.
+
+    For that, every tenth series is missing from all windows at once.
+    """
+    stride = 1 + table.size // MAX_CELLS
+    rows = forecaster.backtest(table, start, stride=stride)
+    blanked = table.astype(float)
+    blanked.iloc[:, ::10] = np.nan
+    blind = forecaster.backtest(blanked, start, stride=stride)
+    blind = blind.assign(actual=rows["actual"])[
+        rows["node"].isin(table.columns[::10])
+    ]
+    seen, unseen = (
+        found.dropna()
+        .eval("lower <= actual <= upper")
+        .groupby(found["node"])
+        .mean()
+        for found in (rows, blind)
+    )
+    return {
+        "series_covered": (seen >= 0.85).mean(),
+        "blanked_mean": unseen.mean(),
+        "blanked_covered": (unseen >= 0.85).mean(),
+        "blanked_least": unseen.min(),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    sets = [*FILES, "metr_la"]
+    files = {**FILES, "nyc_taxi": "nyc_taxi/flows.parquet"}
+    sets = [*files, "metr_la"]
+    parser.add_argument("--max-minutes", type=float, help="Limits each fit.")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--sets", nargs="+", choices=sets, default=sets)
     flags = parser.parse_args()
@@ -66,13 +100,18 @@ def main() -> None:
             table, known, roads = metr_la.read(flags.data)
             missing = 0.0
             forecaster = gnl.Forecaster(HORIZON, WINDOW, missing_value=missing)
-            forecaster.fit(known, roads, max_minutes=30, verbose=0)
+            forecaster.fit(
+                known, roads, max_minutes=flags.max_minutes, verbose=0
+            )
         else:
-            table = read(flags.data / FILES[name])
+            table = read(flags.data / files[name])
             known, missing = table.iloc[: round(0.8 * len(table))], np.nan
-            forecaster = gnl.Forecaster(max(STEPS)).fit(known, verbose=0)
+            forecaster = gnl.Forecaster(max(STEPS))
+            forecaster.fit(known, max_minutes=flags.max_minutes, verbose=0)
         scores = measure(forecaster, table, known.index[-1], missing)
-        print(name, scores.round(3).to_string(), sep="\n", flush=True)
+        print(name, scores.round(3).to_string(), sep="\n")
+        found = pd.Series(by_series(forecaster, table, known.index[-1]))
+        print(found.round(3).to_string(), flush=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import keras
 import pandas as pd
 
 from keras_gnl.checks import check_choice, check_count, check_number, optional
+from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
 from keras_gnl.diagnostics.graph_methods import GraphMethods
@@ -366,6 +367,21 @@ class Forecaster(GraphMethods):
             frames.append(frame.assign(fold=len(frames) + 1))
         return pd.concat(frames, ignore_index=True)
 
+    def set_aside(
+        self,
+        table: Tables,
+        *,
+        past: Tables | None = None,
+        future: Tables | None = None,
+    ) -> pd.DataFrame:
+        """Returns `node, start, end, cells, reason`: what a fit doesn't trust.
+
+        `stuck` and `wild` cells count as missing. `shifted` ones lie before a
+        level shift, and are moved to the last level. The table stays as it is.
+        """
+        panel = self.predictor.schema.encode(table, self.horizon, past, future)
+        return clean(panel).spans(self.nodes)
+
     def recalibrate(
         self,
         table: Tables,
@@ -373,14 +389,14 @@ class Forecaster(GraphMethods):
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> "Forecaster":
-        """Renews the intervals' conformal factor, and returns this forecaster.
+        """Renews the intervals' conformal factors, and returns this forecaster.
 
         All of `table` counts, so pass recent rows that were not trained on.
         A likelihood's scale or dispersion is corrected too.
         """
         predictor = self.predictor
         panel, origins = scored_span(self.predictor, table, past, future)
-        origins = predictor.sample_origins(origins)
+        panel, origins = clean(panel).panel, predictor.sample_origins(origins)
         sizes = (predictor.window, self.horizon)
         recalibrate(predictor, Windows(panel, *sizes, origins=origins))
         return self

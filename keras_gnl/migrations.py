@@ -5,12 +5,14 @@
 | 1 | Same-step graphs, and arguments of the attention |
 | 2 | Several heads, attentive hops, and asymmetric intervals |
 | 3 | Edge lists |
-| 4 | A `GNL`'s sizes are apart from its arguments |
+| 4 | A `GNL`'s sizes apart from its arguments; a guard; factors by series |
 
 A plain Keras file has no format number, so each step goes by what it finds.
 """
 
 from typing import Any
+
+import numpy as np
 
 
 def gnl_config(config: dict[str, Any]) -> dict[str, Any]:
@@ -34,3 +36,19 @@ def expose_head(model: Any) -> None:
     """Shows Keras a head's layers where formats 1 and 2 hold their weights."""
     for name in ("enter", "enter_node", "enter_time", "hops", "leave"):
         setattr(model, name, getattr(model.networks[0], name, None))
+
+
+def load_leading(layer: Any, store: Any) -> None:
+    """Loads the weights that a file has. Those added since stay as built."""
+    for at, weight in enumerate(layer.weights[: len(store.keys())]):
+        weight.assign(np.broadcast_to(store[str(at)], weight.shape))
+
+
+def load_interval_width(layer: Any, store: Any) -> None:
+    """Loads an `IntervalWidth`. Before format 5, series share their factors."""
+    if len(store.keys()) > 3:
+        load_leading(layer, store)
+        return
+    # Formats 1 and 2 have equal widths on both sides, and nothing else.
+    for at, weight in enumerate([layer.usual_move, layer.usual, layer.factor]):
+        weight.assign(np.broadcast_to(store[str(at)], weight.shape))

@@ -21,7 +21,7 @@ FILES = {
 ORDER = [
     "data",
     "graphs io",
-    "switching_var",
+    "cleaning switching_var",
     "layers plots",
     "uncertainty",
     "likelihoods",

@@ -155,7 +155,7 @@ class Panel:
 
     def for_training(self) -> "Panel":
         """Returns the panel with its validation rows blanked and left out."""
-        runs = training_runs(self.runs)
+        runs = self.training_runs()
         panel = dataclasses.replace(self, runs=runs)
         values = np.full_like(self.values, np.nan)
         for run in runs.values():
@@ -165,8 +165,21 @@ class Panel:
     def validation_origins(self, window: int) -> np.ndarray:
         """Returns the origins whose targets are all validation rows."""
         origins = self.origins(window, 1)
-        training = dataclasses.replace(self, runs=training_runs(self.runs))
+        training = dataclasses.replace(self, runs=self.training_runs())
         return origins[~np.isin(origins + 1, training.rows())]
+
+    def training_runs(self) -> dict[Hashable, range]:
+        """Drops the last eighth of each run or, from eight runs, of the runs.
+
+        Only rows that hold a value count, so an outage can't take all of it.
+        """
+        if (count := len(self.runs)) >= 8:
+            return dict(list(self.runs.items())[: count - count // 8])
+        held, runs = np.isfinite(self.values).any(axis=1), {}
+        for name, run in self.runs.items():
+            rows = np.r_[np.flatnonzero(held[run.start : run.stop]), len(run)]
+            runs[name] = run[: rows[-1 - (len(rows) - 1) // 8]]
+        return runs
 
 
 def _label_slice(labels: pd.Index, start: Any, end: Any) -> slice:
@@ -174,10 +187,3 @@ def _label_slice(labels: pd.Index, start: Any, end: Any) -> slice:
         # pandas would compare text with the numbers, and say nothing.
         start, end = (None if at is None else float(at) for at in (start, end))
     return labels.slice_indexer(start, end)
-
-
-def training_runs(runs: dict[Hashable, range]) -> dict[Hashable, range]:
-    """Drops the last eighth of each run or, from eight runs, of the runs."""
-    if len(runs) >= 8:
-        return dict(list(runs.items())[: len(runs) - len(runs) // 8])
-    return {name: run[: len(run) - len(run) // 8] for name, run in runs.items()}

@@ -1,14 +1,19 @@
 """Lists how the rows of a table depart from the regimes that a model knows."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
+import scipy.stats
 
+from keras_gnl.cleaning.panels import SHIFTED, WILD, clean
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.edge_table import with_runs
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models.gnl.model import GNL
 from keras_gnl.models.gnl.reading import hindsight
 from keras_gnl.switching_var.changes import (
+    ALARM_RATE,
     MIN_WINDOW,
     Change,
     error_ranges,
@@ -33,6 +38,7 @@ def change_frame(
     if first is not None or len(rows):
         first = rows[0] if first is None else first
         lead = USUAL_ROWS if model.ranges is None else MIN_WINDOW
+        panel, shifts = _without_shifts(panel, first)
         known = hindsight(model, panel, predictor.window, first - lead)
         rows = known.rows + 1
         begin = int(rows.searchsorted(first))
@@ -46,8 +52,11 @@ def change_frame(
                 f"A test for changes needs {MIN_WINDOW + known.num_lags} rows. "
                 f"Received: {len(panel.rows())} rows"
             )
-        found = sorted(find_changes(known, begin, ranges))
-    frame = pd.DataFrame(found, columns=Change._fields).query(
+        found = find_changes(known, begin, ranges)
+        for row, node, p in shifts:
+            start = int(rows.searchsorted(row).clip(max=len(rows) - 1))
+            found.append(Change(start, len(rows), node, node, "level", p))
+    frame = pd.DataFrame(sorted(found), columns=Change._fields).query(
         "kind != 'offset'"
     )
     onsets, nodes = rows[frame["start"].to_numpy(int)], predictor.schema.nodes
@@ -61,3 +70,28 @@ def change_frame(
         "p_value": frame["p_value"].to_numpy(float),
     }
     return with_runs(pd.DataFrame(columns), panel, onsets)
+
+
+def _without_shifts(
+    panel: Panel, first: int
+) -> tuple[Panel, list[tuple[int, int, float]]]:
+    """Takes out wild cells, and the plain level shifts from row `first` on.
+
+    Left in, a shift would seem to change the series' edges too.
+
+    Returns:
+        The panel, and each shift's row, node and p-value.
+    """
+    reasons, shifts = clean(panel).reasons, []
+    values = np.where(reasons == WILD, np.nan, panel.values)
+    for node in np.flatnonzero(
+        (reasons[max(first - 1, 0) :] == SHIFTED).any(axis=0)
+    ):
+        row = 1 + np.flatnonzero(reasons[:, node] == SHIFTED)[-1]
+        before, after = np.split(values[:, node], [row])
+        # Every third row, since neighbouring ones are not independent.
+        test = scipy.stats.ttest_ind(before[::3], after[::3], nan_policy="omit")
+        if (p := test.pvalue * values.size) < ALARM_RATE:
+            after -= np.nanmean(after) - np.nanmean(before)
+            shifts.append((row, node, p))
+    return dataclasses.replace(panel, values=values), shifts

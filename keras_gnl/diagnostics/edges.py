@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.panel import Panel
 from keras_gnl.diagnostics.edge_scores import EdgeScores
 from keras_gnl.graphs.edge_table import edge_table, edges_first, sign_of
@@ -41,10 +42,11 @@ def edge_frame(
     )
     if len(nodes) == 1 or len(panel.origins(1, 1)) < MIN_ROWS:
         return edge_table(nodes, pairs, size, size > 0, lag, sign)
+    panel = clean(panel).panel
     parts = decompose(standard_panel(model, panel), Config())
     lists = model.candidates(kind)
     evidence = EdgeScores(
-        parts.deviations, np.isfinite(parts.rest), panel, lists
+        parts.stationary(Config()), np.isfinite(parts.rest), panel, lists
     )
     if kind == "same_step":
         strength = edges_first(

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from keras_gnl.checks import check_choice, check_count
+from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.tables import Tables, as_runs
 from keras_gnl.diagnostics.changes import change_frame
 from keras_gnl.diagnostics.edges import edge_frame
@@ -169,6 +170,7 @@ class GraphMethods:
         check_choice("kind", kind, KINDS)
         check_count("num_refits", num_refits)
         panel, _ = span(self.predictor, table, past, future)
+        panel = clean(panel).panel
         return stability_frame(self.predictor, panel, kind, num_refits)
 
     def importance(

@@ -16,9 +16,12 @@ from keras_gnl.data.schema import Schema
 from keras_gnl.data.seen import Seen
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Pairs
+from keras_gnl.layers import NodeRNN
+from keras_gnl.layers.input_guard import Guarded, InputGuard
 from keras_gnl.models import NetworkModel
 from keras_gnl.models.gnl.inspector import GraphInspector
-from keras_gnl.tensors import Shape, Tensor, register, split_missing
+from keras_gnl.tensors import Shape, Tensor, built, register, split_missing
+from keras_gnl.uncertainty.input_errors import InputErrors
 from keras_gnl.uncertainty.intervals import IntervalWidth
 
 FORMAT_VERSION = 5
@@ -58,8 +61,14 @@ class Predictor(keras.Model):
         self.window = window
         self.settings = settings
         self.seen = seen or Seen()
-        self.width = IntervalWidth(model.horizon, model.season_terms.width)
-        self.width.build((None, window, len(schema.nodes)))
+        shape = (None, window, len(schema.nodes))
+        self.guard = built(
+            NodeRNN(InputGuard(), return_sequences=True), (*shape, 1)
+        )
+        self.input_errors = built(InputErrors(model.horizon), shape)
+        self.width = built(
+            IntervalWidth(model.horizon, model.season_terms.width), shape
+        )
         self._forecast_reader = CompiledFunction(self, self.call)
         self._reader = functools.cache(self._make_reader)
         self.pairs = functools.cache(self._make_pairs)
@@ -72,20 +81,55 @@ class Predictor(keras.Model):
     def call(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns `forecast`, `lower`, `upper` and the model's `parameters`.
 
-        Those of a likelihood end with the flag that `Law` takes.
+        Those of a likelihood end with the flag that `Law` takes. All are NaN
+        for the series that are `lost`, of which nothing is known.
         """
-        return self._bounded(self.model(inputs), inputs)
+        inputs, guarded = self._guarded(inputs)
+        return self._bounded(self.model.point(inputs, False), inputs, guarded)
+
+    def graph(self, inputs: dict[str, Tensor]) -> Tensor:
+        """Returns the model's `graph` after the windows that `call` reads."""
+        return self.model.graph(self._guarded(inputs)[0])
+
+    def _guarded(
+        self, inputs: dict[str, Tensor], rows: Tensor = None
+    ) -> tuple[dict[str, Tensor], Guarded]:
+        """Returns the model's inputs, from the guard's output for `rows`."""
+        series, past = ops.split(inputs["values"], [1], axis=-1)
+        rows = self.guard(series) if rows is None else rows
+        guarded = Guarded(*ops.unstack(rows, axis=-1))
+        values = ops.concatenate([guarded.cleaned[..., None], past], axis=-1)
+        return {**inputs, "values": values}, guarded
 
     def _bounded(
-        self, parameters: Tensor, inputs: dict[str, Tensor]
+        self, forecast: Tensor, inputs: dict[str, Tensor], guarded: Guarded
     ) -> dict[str, Tensor]:
-        forecast, values = parameters[..., 0], inputs["values"][..., 0]
-        outputs = self.width(values, forecast, self.model.origin_terms(inputs))
+        """Returns the outputs, from the forecast for the guarded inputs."""
+        model, values = self.model, guarded.trusted
+        added = self.input_errors(values, guarded.excess[:, -1:])
+        is_lost = self.guard.cell.is_lost(values)
+        lost = ops.where(is_lost, np.nan, 0.0)
+        # A stale series would pass for a calm one, so its moves are hidden.
+        is_stale = self.input_errors.stale_rows(values) > 0
+        earlier = np.arange(self.window)[:, None] < self.window - 1
+        values = ops.where(is_stale & earlier, np.nan, values)
+        parameters = model.parameters(
+            forecast + guarded.offset[:, -1:],
+            {**inputs, "values": values[..., None]},
+        )
+        outputs = self.width(
+            values, parameters[..., 0], model.origin_terms(inputs), added
+        )
         nonnegative = outputs.pop("nonnegative")
+        outputs = {name: output + lost for name, output in outputs.items()}
         if self.likelihood:
             flags = (ops.zeros_like(forecast) + nonnegative)[..., None]
             parameters = ops.concatenate([parameters, flags], axis=-1)
-        return {**outputs, "parameters": parameters}
+        return {
+            **outputs,
+            "parameters": parameters + lost[..., None],
+            "lost": is_lost,
+        }
 
     def step(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns the outputs of `call`, and `state`, after one more row.
@@ -102,20 +146,21 @@ class Predictor(keras.Model):
             ops.reshape(part, (-1, *start.shape[1:]))
             for part, start in zip(parts, starts, strict=True)
         )
-        model = self.model
-        forecast, state = model.advance(model.standardize(inputs), state)
+        model, count = self.model, len(InputGuard.state_size)
+        row, watch = self.guard.step(inputs["values"][..., :1], state[:count])
+        inputs, guarded = self._guarded(inputs, row)
+        forecast, own = model.advance(model.standardize(inputs), state[count:])
         recent = ops.where(observed > 0, recent, np.nan)
-        recent = ops.concatenate([recent[:, 1:], inputs["values"][..., 0]], 1)
+        recent = ops.concatenate([recent[:, 1:], guarded.trusted], 1)
         parts = [
             ops.reshape(part, (-1, math.prod(start.shape)))
             for part, start in zip(
-                [*split_missing(recent), *state], starts, strict=True
+                [*split_missing(recent), *watch, *own], starts, strict=True
             )
         ]
-        inputs["values"] = recent[..., None]
-        parameters = model.parameters(model.scaling.restore(forecast), inputs)
+        forecast = model.scaling.restore(forecast)
         return {
-            **self._bounded(parameters, inputs),
+            **self._bounded(forecast, inputs, guarded._replace(trusted=recent)),
             "state": ops.concatenate(parts, 1) - flat,
         }
 
@@ -182,19 +227,26 @@ class Predictor(keras.Model):
     def _make_reader(self, kind: str, graph: bool) -> CompiledFunction:
         if kind == "lagged" and graph and not self.model.has_bank:
             return CompiledFunction(
-                self, lambda rows: {"graph": self.model.graph(rows)}
+                self, lambda rows: {"graph": self.graph(rows)}
             )
         inspector = GraphInspector(self.model, kind)
-        if graph:
-            return CompiledFunction(self, inspector.read)
-        return CompiledFunction(
-            self, lambda rows: {"attention": inspector.read(rows)["attention"]}
-        )
+        names = ["graph", "attention"] if graph else ["attention"]
+
+        def read(rows: dict[str, Tensor]) -> dict[str, Tensor]:
+            outputs = inspector.read(self._guarded(rows)[0])
+            return {name: outputs[name] for name in names}
+
+        return CompiledFunction(self, read)
 
     def _starts(self) -> list[Tensor]:
-        """Returns the interval's rows and their flags, then the model's."""
+        """Returns the interval's rows and flags, then the cells' states."""
         rows = ops.zeros((1, self.window, len(self.schema.nodes)))
-        return [rows, rows, *self.model.initial_state(1)]
+        return [
+            rows,
+            rows,
+            *self.guard.get_initial_state(1),
+            *self.model.initial_state(1),
+        ]
 
     def _batches(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import keras
 import numpy as np
+from numpy.typing import ArrayLike
 
 from keras_gnl.tensors import Shape, Tensor, register
 
@@ -35,6 +36,13 @@ class Scaling(keras.layers.Layer):
         self.spread.assign(
             np.select([spread > 0, center != 0], [spread, abs(center)], 1)
         )
+
+    def move(self, shift: ArrayLike, ratio: ArrayLike) -> None:
+        """Follows a change of each node's mean and spread, in feature 0."""
+        center, spread = self.get_weights()
+        center[:, 0] += shift
+        spread[:, 0] *= ratio
+        self.set_weights([center, spread])
 
     def call(self, values: Tensor) -> Tensor:
         return (values - self.center) / self.spread

@@ -104,7 +104,7 @@ class NetworkModel(ResumableModel):
                 likelihood, horizon, self.season_terms.width
             )
             self.point_reader = CompiledFunction(
-                self, lambda inputs: {"forecast": self._point(inputs, False)}
+                self, lambda inputs: {"forecast": self.point(inputs, False)}
             )
 
     @property
@@ -139,9 +139,10 @@ class NetworkModel(ResumableModel):
             )
 
     def call(self, inputs: Inputs | Tensor, training: bool = False) -> Tensor:
-        return self.parameters(self._point(inputs, training), _named(inputs))
+        return self.parameters(self.point(inputs, training), _named(inputs))
 
-    def _point(self, inputs: Inputs | Tensor, training: bool) -> Tensor:
+    def point(self, inputs: Inputs | Tensor, training: bool) -> Tensor:
+        """Returns the point forecasts `(batch, horizon, nodes)`, raw."""
         forecast = self.forecast(self.standardize(inputs), training)
         return self.scaling.restore(forecast)
 
@@ -351,11 +352,16 @@ class NetworkModel(ResumableModel):
         return model
 
 
+def seasonal_terms(model: NetworkModel, panel: Panel) -> np.ndarray:
+    """Returns the model's seasonal regressors `(rows, count)`."""
+    if not model.season_terms.width:
+        return panel.phases
+    return ops.convert_to_numpy(model.season_terms(panel.phases))
+
+
 def standard_panel(model: NetworkModel, panel: Panel) -> StandardPanel:
     """Returns `panel` in the units of a model whose scalings are built."""
-    terms = panel.phases
-    if model.season_terms.width:
-        terms = ops.convert_to_numpy(model.season_terms(terms))
+    terms = seasonal_terms(model, panel)
     future, own = panel.future, panel.future.per_node.shape[-1]
     center, spread = model.future_scaling.get_weights()
     future = Features(

@@ -14,6 +14,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from keras_gnl.checks import check_number
+from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models import NetworkModel
@@ -53,7 +54,10 @@ def export(
         )
     _refuse_mismatch(model, windows)
     predictor = Predictor(model, windows.schema, windows.window, {})
-    sampled = windows.in_order(predictor.sample_origins(windows.origins), 1)
+    panel = clean(windows.panel).panel
+    predictor.guard.cell.adapt(panel.values)
+    origins = predictor.sample_origins(windows.origins)
+    sampled = Windows(panel, windows.window, windows.horizon, origins=origins)
     fit_bounds(predictor, sampled, sampled, coverage)
     return export_predictor(predictor, base_path)
 
@@ -129,7 +133,7 @@ def _trace(
     of_model = {"serving_default": partial(signatures.forecast, predictor.call)}
     if description.has_graph:
         of_model["graph"] = partial(
-            signatures.graph, model.graph, model.candidates().sources
+            signatures.graph, predictor.graph, model.candidates().sources
         )
     if description.state_size:
         of_model["step"] = partial(signatures.forecast, predictor.step)
@@ -165,7 +169,7 @@ def _unrolled(predictor: Predictor) -> Iterator[None]:
     """Makes recurrent layers trace a short window without a loop."""
     loops = [
         layer
-        for layer in predictor.model.layers
+        for layer in [predictor.guard, *predictor.model.layers]
         if isinstance(layer, keras.layers.RNN) and not layer.unroll
     ]
     try:

@@ -25,6 +25,7 @@ def forecast(
 ) -> Tensors:
     """Returns `forecast`, `lower`, `upper`, and any `parameters` or `state`."""
     outputs = function(_model_inputs(description, request))
+    del outputs["lost"]
     if not description.likelihood:
         del outputs["parameters"]
     return add_offsets(

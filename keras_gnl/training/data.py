@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 import keras_gnl
+from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.covariates import adjacency_links, static_features
 from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
-from keras_gnl.data.panel import Panel, training_runs
+from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import DAY, WEEK
 from keras_gnl.data.tables import (
@@ -83,7 +84,8 @@ class TrainingData(Split):
         schema = schema.with_offsets(
             values=None if is_counted else table, past=past, future=future
         )
-        panel = schema.encode(table, horizon, past, future)
+        cleaning = clean(schema.encode(table, horizon, past, future))
+        panel, self.set_aside = cleaning.panel, cleaning.spans(nodes)
         known = panel.for_training()
         schema = schema.with_seasons(known)
         clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
@@ -143,13 +145,23 @@ class TrainingData(Split):
         model = self._new_model(**options)
         model.plan(self.training, seconds)
         model.prepare(self.training, *self.hints)
+        # A series that starts in the validation rows has no other units.
+        late = np.isnan(self.training.panel.values).all(axis=0)
+        if late.any():
+            series = pd.DataFrame(self.windows.panel.values, dtype="float64")
+            spread = series.std().where(lambda spread: spread > 0, 1.0)
+            model.scaling.move(late * series.mean(), spread.where(late, 1.0))
         return model
 
     def predictor(self, model: NetworkModel, **options: Any) -> Predictor:
         """Returns the predictor of a prepared model with these `options`."""
         options = {**self.settings["options"], **options}
         settings = {**self.settings, "options": options}
-        return Predictor(model, self.schema, self.training.window, settings)
+        predictor = Predictor(
+            model, self.schema, self.training.window, settings
+        )
+        predictor.guard.cell.adapt(self.validation.panel.values)
+        return predictor
 
 
 def windows_for(model: NetworkModel, panel: Panel, window: int) -> Windows:
@@ -162,7 +174,7 @@ def windows_for(model: NetworkModel, panel: Panel, window: int) -> Windows:
 
 def refuse_too_short(panel: Panel, window: int, horizon: int) -> None:
     """Refuses a table that leaves too little to train on or to validate."""
-    kept = dataclasses.replace(panel, runs=training_runs(panel.runs))
+    kept = dataclasses.replace(panel, runs=panel.training_runs())
     training = kept.origins(window, horizon)
     checked = panel.validation_origins(window)
     if len(training) < MIN_WINDOWS or not len(checked):

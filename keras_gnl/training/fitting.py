@@ -1,10 +1,12 @@
 """A whole fit: prepares or resumes, trains, and learns the last rows."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 
 import keras
 
+from keras_gnl.cleaning.panels import summary
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.training.checkpoints import Checkpoint, as_predictor
 from keras_gnl.training.data import TrainingData
@@ -31,6 +33,8 @@ def fit_predictor(
     def fit(make_trainer: Callable[..., Trainer]) -> Predictor:
         spent = checkpoint.open(data.digest()) if checkpoint else 0
         deadline = time.monotonic() + seconds - spent
+        if verbose and len(data.set_aside):
+            print(summary(data.set_aside), file=sys.stderr)
         with progress_bar(verbose) as bar:
             if checkpoint and checkpoint.found:
                 bar.set_description("Resuming")

@@ -280,13 +280,14 @@ class Trainer:
             self.validation.panel, self._sample(self.validation)
         )
         batches = [batch for _, batch in forecasts]
-        actual, outputs = (
-            keras.ops.array(np.concatenate([batch[name] for batch in batches]))
-            for name in ("actual", "parameters")
+        actual, outputs, lost = (
+            np.concatenate([batch[name] for batch in batches])
+            for name in ("actual", "parameters", "lost")
         )
-        return keras.ops.convert_to_numpy(
-            self.recipe.loss.call(actual[..., None], outputs)
-        )
+        actual = np.where(lost, np.nan, actual)[..., None]
+        outputs = np.where(lost[..., None], np.float32(1), outputs)
+        losses = self.recipe.loss.call(*map(keras.ops.array, (actual, outputs)))
+        return keras.ops.convert_to_numpy(losses)
 
     def calibrate(self) -> None:
         """Fits the intervals: their size on the validation windows."""

@@ -7,10 +7,13 @@ of an update. The intervals are sized between the steps: on rows that the
 weights have not seen, but free of the errors that a missing regime makes.
 """
 
+import sys
+
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from keras_gnl.cleaning.panels import clean, summary
 from keras_gnl.data.limits import refuse_many_nodes
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
@@ -23,7 +26,7 @@ from keras_gnl.models import NetworkModel
 from keras_gnl.models.gnl.model import GNL
 from keras_gnl.models.gnl.updating import GNLUpdater
 from keras_gnl.models.updating import Updater, copy_weights
-from keras_gnl.training.calibration import recalibrate
+from keras_gnl.training.calibration import adapt_input_errors, recalibrate
 from keras_gnl.training.checkpoints import as_predictor, as_state
 from keras_gnl.training.data import (
     Split,
@@ -32,6 +35,7 @@ from keras_gnl.training.data import (
     refuse_too_short,
     windows_for,
 )
+from keras_gnl.training.shifts import follow_shifts
 from keras_gnl.training.trainer import Trainer, progress_bar
 
 SEQUEL_SHARE = 0.25
@@ -89,7 +93,8 @@ def update_predictor(
     if added and old.likelihood != "negative_binomial":
         columns = [run.filter(added) for run in runs.values()]
         schema = schema.with_offsets(values=columns)
-    panel = schema.encode(runs, old.horizon, past, future)
+    cleaning = clean(schema.encode(runs, old.horizon, past, future))
+    panel = cleaning.panel
     panel.require_future(panel.rows())
     is_new = old.seen.is_new(panel)
     if schema is old.schema and not is_new.any():
@@ -99,6 +104,8 @@ def update_predictor(
             f"An update needs the {old.window} rows before the new ones too. "
             f"Received: {longest} rows"
         )
+    if verbose and cleaning.reasons[is_new].any():
+        print(summary(cleaning.spans(schema.nodes)), file=sys.stderr)
     places = pd.Index(old.schema.nodes).get_indexer(schema.nodes)
     if old.seen.share(panel) == 1:
         late = _late(panel, np.flatnonzero(is_new))
@@ -110,6 +117,7 @@ def update_predictor(
             predictor = _with_nodes(
                 predictor, schema, windows, places, deadline, bar
             )
+        follow_shifts(predictor, cleaning, old.seen.share(panel) == 1)
         fresh = windows.origins[is_new[windows.origins + 1]]
         if np.isfinite(panel.values[fresh + 1]).any():
             predictor = _learn(predictor, windows, fresh, deadline, bar)
@@ -168,7 +176,8 @@ def _with_model(old: Predictor, model: NetworkModel) -> Predictor:
     if model is old.model:
         return old
     new = Predictor(model, old.schema, old.window, old.settings, old.seen)
-    new.width.set_weights(old.width.get_weights())
+    for name in ("guard", "input_errors", "width"):
+        getattr(new, name).set_weights(getattr(old, name).get_weights())
     return new
 
 
@@ -208,6 +217,11 @@ def _with_nodes(
     updater = _updater(old, windows)
     updater.set_nodes(places)
     new = Predictor(updater.model, schema, old.window, old.settings, old.seen)
+    new.guard.cell.adapt(windows.panel.values)
+    for was, now in zip(old.guard.weights, new.guard.weights, strict=True):
+        now.assign(
+            np.where(places[:, None] < 0, now.numpy(), was.numpy()[places])
+        )
     trainer = Trainer(Split(*windows.split()), new)
     if not updater.estimates_nodes:
         steps = int(SEQUEL_SHARE * trainer.num_steps())
@@ -218,5 +232,6 @@ def _with_nodes(
     else:
         pairs = zip(old.width.weights, new.width.weights, strict=True)
         copy_weights(pairs, places, len(old.schema.nodes))
+        adapt_input_errors(new, windows.panel, new.settings["coverage"])
     trainer.renew_recipe()
     return new

@@ -6,12 +6,18 @@ import numpy as np
 import pandas as pd
 from keras import ops
 
+from keras_gnl.migrations import load_interval_width
 from keras_gnl.tensors import Shape, Tensor, split_missing
 from keras_gnl.uncertainty.fitting import Examples, fit_network
 from keras_gnl.uncertainty.scale_network import ScaleNetwork
 
 MIN_SCORES = 500
 """With fewer errors than this at some step, all steps share one factor."""
+
+TYPICAL, RAISED, LOWERED = 2.5, 0.5, 1.5
+"""In standard errors of a series' coverage: how far it may lie from the median
+series' to count among the typical, and from the promise to keep their factor.
+Too narrow an interval does more harm than too wide a one."""
 
 SIDES = np.array([[-1], [1]], "float32")
 
@@ -20,9 +26,10 @@ class IntervalWidth(ScaleNetwork):
     """Gives `forecast`, `lower` and `upper`, each `(batch, horizon, nodes)`.
 
     The widths below and above the forecast are the two outputs of
-    `ScaleNetwork`, times a conformal factor for the step. A series that was
-    never negative, in training or in the window, gets nothing negative. The
-    output `nonnegative`, `(batch, 1, nodes)`, tells which those are.
+    `ScaleNetwork`, times a conformal factor for the step and the series. The
+    argument `added`, from `InputErrors`, joins them in quadrature. A series
+    that was never negative, in training or in the window, gets nothing
+    negative. The output `nonnegative`, `(batch, 1, nodes)`, tells which.
 
     Saved files find the weights by the name of this class.
     """
@@ -35,14 +42,18 @@ class IntervalWidth(ScaleNetwork):
         self.factor, self.nonnegative, self.least = (
             self.add_weight(shape, start, trainable=False, name=name)
             for name, shape, start in [
-                ("factor", (self.horizon, 1), "ones"),
+                ("factor", (self.horizon, values_shape[-1]), "ones"),
                 ("nonnegative", values_shape[-1:], "zeros"),
                 ("least", values_shape[-1:], "zeros"),
             ]
         )
 
     def call(
-        self, values: Tensor, forecast: Tensor, terms: Tensor
+        self,
+        values: Tensor,
+        forecast: Tensor,
+        terms: Tensor,
+        added: Tensor = 0.0,
     ) -> dict[str, Tensor]:
         negative = ops.any(values < 0, axis=1, keepdims=True)
         nonnegative = self.nonnegative.value * (
@@ -52,6 +63,7 @@ class IntervalWidth(ScaleNetwork):
         least = floor + self.least
         forecast = ops.maximum(forecast, floor)
         widths = super().call(values, forecast, terms) * self.factor
+        widths = ops.hypot(widths, (ops.zeros_like(forecast) + added)[:, None])
         lower = forecast - widths[:, 0]
         return {
             "forecast": forecast,
@@ -85,33 +97,65 @@ class IntervalWidth(ScaleNetwork):
         unit = 2 * tail + np.maximum(sizes / size - 1, 0).mean()
         fit_network(self, examples, _pinball, misses, tails, unit=unit)
 
-    def calibrate(self, examples: Examples, coverage: float) -> None:
-        """Renews the factors from windows that were not trained on."""
-        errors = (examples.actual - examples.forecast)[:, :, None]
-        scores = np.max(errors * SIDES / examples.outputs, axis=2)
+    def calibrate(
+        self, examples: Examples, added: np.ndarray, coverage: float
+    ) -> None:
+        """Renews the factors from windows that were not trained on.
+
+        `added` is the call's argument for them, as `(windows, nodes, horizon)`.
+        """
+        errors = (examples.actual - examples.forecast).astype("float64")
+        left = np.sqrt(np.maximum(errors**2 - np.square(added, dtype="f8"), 0))
+        below, above = np.moveaxis(examples.outputs, 2, 0)
+        scores = left / np.where(errors < 0, below, above)
         # Series that need no width, such as nearly empty ones, would let the
         # others go uncovered.
-        wrong = (
-            np.abs(errors[:, :, 0]) > 1e-3 * self.usual_move.numpy()[:, None]
-        )
+        wrong = left > 1e-3 * self.usual_move.numpy()[:, None]
         seen = np.isfinite(scores).sum(axis=(0, 2))
-        if (needy := wrong.sum(axis=(0, 2)) > (1 - coverage) * seen).any():
-            scores = scores[:, needy]
-        by_step = [s[np.isfinite(s)] for s in np.moveaxis(scores, -1, 0)]
-        if min(map(len, by_step)) < MIN_SCORES:
-            by_step = [np.concatenate(by_step)] * self.horizon
-        factors = [_conformal_quantile(s, coverage) for s in by_step]
-        self.factor.assign(np.maximum(factors, 1e-3)[:, None])
+        needy = wrong.sum(axis=(0, 2)) > (1 - coverage) * seen
+        self.factor.assign(_factors(scores, needy, coverage))
 
     def load_own_variables(self, store: Any) -> None:
-        if len(store.keys()) > 3:
-            super().load_own_variables(store)
-            return
-        # Formats 1 and 2 have equal widths on both sides, and nothing else.
-        move, usual, factor = (np.asarray(store[str(at)]) for at in range(3))
-        self.usual_move.assign(move)
-        self.usual.assign(np.stack([usual] * 2))
-        self.factor.assign(factor)
+        load_interval_width(self, store)
+
+
+def _factors(
+    scores: np.ndarray, needy: np.ndarray, coverage: float
+) -> np.ndarray:
+    """Returns `(horizon, nodes)`, from scores `(windows, nodes, horizon)`.
+
+    Series share a factor for each step, unless their own scores rule it out. It
+    comes from the typical ones among the `needy`, so that none spoils another.
+    """
+    ordered = np.sort(scores.swapaxes(0, 1).reshape(len(needy), -1))
+    counts = np.isfinite(ordered).sum(axis=1)
+    windows = np.isfinite(scores).any(axis=2).sum(axis=0)
+    error = np.sqrt(coverage * (1 - coverage) / windows.clip(1))
+
+    def quantiles(z: float) -> np.ndarray:
+        """Returns each series' confidence limit on its own quantile."""
+        rank = np.ceil((coverage + z * error) * (counts + 1)).astype(int) - 1
+        found = ordered[range(len(rank)), rank.clip(0, counts.clip(1) - 1)]
+        unbounded = (rank >= counts) & (z > 0)
+        return np.where(unbounded, np.inf, np.nan_to_num(found))
+
+    if not counts.any():
+        raise ValueError("No observed value follows a whole window.")
+    needy = needy if needy.any() else counts > 0
+    middle = np.quantile(quantiles(0)[needy], 0.5, method="lower")
+    typical = (
+        needy & (quantiles(-TYPICAL) <= middle) & (middle <= quantiles(TYPICAL))
+    )
+    by_step = [
+        s[np.isfinite(s)] for s in np.moveaxis(scores[:, typical], -1, 0)
+    ]
+    pooled = np.concatenate(by_step)
+    if min(map(len, by_step)) < MIN_SCORES:
+        by_step = [pooled] * len(by_step)
+    steps = np.array([_conformal_quantile(s, coverage) for s in by_step])
+    shared = max(1e-3, _conformal_quantile(pooled, coverage))
+    own = np.clip(shared, quantiles(-RAISED), quantiles(LOWERED))
+    return np.maximum(np.outer(steps, own / shared), 1e-3)
 
 
 def _conformal_quantile(scores: np.ndarray, coverage: float) -> float:

@@ -108,6 +108,12 @@ class ScaleNetwork(keras.layers.Layer):
         features = ops.concatenate([split_missing(shape)[0], level], axis=1)
         return volatility, ops.tanh(features)
 
+    def move(self, shift: np.ndarray, ratio: np.ndarray) -> None:
+        """Follows a change of each node's mean and spread."""
+        self.center.assign(self.center.numpy() + shift)
+        for weight in (self.usual_move, self.usual, self.deviation):
+            weight.assign(weight.numpy() * ratio)
+
     def adapt(self, series: np.ndarray) -> None:
         """Starts afresh, in the units of the training rows `(rows, nodes)`."""
         frame = pd.DataFrame(series, dtype="float64")
