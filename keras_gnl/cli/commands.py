@@ -124,6 +124,11 @@ def graph(flags: argparse.Namespace) -> None:
     write_csv(gnl.load(flags.saved).graph(table, **arguments), sys.stdout)
 
 
+def set_aside(flags: argparse.Namespace) -> None:
+    table, covariates = _read(flags)
+    write_csv(gnl.load(flags.saved).set_aside(table, **covariates), sys.stdout)
+
+
 def evaluate(flags: argparse.Namespace) -> None:
     table, covariates = _read(flags)
     asked = (table, flags.start, flags.by)

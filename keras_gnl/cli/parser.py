@@ -29,6 +29,7 @@ COMMANDS = {
     "update": "Let a model learn from new rows, and replace its file.",
     "predict": "Print the forecast for the steps after the last row.",
     "graph": "Print the edges at each time.",
+    "set_aside": "Print the stuck, wild and shifted cells of a table.",
     "evaluate": "Print the scores beside those of naive forecasts.",
     "cross_validate": "Print forecasts from rolling origins, with the truth.",
     "tune": "Choose beta and other options; write what fit does, and trials.",
@@ -40,6 +41,9 @@ COMMANDS = {
     "serve": "Serve exported versions on 127.0.0.1, for trying them out.",
     "query": "Print a server's forecast or graph for a table.",
 }
+OF_A_TABLE = ("predict", "graph", "set_aside", "evaluate")
+"""The commands that ask a saved model about a table."""
+
 ONE_MACHINE = ("tune", "compare", "events", "update", "cross_validate")
 """The commands that train, but in which every worker would write results."""
 
@@ -147,11 +151,11 @@ def build_parser() -> argparse.ArgumentParser:
             first, aliases=aliases, help=text, description=text
         )
         named[name].set_defaults(command=name)
-    for name in ("changes", "update", "predict", "graph", "evaluate", "export"):
+    for name in ("changes", "update", *OF_A_TABLE, "export"):
         named[name].add_argument(
             "saved", metavar="MODEL", type=Path, help="a model.keras"
         )
-    for name in ("fit", "predict", "graph", "evaluate", "tune", "compare"):
+    for name in ("fit", *OF_A_TABLE, "tune", "compare"):
         add_table(named[name])
     _add_following(named["changes"], named["update"], named["cross_validate"])
     for name in ("demo", "fit", "tune"):

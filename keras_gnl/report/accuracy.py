@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from keras_gnl.cleaning.panels import summary
 from keras_gnl.inference.evaluation import pool_steps
 from keras_gnl.report.data import ReportData
 from keras_gnl.report.section import (
@@ -133,6 +134,8 @@ def trust_section(found: ReportData, shown: np.ndarray) -> Section:
     if len(by_node := found.by_node["coverage"].dropna()):
         name = quoted(found.history.columns[by_node.idxmin()])
         points.append(["Lowest coverage", f"{name}: {percent(by_node.min())}."])
+    if len(found.set_aside):
+        points.append(["Faults in the table", summary(found.set_aside)])
     if found.lagged:
         if len(found.lagged.edges) and not np.isnan(found.reliance):
             points.append(["Use of the graph", _reliance(found.reliance)])

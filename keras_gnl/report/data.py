@@ -47,6 +47,7 @@ class ReportData(NamedTuple):
         same_step: Likewise, the same-step graph.
         changes: As from `Forecaster.changes`, for the scored rows and any newer
             than the model; `None` where they can't be tested.
+        set_aside: As from `Forecaster.set_aside`.
     """
 
     history: pd.DataFrame
@@ -62,3 +63,4 @@ class ReportData(NamedTuple):
     lagged: Graphs | None
     same_step: Graphs | None
     changes: pd.DataFrame | None
+    set_aside: pd.DataFrame

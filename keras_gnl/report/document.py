@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.diagnostics.changes import change_frame
@@ -183,6 +184,7 @@ def collect(
         lagged=lagged,
         same_step=same_step,
         changes=changes,
+        set_aside=clean(panel).spans(predictor.schema.nodes),
     )
 
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_gnl as gnl
+from keras_gnl.cli.main import main
 from tests.cleaning.feeds import EDGES, network, spoiled
 from tests.tables import fit_start, mae, noise, selected
 
@@ -224,3 +225,23 @@ def test_an_update_follows_a_shift_past_a_wild_row(first):
     assert selected(forecaster, table[1300:]) == EDGES
     assert forecaster.changes(table).empty
     assert_unharmed(forecaster, spoiled(TABLE, "shift", 0, 0, 30), "abcdef")
+
+
+def test_the_command_and_the_report_name_the_cells(tmp_path, capsys):
+    table = spoiled(TABLE, "wild", 1, 400, -9999)
+    forecaster, paths = (
+        clean_fit()[0],
+        [tmp_path / "m.keras", tmp_path / "t.csv"],
+    )
+    forecaster.save(paths[0])
+    table.to_csv(paths[1])
+    main(["set-aside", *map(str, paths)])
+    time = "2024-01-17 16:00:00"
+    assert capsys.readouterr().out.splitlines() == [
+        "node,start,end,cells,reason",
+        f"b,{time},{time},1,wild",
+    ]
+    assert (
+        f"wild: 1 cell of 'b', from {time}"
+        in gnl.Report(forecaster, table).html
+    )

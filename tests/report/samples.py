@@ -78,6 +78,7 @@ def small(nodes=("a", "b", "c"), **changes):
         lagged=make_graphs({(nodes[0], nodes[1]): [0.5] * 6}),
         same_step=None,
         changes=make_changes(),
+        set_aside=pd.DataFrame(),
     )._replace(**changes)
 
 
