@@ -8,17 +8,10 @@ import keras_gnl as gnl
 
 def rewired(num_rows, during=(), num_nodes=8, seed=0):
     """Returns hourly series with noise of size 1; `c` drives `during` rows."""
-    old = gnl.simulate.network(num_nodes, 1, "steady", seed=seed).graphs[0]
-    old[1] = old[:, 1] = 0  # With no loop through `b`, both are stable.
-    new = old.copy()
-    old[0, 1] = new[2, 1] = 0.8
-    values = np.random.default_rng(seed).normal(size=(num_rows, num_nodes))
-    for row in range(1, num_rows):
-        graph = new if row in during else old
-        values[row] += 0.2 * values[row - 1] + values[row - 1] @ graph
+    table = gnl.simulate.replaced_edge(num_nodes, num_rows, during, seed).table
     names = [*"abcdefgh", *(f"v{n}" for n in range(8, num_nodes))]
     hours = pd.date_range("2024-01-01", periods=num_rows, freq="h")
-    return pd.DataFrame(50 + values, hours, names[:num_nodes])
+    return pd.DataFrame(50 + table.to_numpy(), hours, names[:num_nodes])
 
 
 def last_drivers(forecaster, table, target="b"):

@@ -58,8 +58,8 @@ def run(number, changes=()):
     return types.SimpleNamespace(**names)
 
 
-def test_all_six_are_valid_without_outputs_and_install_alike():
-    assert len(NOTEBOOKS) == 6
+def test_all_are_valid_without_outputs_and_install_alike():
+    assert len(NOTEBOOKS) == 7
     for path in NOTEBOOKS:
         nbformat.validate(nbformat.read(path, as_version=4))
         cells = code_cells(path)
@@ -135,3 +135,11 @@ def test_all_three_grpc_queries_give_the_forecasters_answer():
     for answer in (result.served.forecast, result.streamed.forecast):
         np.testing.assert_allclose(answer, expected, atol=1e-4)
     np.testing.assert_allclose(result.answer.ravel(), expected, atol=1e-4)
+
+
+def test_the_weekly_job_names_learns_and_serves_the_new_edge():
+    result = run(7)
+    assert result.quiet.empty and set(result.changes.source) == {"v1", "v3"}
+    strong = result.served.query("target == 'v2' and weight > 0.2")
+    assert strong.source.tolist() == ["v3"]
+    assert result.errors["updated"] < 1.15 < result.errors["first"]

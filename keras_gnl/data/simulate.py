@@ -1,7 +1,7 @@
 """Simulated networks whose changing graph is known."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -116,6 +116,30 @@ def figure_one(num_steps: int = 1500, seed: int = 0) -> Simulation:
     table = pd.DataFrame(100 + values, columns=["v1", "v2", "v3", "v4"])
     mixture = np.repeat(np.eye(3)[third][..., None], 4, axis=-1)
     return Simulation(table, graphs, mixture)
+
+
+def replaced_edge(
+    num_nodes: int = 8,
+    num_steps: int = 3000,
+    during: Sequence[int] = range(2700, 3000),
+    seed: int = 0,
+) -> Simulation:
+    """Simulates a steady `network` in which one edge gives way to another.
+
+    v1 drives v2 with a weight of 0.8, but v3 does so in the rows `during`.
+    """
+    old = network(num_nodes, 1, "steady", num_graphs=1, seed=seed).graphs[0]
+    # With one parent and no child, v2 leaves both graphs stable.
+    old[1] = old[:, 1] = 0
+    graphs = np.stack([old, old])
+    graphs[0, 0, 1] = graphs[1, 2, 1] = 0.8
+    rows = np.arange(check_count("num_steps", num_steps))
+    mixture = np.eye(2)[np.isin(rows, during).astype(int), :, None]
+    mixture = np.broadcast_to(mixture, (num_steps, 2, num_nodes))
+    noise = np.random.default_rng(seed).standard_normal((num_steps, num_nodes))
+    values = _run(noise, graphs, mixture, EFFECTS["linear"], 1)
+    names = [f"v{node + 1}" for node in range(num_nodes)]
+    return Simulation(pd.DataFrame(values, columns=names), graphs, mixture)
 
 
 def _run(
