@@ -303,6 +303,13 @@ class Trainer:
             return self
         trainer = Trainer(Split(self.training, self.validation), predictor)
         trainer.max_windows = self.max_windows
+        if predictor is self.predictor:
+            # With the optimizer's moments, a cluster ends as one device does.
+            recipe = trainer.recipe = self.recipe
+            trainer.xla = self.xla
+            self.model.compile(
+                recipe.optimizer, recipe.loss, jit_compile=self.xla
+            )
         return trainer
 
     def end_progress(self, bar: tqdm, title: str, outcome: Outcome) -> None:
