@@ -111,6 +111,7 @@ def test_every_worker_hears_what_is_wrong(cluster):
         assert "could not convert" in worker["failure"]
 
 
+@pytest.mark.slow
 def test_training_survives_a_worker_that_is_killed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     jobs.GAPPY.to_csv("table.csv")
@@ -134,6 +135,14 @@ def test_batch_statistics_are_learned_in_a_scope():
         model = jobs.small_fit(model="graph_wavenet", num_blocks=1).model
     means = [w.numpy() for w in model.weights if w.name == "moving_mean"]
     assert means[0].any()
+
+
+def test_a_scope_ends_with_the_weights_of_a_plain_fit():
+    """The pass over the last rows goes on from Adam's moments in both."""
+    with tf.distribute.OneDeviceStrategy("CPU:0").scope():
+        scoped = jobs.small_fit()
+    found, expected = (jobs.flat(f.model) for f in (scoped, jobs.small_fit()))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_another_kind_of_strategy_is_refused():
