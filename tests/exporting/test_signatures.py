@@ -178,10 +178,13 @@ def test_steps_equal_a_window_and_then_the_whole_rnn(case, answers, batch):
     assert np.abs(errors / case.spread.to_numpy()).max() < 1e-4
     # The interval still comes from the last window alone.
     predictor = case.forecaster.predictor
+    excess = predictor.guard(inputs["values"][..., :1])[:, -1:, :, -1]
+    values = inputs["values"][:, -window:, :, 0]
     bounds = predictor.width(
-        inputs["values"][:, -window:, :, 0],
+        values,
         outputs["forecast"],
         predictor.model.origin_terms(inputs),
+        predictor.input_errors(values, excess),
     )
     errors = (outputs["upper"] - bounds["upper"]) / case.spread.to_numpy()
     assert np.abs(errors).max() < 1e-4
