@@ -93,5 +93,5 @@ def _without_shifts(
         test = scipy.stats.ttest_ind(before[::3], after[::3], nan_policy="omit")
         if (p := test.pvalue * values.size) < ALARM_RATE:
             after -= np.nanmean(after) - np.nanmean(before)
-            shifts.append((row, node, p))
+            shifts.append((row, int(node), p))
     return dataclasses.replace(panel, values=values), shifts

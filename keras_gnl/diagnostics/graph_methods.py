@@ -190,8 +190,8 @@ class GraphMethods:
 
         Args:
             table: The series.
-            start: The first origin. By default the table's validation rows are
-                scored, as `fit` chooses them.
+            start: The first origin. By default the table's last eighth is
+                scored; rows that the model has not seen are a harder test.
             edges: A table with `source` and `target`; by default the 20
                 strongest edges. Each costs one pass over the rows.
             past: Covariates known up to the origin.

@@ -8,6 +8,7 @@ import pytest
 
 import keras_gnl as gnl
 from tests.tables import hours, noise
+from tests.uncompiled import uncompiled
 
 pytestmark = pytest.mark.colab
 
@@ -111,3 +112,31 @@ def test_a_file_of_format_version_4_gives_its_forecast_and_graphs():
         assert list(graph["weight"]) == pytest.approx(
             list(edges.values()), abs=1e-4
         )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "version_4",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("version_1", "version_2", "version_3", "gtrans_3")
+        ),
+    ],
+)
+def test_a_file_of_each_format_is_updated_and_saved_again(name, tmp_path):
+    forecaster = gnl.load(Path(__file__).parent / f"{name}.keras")
+    table, covariates = noise(200, forecaster.nodes), {}
+    if forecaster.predictor.schema.dated:
+        table, covariates = saved_tables()
+    before = forecaster.predict(table, **covariates)
+    with uncompiled():
+        forecaster.update(table, 0, verbose=0, **covariates)
+        forecaster.save(tmp_path / "model.keras")
+        loaded = gnl.load(tmp_path / "model.keras")
+        after = loaded.predict(table, **covariates)
+    assert not loaded.predictor.seen.is_new(
+        loaded.predictor.schema.encode(table, loaded.horizon, **covariates)
+    ).any()
+    assert (after.lower < after.upper).all()
+    assert not np.allclose(after.upper, before.upper)

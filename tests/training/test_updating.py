@@ -6,7 +6,7 @@ import pytest
 
 import keras_gnl as gnl
 from tests.rewired import error, last_drivers, rewired
-from tests.tables import fit_start
+from tests.tables import fit_start, noise
 
 TABLE = rewired(3600, during=range(2700, 3300), seed=2)
 """`c` drives `b` in the last 300 of 3,000 rows, and for 300 more."""
@@ -44,14 +44,26 @@ def test_an_update_adds_the_regime_and_keeps_the_old(earlier, first, tmp_path):
     assert 0.87 < scores.query("method == 'model'").coverage.item() < 0.93
 
 
+def test_edges_that_change_together_are_told_apart_together():
+    values = noise(1500, "abcd").to_numpy(copy=True)
+    for row in range(1, 1500):
+        source = 0 if row < 1320 else 2
+        values[row] += 0.5 * values[row - 1]
+        values[row, source + 1] += 0.6 * values[row - 1, source]
+    table = pd.DataFrame(values, columns=list("abcd"))
+    graph = fit_start(table).graph(table, 1400).query("weight > 0.2")
+    rows = (graph.source + graph.target).value_counts()
+    assert rows["cd"] >= 97 and rows.get("ab", 0) <= 3
+
+
 def test_rows_are_learned_once(earlier):
     assert updated(earlier, TABLE[1000:2400]).predictor is earlier.predictor
 
 
 def test_nodes_come_and_go(earlier):
     table = TABLE[1800:2700].drop(columns="h")
-    noise = np.random.default_rng(0).normal(size=len(table))
-    table.insert(0, "new", 0.8 * table["d"].shift() + noise)
+    own = np.random.default_rng(0).normal(size=len(table))
+    table.insert(0, "new", 0.8 * table["d"].shift() + own)
     forecaster = updated(earlier, table[:600])
     assert forecaster.nodes == [*"abcdefg", "new"]
     assert list(last_drivers(forecaster, table, "new")) == ["d"]
@@ -73,8 +85,8 @@ def test_a_failed_update_leaves_the_forecaster_as_it_was(earlier, monkeypatch):
 
 def test_a_series_that_begins_in_the_validation_rows_is_modelled():
     table = TABLE[:2700].copy()
-    noise = np.random.default_rng(0).normal(size=len(table))
-    table.insert(0, "late", 9e3 + 50 * (0.8 * table["d"].shift() + noise))
+    own = np.random.default_rng(0).normal(size=len(table))
+    table.insert(0, "late", 9e3 + 50 * (0.8 * table["d"].shift() + own))
     table.iloc[:2150, 0] = np.nan
     forecaster = fit_start(table[:2400])
     assert list(last_drivers(forecaster, table, "late")) == ["d"]

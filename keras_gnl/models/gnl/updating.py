@@ -16,7 +16,6 @@ from keras_gnl.models.gnl.reading import hindsight
 from keras_gnl.models.gnl.resizing import with_graphs, with_nodes
 from keras_gnl.models.updating import Updater
 from keras_gnl.switching_var import Bank, Config, known_regimes
-from keras_gnl.switching_var.bank import alone_gating
 from keras_gnl.switching_var.changes import error_ranges, find_changes
 from keras_gnl.switching_var.estimator import fit_lagged
 from keras_gnl.switching_var.hindsight import Hindsight
@@ -30,6 +29,9 @@ MAX_ROUNDS = 2
 
 SHARP_ODDS, SHARP_TEMPERATURE = 10, 0.4
 """The least gating by which one target's errors alone can tell its regime."""
+
+LASTING_ODDS, SIMULTANEOUS = 30, 0.7
+"""See `_lasting`; the second is the share of their rows that changes share."""
 
 
 class GNLUpdater(Updater[GNL]):
@@ -133,9 +135,7 @@ class GNLUpdater(Updater[GNL]):
         if count > 1:
             gating = _sharpened(known.gating)
         else:
-            gating = (
-                bank.gating if changed.all() else alone_gating(len(changed))
-            )
+            gating = bank.gating if changed.all() else _lasting(during)
         if graphs.shape[1] > 1:
             self.model.rnn.cell.attention.gating.assign(gating)
 
@@ -193,6 +193,18 @@ class GNLUpdater(Updater[GNL]):
 def _move(weight: keras.Variable, values: Any, share: Any) -> None:
     """Takes a weight that `share` of the way to `values`."""
     weight.assign((1 - share) * weight.numpy() + share * values)
+
+
+def _lasting(during: np.ndarray) -> np.ndarray:
+    """Returns the gating for a first, rare change: a long memory, by Bayes.
+
+    Targets that have changed at about the same time pool their evidence.
+    """
+    changed = during[during.any(axis=1)]
+    shared = changed.all(axis=0).sum() / changed.any(axis=0).sum()
+    if len(changed) > 1 and shared > SIMULTANEOUS:
+        return np.log([LASTING_ODDS, 0.01, 0.5])
+    return np.log([LASTING_ODDS, 0.5, 0.01 / len(during)])
 
 
 def _sharpened(gating: np.ndarray) -> np.ndarray:
