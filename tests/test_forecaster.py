@@ -169,13 +169,19 @@ def test_bad_settings_are_refused_at_once(settings, cause):
         (np.zeros((5, 3001)), {"model": "gat"}, "at most 3,000 series"),
         (np.zeros((5, 1000)), {"window": 1001}, "at most 1,000"),
         (noise(99).assign(b=np.nan), {}, "'b' hold no value"),
-        (noise(80).reindex(range(99)), {}, "empty rows at the end"),
+        ([noise(40)] * 7 + [np.nan * noise(40)], {}, "empty rows at the end"),
         (noise(99), {"freq": "5min"}, "needs times"),
     ],
 )
 def test_tables_that_cannot_be_fitted_are_refused(table, settings, cause):
     with pytest.raises(ValueError, match=cause):
         fit(table, settings=settings)
+
+
+def test_the_rows_before_an_empty_end_validate():
+    table, settings = noise(80), {"model": "linear", "window": 4}
+    forecaster = fit(table.reindex(range(99)), settings=settings)
+    assert 0.8 < forecaster.evaluate(table, 69)["coverage"][0] <= 1
 
 
 @pytest.mark.parametrize(
