@@ -154,7 +154,9 @@ def _factors(
         by_step = [pooled] * len(by_step)
     steps = np.array([_conformal_quantile(s, coverage) for s in by_step])
     shared = max(1e-3, _conformal_quantile(pooled, coverage))
-    own = np.clip(shared, quantiles(-RAISED), quantiles(LOWERED))
+    # A series that was merely idle must not be left without a width.
+    most = np.maximum(quantiles(LOWERED), shared / 2)
+    own = np.clip(shared, quantiles(-RAISED), most)
     return np.maximum(np.outer(steps, own / shared), 1e-3)
 
 

@@ -57,3 +57,11 @@ def test_empty_series_take_no_coverage_from_the_others():
     rows = fit(table[:1500], settings=LINEAR).backtest(table, 1500)
     inside = rows["actual"].between(rows["lower"], rows["upper"])
     assert inside[rows["node"].isin([*"abc"])].mean() > 0.87
+
+
+def test_a_series_that_was_idle_in_validation_keeps_a_width():
+    table = pd.DataFrame(np.random.default_rng(0).poisson(3, (1800, 4)))
+    table.loc[1250:1499, 0] = 0
+    rows = fit(table[:1500], settings=LINEAR).backtest(table, 1530)
+    inside = rows["actual"].between(rows["lower"], rows["upper"])
+    assert inside[rows["node"] == 0].mean() > 0.85
