@@ -11,7 +11,6 @@ from keras_gnl.diagnostics.edge_scores import EdgeScores
 from keras_gnl.graphs.edge_table import edge_table, edges_first, sign_of
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models.base import standard_panel
-from keras_gnl.models.gnl.inspector import GraphInspector
 from keras_gnl.switching_var import Config, decompose
 
 MAX_TIMES = 4096
@@ -55,7 +54,7 @@ def edge_frame(
     else:
         signal = np.zeros(lists.sources.shape)
         signal.flat[pairs.places] = size
-        signal /= GraphInspector(model, kind).noise() if banked else 1
+        signal /= model.study(kind).noise() if banked else 1
         strength = pairs.take(evidence.lagged(np.square(signal)))
         strength = strength if banked else edges_first(size, strength)
     return edge_table(nodes, pairs, strength, size > 0, lag, sign)
@@ -79,7 +78,7 @@ def _from_bank(
     predictor: Predictor, panel: Panel, origins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `_from_graphs` for lagged edges, without forming any graph."""
-    inspector = GraphInspector(predictor.model)
+    inspector = predictor.model.study()
     attention = np.ones((len(origins), panel.values.shape[1], 1), "float32")
     if inspector.bank().shape[2] > 1:
         batches = predictor.attention(panel, origins, "lagged")

@@ -11,7 +11,6 @@ from keras_gnl.data.tables import list_names
 from keras_gnl.diagnostics.segments import label_rows
 from keras_gnl.graphs.edge_table import pair_table, with_runs
 from keras_gnl.inference.predictor import Predictor
-from keras_gnl.models.gnl.inspector import GraphInspector
 
 
 class Importance(NamedTuple):
@@ -35,7 +34,7 @@ def regime_frame(
 ) -> pd.DataFrame:
     """Returns `start, end, regime`, one row for each segment."""
     nodes = predictor.schema.nodes
-    bank = GraphInspector(predictor.model, kind).bank()
+    bank = predictor.model.study(kind).bank()
     which = slice(None) if target is None else _places(nodes, [target])
     attention = np.concatenate(
         [
@@ -61,7 +60,7 @@ def stability_frame(
 ) -> pd.DataFrame:
     """Returns `source, target, stability` for each pair, highest first."""
     nodes = predictor.schema.nodes
-    refits = GraphInspector(predictor.model, kind).refits(
+    refits = predictor.model.study(kind).refits(
         panel, predictor.window, num_refits
     )
     pairs = predictor.pairs(kind)
@@ -77,7 +76,7 @@ def measure_importance(
     predictor: Predictor, panel: Panel, origins: np.ndarray, edges: pd.DataFrame
 ) -> Importance:
     """Forecasts from `origins` without each of `edges`, and without all."""
-    nodes, inspector = predictor.schema.nodes, GraphInspector(predictor.model)
+    nodes, inspector = predictor.schema.nodes, predictor.model.study()
     if not {"source", "target"} <= set(edges):
         raise ValueError(
             "`edges` needs the columns source and target. "

@@ -19,7 +19,6 @@ from keras_gnl.diagnostics.graph_checks import (
 from keras_gnl.inference.frames import graph_frame
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.inference.spans import scored_span, span
-from keras_gnl.models.gnl.inspector import GraphInspector
 
 KINDS = ("lagged", "same_step")
 DEFAULT_EDGES = 20
@@ -198,7 +197,7 @@ class GraphMethods:
             future: Covariates known ahead.
         """
         predictor = self.predictor
-        GraphInspector(predictor.model)  # Refuses before the work.
+        predictor.model.study()  # Refuses before the work.
         panel, origins = scored_span(predictor, table, past, future, start)
         if start is None:
             origins = panel.validation_origins(predictor.window)

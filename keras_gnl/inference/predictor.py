@@ -19,7 +19,6 @@ from keras_gnl.graphs.candidates import Pairs
 from keras_gnl.layers import NodeRNN
 from keras_gnl.layers.input_guard import Guarded, InputGuard
 from keras_gnl.models import NetworkModel
-from keras_gnl.models.gnl.inspector import GraphInspector
 from keras_gnl.tensors import Shape, Tensor, built, register, split_missing
 from keras_gnl.uncertainty.input_errors import InputErrors
 from keras_gnl.uncertainty.intervals import IntervalWidth
@@ -229,7 +228,7 @@ class Predictor(keras.Model):
             return CompiledFunction(
                 self, lambda rows: {"graph": self.graph(rows)}
             )
-        inspector = GraphInspector(self.model, kind)
+        inspector = self.model.study(kind)
         names = ["graph", "attention"] if graph else ["attention"]
 
         def read(rows: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -333,6 +333,14 @@ class NetworkModel(ResumableModel):
         """Returns the node at each place on the source axis of `graph`."""
         return Candidates.everyone(self.scaling.center.shape[0])
 
+    def study(self, kind: str = "lagged") -> Any:
+        """Returns a view into the bank of graphs of one kind of edge."""
+        raise ValueError(
+            f"The model {type(self).__name__} has no bank of graphs, which "
+            "same-step edges, regimes, stability and importance need. Use "
+            "model='gnl'."
+        )
+
     def get_config(self) -> dict[str, Any]:
         own = self.option_names + self.learned_names
         names = ("horizon", "seed", "likelihood", *own)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from keras import ops
@@ -10,8 +10,8 @@ from keras import ops
 from keras_gnl.data.panel import Panel
 from keras_gnl.graphs.edge_table import sign_of
 from keras_gnl.layers.lasso_attention import LassoAttention, LassoState
-from keras_gnl.models.base import NetworkModel, standard_panel
-from keras_gnl.models.gnl.model import GNL
+from keras_gnl.models.base import standard_panel
+from keras_gnl.models.gnl.network import GNLNetwork
 from keras_gnl.models.gnl.same_step import SameStepCell
 from keras_gnl.switching_var import Config, refit_halves
 from keras_gnl.tensors import Tensor
@@ -22,13 +22,13 @@ MIN_REFIT_ROWS = 40
 class GraphInspector:
     """One kind of edge of a prepared `GNL`: `"lagged"` or `"same_step"`."""
 
-    def __init__(self, model: NetworkModel, kind: str = "lagged") -> None:
-        if not isinstance(model, GNL):
-            raise ValueError(
-                f"The model {type(model).__name__} has no bank of graphs, "
-                "which same-step edges, regimes, stability and importance "
-                "need. Use model='gnl'."
-            )
+    def __init__(
+        self,
+        model: GNLNetwork,
+        kind: str,
+        penalty_scale: Callable[[int], float],
+    ) -> None:
+        self.penalty_scale = penalty_scale
         self.model, self.same_step = model, kind == "same_step"
         if self.same_step and not model.architecture.num_same_step:
             raise ValueError(
@@ -137,7 +137,7 @@ class GraphInspector:
             candidates=model.candidates(),
             num_lags=num_lags,
             seasonal=bool(seasonal.any()),
-            penalty_scale=model.penalty_scale(len(panel.rows())),
+            penalty_scale=self.penalty_scale(len(panel.rows())),
         )
         standard, seed = standard_panel(model, panel), model.seed or 0
         linked = self.layer.candidates() if self.same_step else None

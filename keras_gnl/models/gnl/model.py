@@ -19,6 +19,7 @@ from keras_gnl.models.gnl.architecture import (
     affordable_heads,
     training_steps,
 )
+from keras_gnl.models.gnl.inspector import GraphInspector
 from keras_gnl.models.gnl.network import GNLNetwork
 from keras_gnl.models.recipe import Recipe
 from keras_gnl.optimizers.methods import METHODS, set_up
@@ -236,6 +237,9 @@ class GNL(GNLNetwork):
         if kind == "same_step" and self.architecture.num_same_step:
             return self.same_step.candidates()
         return self.rnn.cell.attention.candidates()
+
+    def study(self, kind: str = "lagged") -> GraphInspector:
+        return GraphInspector(self, kind, self.penalty_scale)
 
     def penalty_scale(self, num_rows: int) -> float:
         """Returns the factor by which `beta` scales the evidence for an edge.
