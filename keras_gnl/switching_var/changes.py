@@ -43,6 +43,7 @@ class Change(NamedTuple):
 
     Its `kind` is "appeared", "vanished", "altered", "level" or "spread"; or
     "offset", where a series stays in its range but its predictions don't.
+    `share` is about how much of the target's squared error there it explains.
     """
 
     start: int
@@ -51,6 +52,7 @@ class Change(NamedTuple):
     target: int
     kind: str
     p_value: float
+    share: float = 1.0
 
 
 def find_changes(
@@ -160,10 +162,12 @@ class _Scan:
         t = (np.abs(fit.weights) - LEAST_EDGE / sizes) / fit.standard_errors
         p = 2 * scipy.stats.t.sf(t, len(used) - len(t) - 1) * tests[fit.terms]
         sources = fit.terms % self.nodes
+        share = effects[used].var() / (errors[used].var() + 1e-6)
+        span = rows.start, rows.stop
         for source in np.setdiff1d(sources[p < ALARM_RATE], target).tolist():
             kind = self._kind(source, target, used, fit)
             least = p[sources == source].min()
-            yield Change(rows.start, rows.stop, source, target, kind, least)
+            yield Change(*span, source, target, kind, least, share)
         if (p < ALARM_RATE).any():
             errors[rows] -= effects[rows]
 

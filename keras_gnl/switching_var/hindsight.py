@@ -52,9 +52,12 @@ class Hindsight:
 
     @property
     def together(self) -> bool:
-        """Whether all targets switch at the same times, or nearly so."""
+        """Whether all targets switch at the same times, or nearly so.
+
+        They do if the others' errors far outweigh a target's own.
+        """
         alone, together = np.exp(self.gating[1:])
-        return bool(together * (len(self.noise) - 1) > alone)
+        return bool(together * (len(self.noise) - 1) > 4 * alone)
 
     @functools.cached_property
     def observed(self) -> np.ndarray:

@@ -20,6 +20,10 @@ from keras_gnl.switching_var.selection import select_steady
 MIN_EPISODE = 120
 """Rows that a change which is already over must have held, to be learned."""
 
+MIN_SHARE = 0.15
+"""A change that explains less of its target's error is left to the refit. A
+real network always has some, and each graph slows every forecast."""
+
 ALIKE = 0.01
 """Graphs are alike if their predictions differ by this share of the noise."""
 
@@ -89,7 +93,8 @@ def new_regime(known: Hindsight, changes: list[Change]) -> np.ndarray:
     during, count = np.zeros(known.observed.shape, bool), len(known.rows)
     for change in sorted(changes, key=lambda c: (c.stop, -c.p_value)):
         least = MIN_WINDOW if change.stop == count else MIN_EPISODE
-        if change.kind != "spread" and change.stop - change.start >= least:
+        matters = change.kind != "spread" and change.share >= MIN_SHARE
+        if matters and change.stop - change.start >= least:
             during[change.target] = False
             during[change.target, change.start : change.stop] = True
     if np.sum(during.mean(axis=0) > 0.5) >= MIN_WINDOW:

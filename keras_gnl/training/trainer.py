@@ -32,6 +32,9 @@ COMPILE_SECONDS = 10
 CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 """Under a deadline, a check takes this share of the time, or that long."""
 
+SEQUEL_STEPS = 100
+"""A longer pass of `train_on` is halved, since its windows overlap."""
+
 SEQUEL_WINDOWS = 256
 """So many windows tell whether `train_on` has done harm."""
 
@@ -173,7 +176,8 @@ class Trainer:
         """
         model, self.training, self.validation = self.model, windows, windows
         delay = 0 if self.recipe.optimizer.built else COMPILE_SECONDS
-        num_steps = min(len(windows.origins) // self.step_size, most_steps)
+        whole = len(windows.origins) // self.step_size
+        num_steps = min(whole, max(SEQUEL_STEPS, whole // 2), most_steps)
         if not num_steps or deadline - time.monotonic() <= delay:
             return
         head = model.likelihood and model.likelihood_head.get_weights()

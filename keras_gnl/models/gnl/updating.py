@@ -24,8 +24,8 @@ from keras_gnl.switching_var.known_regimes import KnownRegimes
 LEAST_SCAN = 600
 """Rows that are searched, lest a change hide in a run of small updates."""
 
-MAX_ROUNDS = 2
-"""Regimes that one update may add, one after the other."""
+CONTEXT_ROWS = 1000
+"""Earlier rows that a new regime is estimated beside, to share their terms."""
 
 SHARP_ODDS, SHARP_TEMPERATURE = 10, 0.4
 """The least gating by which one target's errors alone can tell its regime."""
@@ -38,6 +38,8 @@ class GNLUpdater(Updater[GNL]):
     """Keeps the bank's regimes, adds new ones, and refits their edges."""
 
     estimates_nodes = True
+    _since = 0
+    """The first row of the panel that `known` covers."""
 
     @property
     def trains(self) -> bool:
@@ -52,22 +54,26 @@ class GNLUpdater(Updater[GNL]):
         filled = np.intersect1d(filled - 1, panel.origins(window, 1))
         most = Config().num_rows(panel.values.shape[1])
         first = filled[-most] if len(filled) > most else 0
-        return hindsight(self.model, panel, window, first)
+        return hindsight(self.model, panel, window, max(first, self._since))
 
     def add_regimes(self, first: int) -> None:
-        count = len(self.known.rows)
-        first = int(self.known.rows.searchsorted(first - 1))
-        first = min(first, max(count - LEAST_SCAN, count // 2))
-        ranges = self.model.ranges
+        rows, ranges = self.windows.panel.rows(), self.model.ranges
+        begin = int(rows.searchsorted(first))
+        begin = min(begin, max(len(rows) - LEAST_SCAN, len(rows) // 2))
         if ranges is None:
-            ranges = error_ranges(self.known, first, None)
-        for _ in range(MAX_ROUNDS):
-            changes = find_changes(self.known, first, ranges)
-            during = known_regimes.new_regime(self.known, changes)
-            if not during.any():
-                break
+            usual = int(self.known.rows.searchsorted(rows[begin] - 1))
+            ranges = error_ranges(self.known, usual, None)
+        if since := rows[max(0, begin - CONTEXT_ROWS)]:
+            self._forget(since)
+        first = int(self.known.rows.searchsorted(rows[begin] - 1))
+        changes = find_changes(self.known, first, ranges)
+        during = known_regimes.new_regime(self.known, changes)
+        if during.any():
             self._add(during, known_regimes.with_sources(self.known, changes))
+        count = len(self.known.rows)
         self.model.ranges = error_ranges(self.known, count, ranges)
+        if since:
+            self._forget(0)
 
     def refit(self, share: float) -> None:
         """A trained network rests on its estimate, and so trains on instead."""
@@ -127,7 +133,10 @@ class GNLUpdater(Updater[GNL]):
         most = self.options.get("num_graphs") or max(count, Config.max_graphs)
         graphs, taken = known_regimes.make_room(known, changed, most)
         regimes = KnownRegimes.of(known).with_new(during, graphs, taken)
-        bank, readout = self._estimate(regimes, candidates=lists)
+        limits = (int(known.observed.any(axis=0).sum()),) * 2
+        bank, readout = self._estimate(
+            regimes, candidates=lists, row_limits=limits
+        )
         self.model = with_graphs(self.model, self.windows, graphs, lists)
         self._take(bank, taken)
         if not self.trains:
@@ -186,8 +195,10 @@ class GNLUpdater(Updater[GNL]):
         layer.set_weights(before)
         return weights
 
-    def _forget(self) -> None:
+    def _forget(self, since: int | None = None) -> None:
         vars(self).pop("known", None)
+        if since is not None:
+            self._since = since
 
 
 def _move(weight: keras.Variable, values: Any, share: Any) -> None:
