@@ -72,6 +72,7 @@ def test_the_requirements_replace_none_of_colabs_versions():
 
 
 @pytest.mark.colab
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_and_finds_its_graph(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "keras_gnl", source / "keras_gnl")

@@ -104,7 +104,7 @@ class InputGuard(keras.layers.Layer):
         anchor, mean, rows, lasted = states
         value, observed = split_missing(inputs)
         wanders, reach = self.wanders > 0, self.reach
-        first = ops.clip(value - self.center, -self.bound, self.bound)
+        first = ops.clip(value - self.center, -self.bound, self.bound.value)
         anchor = ops.where(wanders & (rows == 0), self.center + first, anchor)
         departure = value - anchor
         goes_on = (

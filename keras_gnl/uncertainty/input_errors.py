@@ -54,15 +54,17 @@ class InputErrors(keras.layers.Layer):
     def call(self, values: Tensor, excess: Tensor) -> Tensor:
         stale = self.stale_rows(values)
         age = ops.maximum(stale, self._rows_since(~ops.isnan(values)))
-        doubt = ops.minimum(self.move * age**self.growth, self.spread)
-        blind = ops.where(
-            age >= self.window - ops.sign(stale), self.spread, 0.0
+        doubt = ops.minimum(
+            self.move * age**self.growth.value, self.spread.value
         )
-        excess = ops.square(ops.minimum(excess / self.unit, 1e15))
+        blind = ops.where(
+            age >= self.window - ops.sign(stale), self.spread.value, 0.0
+        )
+        excess = ops.square(ops.minimum(excess / self.unit.value, 1e15))
         doubt = ops.square(ops.maximum(doubt, blind))
-        own, *others = ops.unstack(ops.square(self.responses))
+        own, *others = ops.unstack(ops.square(self.responses.value))
         total = own * doubt + ops.square(blind) + excess
-        drivers = ops.unstack(ops.cast(self.drivers, "int32"))
+        drivers = ops.unstack(ops.cast(self.drivers.value, "int32"))
         for response, driver in zip(others, drivers, strict=True):
             total += response * ops.take(doubt + excess, driver, axis=-1)
         return self.unit * ops.sqrt(total)
@@ -73,7 +75,7 @@ class InputErrors(keras.layers.Layer):
             values[:, 1:] == values[:, :-1], [(0, 0), (1, 0), (0, 0)]
         )
         repeats = self._rows_since(~same)
-        return ops.where(repeats > self.repeats, repeats, 0.0)
+        return ops.where(repeats > self.repeats.value, repeats, 0.0)
 
     def _rows_since(self, marks: Tensor) -> Tensor:
         numbers = np.arange(1, self.window + 1, dtype="float32")[:, None]

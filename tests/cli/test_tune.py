@@ -16,6 +16,7 @@ def tune(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [[], ["--path"]], ids=["search", "path"])
+@pytest.mark.slow
 def test_it_writes_the_best_model_and_the_trials(tune, flags, tmp_path, capsys):
     assert tune("--beta-range", "0.02", "9", *flags) == 0
     out = tmp_path / "out"

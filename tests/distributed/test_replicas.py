@@ -87,23 +87,27 @@ def test_two_devices_give_the_weights_of_one(alone, tmp_path):
     assert np.isfinite(found["single_windows"]).sum() == jobs.NUM_STEPS
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_weights_of_one_process(alone, cluster):
     _, chief, other = cluster
     assert_same_training(chief, alone)
     assert other["upper"] == chief["upper"]
 
 
+@pytest.mark.slow
 def test_only_the_chief_writes_and_calls_back(cluster):
     folder, _, other = cluster
     assert not other["losses"] and not (folder / "exported").exists()
     assert [file.name for file in folder.glob("*.keras")] == ["model-0.keras"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_on_the_chief_ends_the_fit_on_all(cluster):
     _, chief, other = cluster
     assert chief["stopped"] == [3, other["stopped"][1]]
 
 
+@pytest.mark.slow
 def test_every_worker_hears_what_is_wrong(cluster):
     for worker in cluster[1:]:
         assert "different tables" in worker["tables"]

@@ -43,6 +43,15 @@ which axis is the source."""
 pytestmark = pytest.mark.filterwarnings("ignore:MTGNN reads `adjacency`")
 
 
+def marked(names):
+    """Leaves most baselines to the slow tests."""
+    core = ("gnl", "gnl_paper", "mtgnn", "tpgnn", "gtrans", "lstm", "linear")
+    return [
+        pytest.param(name, marks=[] if name in core else pytest.mark.slow)
+        for name in names
+    ]
+
+
 def small(name):
     return {k: v for k, v in SMALL.items() if k in MODELS[name].option_names}
 
@@ -88,7 +97,7 @@ class Stop(keras.callbacks.Callback):
         self.model.stop_training = int(self.model.optimizer.iterations) >= STEPS
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=marked(MODELS))
 def name(request):
     return request.param
 
@@ -251,7 +260,7 @@ def test_odd_sizes_work(name, nodes, window, horizon):
     assert forecast.shape == targets.shape and np.isfinite(forecast).all()
 
 
-@pytest.mark.parametrize("neural", NEURAL)
+@pytest.mark.parametrize("neural", marked(NEURAL))
 def test_plain_keras_trains_and_resumes_from_a_file(neural, tmp_path):
     table = driven(22).rolling(4, min_periods=1).mean() * 10 + 500
     table.iloc[7, 1] = np.nan

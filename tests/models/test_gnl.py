@@ -60,6 +60,7 @@ def test_the_papers_figure_one_is_recovered():
     assert gnl.graphs.average_precision(graph, simulation, times) > 0.95
 
 
+@pytest.mark.slow
 def test_training_learns_what_the_initial_estimate_cannot():
     """A past covariate acts through its size, with a sign that is static."""
     signs = pd.Series([1.0, -1.0, 1.0], list("abc"), name="sign")
@@ -93,6 +94,7 @@ def test_a_noisy_trend_with_a_season_is_continued():
     assert errors["model"].mean() < 0.25 * errors["seasonal"].mean()
 
 
+@pytest.mark.slow
 def test_a_higher_beta_gives_fewer_edges():
     table = driven(400)
     counts = [

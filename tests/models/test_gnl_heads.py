@@ -34,6 +34,7 @@ def test_heads_train_on_their_own_windows_and_forecast_together():
     np.testing.assert_allclose(model(SERIES), (first + second) / 2, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_several_heads_learn_and_are_saved(tmp_path):
     table = driven(300)
     table["c"] += 3 * table["a"].shift(fill_value=0).clip(0)

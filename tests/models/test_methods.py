@@ -50,6 +50,7 @@ def test_the_penalty_is_in_one_place(name, method):
 
 @pytest.mark.parametrize("method", ["f", "pw", "pg", "apg"])
 @uncompiled()
+@pytest.mark.slow
 def test_each_method_trains_through_fit(method):
     rate = {"pg": 0.2, "apg": 0.01}.get(method, 0.03)
     model = compiled("gnl", method=method, beta=0.03, learning_rate=rate)
