@@ -12,7 +12,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     """Adds the flags that bound a graph benchmark's time."""
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument(
-        "--max-minutes", type=float, help="0 leaves gnl at its start"
+        "--max-minutes", type=float, help="0 leaves gnl at its initial estimate"
     )
     parser.add_argument(
         "--pcmci-nodes", type=int, default=15, help="most nodes for PCMCI"

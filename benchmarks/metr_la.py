@@ -94,11 +94,8 @@ def main() -> None:
     print(f"fit: {seconds:.0f} s; peak memory: {peak:.2f} GB")
     if flags.save:
         forecaster.save(flags.save)
-    for name, origins in {
-        "validation": validation_origins(len(known)),
-        "test": test_origins(len(table)),
-    }.items():
-        print(name, errors(forecaster, table, origins).round(4).to_dict())
+    scores = errors(forecaster, table, test_origins(len(table)))
+    print("test", scores.round(4).to_dict())
 
 
 if __name__ == "__main__":

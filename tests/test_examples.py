@@ -52,6 +52,7 @@ def test_docstrings(module):
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
+@pytest.mark.slow
 def test_pages(page):
     if page == "files.md":
         write_files()

@@ -78,6 +78,7 @@ def test_your_own_table_runs_on_its_sample():
     assert SENSORS[1] in Path("report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_your_own_table_takes_an_upload_in_long_form(monkeypatch):
     long_form(driven(200)).to_csv("mine.csv", index=False)
     files = types.SimpleNamespace(upload=lambda: {"mine.csv": b""})
@@ -98,6 +99,7 @@ def test_plain_keras_finds_the_true_edges_with_their_signs():
     assert loss == pytest.approx(result.history.history["val_loss"][-1], 1e-4)
 
 
+@pytest.mark.slow
 def test_only_proximal_methods_give_zeros_and_the_best_trial_is_kept():
     result = run(3, [("max_trials=10", "max_trials=2")])
     zeros = result.methods["share exactly 0"]
@@ -109,6 +111,7 @@ def test_only_proximal_methods_give_zeros_and_the_best_trial_is_kept():
     assert errors["model"] < 0.8 * errors["last_value"]
 
 
+@pytest.mark.slow
 def test_the_changing_graph_runs_with_the_jams_and_pairs_currencies():
     result = run(4)
     assert len(result.pairs) == 5
@@ -120,6 +123,7 @@ def test_the_changing_graph_runs_with_the_jams_and_pairs_currencies():
     assert set(result.together.iloc[0][["source", "target"]]) == {"AUD", "NZD"}
 
 
+@pytest.mark.slow
 def test_intervals_cover_warnings_beat_the_rules_and_the_fault_is_found():
     result = run(5)
     assert result.scores["coverage"].between(0.8, 0.97).all()
@@ -129,6 +133,7 @@ def test_intervals_cover_warnings_beat_the_rules_and_the_fault_is_found():
     assert surprises.at[("2012-03-07 03:00", result.node), "alarm"]
 
 
+@pytest.mark.slow
 def test_all_three_grpc_queries_give_the_forecasters_answer():
     result = run(6)
     expected = result.forecaster.predict(result.table)["forecast"]
@@ -137,6 +142,7 @@ def test_all_three_grpc_queries_give_the_forecasters_answer():
     np.testing.assert_allclose(result.answer.ravel(), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_weekly_job_names_learns_and_serves_the_new_edge():
     result = run(7)
     assert result.quiet.empty and set(result.changes.source) == {"v1", "v3"}

@@ -64,6 +64,7 @@ def resumed(folder, table=TABLE, settings=TINY, **arguments):
     ("settings", "after"),
     [({"window": 4}, 10), (TINY, 0), (TINY, 6), (TINY, 7)],
 )
+@pytest.mark.slow
 def test_a_resumed_fit_equals_an_unbroken_one(
     tmp_path, monkeypatch, settings, after
 ):
