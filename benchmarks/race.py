@@ -25,6 +25,7 @@ from benchmarks.metr_la import (
     validation_origins,
 )
 from benchmarks.peer_job import Job, run_peer
+from keras_gnl.inference.predictor import Predictor
 
 COLUMNS = ["seconds", "mae", "windows"]
 
@@ -70,13 +71,16 @@ def our_curve(
         Curve(),
     )
     forecaster.fit(known, roads, callbacks=[curve], verbose=0)
-    panel, rows = forecaster.predictor.schema.encode(known, HORIZON), []
+    # The fit may have gone on to a model with one more regime.
+    schema = forecaster.predictor.schema
+    predictor = Predictor(curve.model, schema, WINDOW, forecaster.settings)
+    panel, rows = schema.encode(known, HORIZON), []
     for seconds, weights, num_windows in curve.points:
-        forecaster.model.set_weights(weights)
-        batches = forecaster.predictor.forecasts(panel, job.validation)
+        curve.model.set_weights(weights)
+        batches = predictor.forecasts(panel, job.validation)
         forecasts = np.concatenate([batch["forecast"] for _, batch in batches])
         rows.append((seconds, job.mae(job.validation, forecasts), num_windows))
-    return pd.DataFrame(rows, columns=COLUMNS), forecaster.model
+    return pd.DataFrame(rows, columns=COLUMNS), curve.model
 
 
 def training_flops(model: Any) -> float:
