@@ -114,6 +114,17 @@ def test_a_file_of_format_version_4_gives_its_forecast_and_graphs():
         )
 
 
+def test_a_file_of_format_version_5_gives_its_forecast():
+    """The file has seasons, covariates, and a guard that hides a wild value."""
+    table, covariates = saved_tables()
+    table.iloc[-1, 0] = 1e4
+    folder = Path(__file__).parent
+    forecaster = gnl.load(folder / "version_5.keras")
+    expected = pd.read_csv(folder / "version_5.csv")
+    found = forecaster.predict(table, **covariates)[list(expected)]
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     "name",
     [
