@@ -112,6 +112,9 @@ class Config:
     #: but at least `min_search_rows`. The E step and the last fit read all.
     search_values: int = 600_000
     min_search_rows: int = 3_000
+    #: Among over four times so many targets, regimes are first sought in those
+    #: whose weights seem to change most. If they have none, the search ends.
+    num_suspects: int = 64
     #: Long lags, even effects and products each cost every candidate pair a
     #: weight in training. So they must bring a share of all that edges do:
     #: the first of these in a small network, rising to the second at 100

@@ -27,9 +27,12 @@ def forward_backward(
         An array shaped like `deviance`, and twice the negative log-likelihood
         of each row given those before it, `(rows, chains)`.
     """
-    probs, by_row = np.empty_like(deviance), np.empty_like(deviance[:, 0])
-    for first in range(0, len(rates), BLOCK):
-        block = slice(first, first + BLOCK)
+    probs = np.full_like(deviance, 1 / deviance.shape[1])
+    by_row = deviance[:, 0].copy()
+    # A chain whose states all fit alike has nothing to smooth.
+    telling = np.flatnonzero((deviance != deviance[:, :1]).any(axis=(0, 1)))
+    for first in range(0, len(telling), BLOCK):
+        block = telling[first : first + BLOCK]
         probs[..., block], by_row[:, block] = _smoothed(
             np.ascontiguousarray(deviance[..., block]), rates[block]
         )

@@ -140,13 +140,16 @@ class SwitchingVAR:
         columns = np.concatenate([fit.terms[:, 0] for fit in self.fits])
         return 1 + int(self.design.lags[columns].max())
 
-    def m_step(self, columns: np.ndarray) -> "SwitchingVAR":
-        """Refits each target on its own columns and its row of `columns`."""
-        fits = []
-        for target, fit in enumerate(self.fits):
+    def m_step(
+        self, columns: np.ndarray, targets: np.ndarray
+    ) -> "SwitchingVAR":
+        """Refits `targets`, each on its terms and its row of `columns`."""
+        fits = list(self.fits)
+        for target in targets:
+            fit = fits[target]
             wanted = np.append(columns[target], fit.terms[:, 0])
             offered = in_every_regime(wanted, self.design, self.num_regimes)
-            fits.append(self._fit(target, fit, offered))
+            fits[target] = self._fit(target, fit, offered)
         return dataclasses.replace(self, fits=fits)
 
     def stepwise(self, num_rounds: int = MAX_ROUNDS) -> "SwitchingVAR":

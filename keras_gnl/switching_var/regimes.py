@@ -6,7 +6,9 @@ where d is by how much it lowers each row's penalised deviance: Vuong's (1989)
 test. EM starts from k-means clusters of the coefficients' local departures.
 """
 
+import copy
 import dataclasses
+import itertools
 import warnings
 from collections.abc import Iterator
 
@@ -40,7 +42,7 @@ def find_regimes(steady: SwitchingVAR) -> SwitchingVAR:
     if most < 2:
         return steady
     search, counts = _RegimeSearch(steady), range(2, int(most) + 1)
-    if not search.weights.any():
+    if not search.weights.any() or search.is_futile(counts[:2]):
         return steady
 
     def cost(var: SwitchingVAR) -> float:
@@ -88,6 +90,8 @@ class _RegimeSearch:
         design, errors = steady.design, steady.errors()
         self.columns, scores = changing_columns(design, errors, CANDIDATES)
         self.weights = (scores - 2.5).clip(0, 2)
+        self.suspects = np.argsort(-scores[:, 0])[: design.config.num_suspects]
+        self.targets = np.arange(len(scores))
         # How each watched weight departs from the steady one, row by row.
         self.departures = np.stack(
             [
@@ -97,6 +101,18 @@ class _RegimeSearch:
                 for columns, error in zip(self.columns, errors, strict=True)
             ]
         )
+
+    def is_futile(self, counts: range) -> bool:
+        """Tells whether the likeliest targets alone show that none changes.
+
+        That is asked only where it takes a small part of a whole search.
+        """
+        if len(self.targets) <= 4 * len(self.suspects):
+            return False
+        pilot = copy.copy(self)
+        pilot.targets = self.suspects
+        found = itertools.chain(pilot.together(counts), pilot.apart(counts))
+        return all(var is self.steady for var in found)
 
     def together(self, counts: range) -> Iterator[SwitchingVAR]:
         """Yields models in which all targets change at the same times."""
@@ -125,14 +141,16 @@ class _RegimeSearch:
         steady = dataclasses.replace(self.steady, probs=probs).e_step()
         points, best = self.departures * (0.3 + self.weights[..., None]), steady
         for count in counts:
-            labels = np.stack([_cluster(node, count) for node in points])
+            labels = np.zeros(points[:, 0].shape, int)
+            for target in self.targets:
+                labels[target] = _cluster(points[target], count)
             new = self.refined(self._initial(labels, count), 5)
             better = (new.deviance - best.deviance).sum(axis=1) < 0
             best = _merged(best, new, better & _edges_differ(new, best))
             # Among many targets, some gain a little by chance, but not most.
             reductions = steady.deviance - best.deviance
             changing = reductions.sum(axis=1) > 0
-            if changing.mean() <= 0.5:
+            if changing[self.targets].mean() <= 0.5:
                 changing = _significant(reductions, len(reductions))
             found = _merged(steady, best, changing)
             # Two regimes may fit three as badly as one does, so this goes on.
@@ -141,7 +159,7 @@ class _RegimeSearch:
     def refined(self, var: SwitchingVAR, num_rounds: int) -> SwitchingVAR:
         """Takes so many rounds of the EM algorithm."""
         for _ in range(num_rounds):
-            fits = var.sampled().m_step(self.columns).fits
+            fits = var.sampled().m_step(self.columns, self.targets).fits
             var = dataclasses.replace(var, fits=fits).e_step()
         return var
 

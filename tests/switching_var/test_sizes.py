@@ -7,9 +7,10 @@ import pytest
 
 import keras_gnl as gnl
 from keras_gnl import switching_var
-from keras_gnl.models.gnl.architecture import Architecture
+from keras_gnl.models.gnl.architecture import Architecture, training_steps
 from keras_gnl.switching_var import Config, StandardPanel
-from tests.tables import fit_start, mae, noise, selected
+from keras_gnl.training import window
+from tests.tables import fit_start, hours, mae, noise, selected
 
 
 def estimate(table, **policy):
@@ -65,6 +66,7 @@ def test_three_regimes_are_found_at_400_series():
         {"candidates": 6, "tested_pairs": 150},
         {"max_values": 12 * 1500, "row_limits": (100, 9000)},
         {"search_values": 12 * 1500, "min_search_rows": 100},
+        {"num_suspects": 3},
         {"gating_values": 6 * 1500, "pooled_values": 12 * 1500},
         {"readout_work": 12 * 1500 * 11},
     ],
@@ -111,3 +113,27 @@ def test_a_noise_column_changes_next_to_nothing_in_the_network(nodes):
     rows = other.backtest(wider, 800).query("node != 'noise'")
     error = (rows["forecast"] - rows["actual"]).abs().mean()
     assert error == pytest.approx(mae(one, table, 800)["model"][1], rel=0.02)
+
+
+def test_a_noise_column_takes_next_to_no_step_off_the_training():
+    one, other = (
+        training_steps(gnl.Windows(noise(900, range(nodes)), 24))
+        for nodes in (1000, 1001)
+    )
+    assert 0.99 * one < other <= one
+
+
+@pytest.mark.slow
+def test_a_noise_column_that_shortens_the_window_keeps_the_edges(monkeypatch):
+    monkeypatch.setattr(window, "MAX_VALUES", 12 * 48)
+    table = gnl.simulate.network(12, 1500, "steady", lag=6).table
+    table = table.add(2 * np.sin(np.arange(1500) * np.pi / 12), axis=0)
+    wider = table.assign(noise=noise(1500, "a", 9)["a"])
+    table, wider = (t.set_axis(hours(1500)) for t in (table, wider))
+    one, other = (fit_start(t[:1300]) for t in (table, wider))
+    assert (one.window, other.window) == (48, 44)
+    assert len(selected(one, table) ^ selected(other, wider)) <= 2
+    rows = other.backtest(wider, table.index[1300]).query("node != 'noise'")
+    error = (rows["forecast"] - rows["actual"]).abs().mean()
+    usual = mae(one, table, table.index[1300])["model"][1]
+    assert error == pytest.approx(usual, rel=0.02)
