@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 import keras_gnl as gnl
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.progress import ProgressBar
+from keras_gnl.training.trainer import Trainer
 from keras_gnl.tuning.trials import as_data
 
 
@@ -18,7 +19,7 @@ def cold_loss(
     data = as_data(table, settings)
     trainer = Trainer(data, data.predictor(data.prepared_model()))
     steps = trainer.num_steps(epochs)
-    return trainer.train(steps, float("inf"), [], progress_bar(False)).val_loss
+    return trainer.train(steps, float("inf"), [], ProgressBar(False)).val_loss
 
 
 def main() -> None:

@@ -15,8 +15,9 @@ import keras_gnl as gnl
 from keras_gnl.graphs.correlations import partial_correlations
 from keras_gnl.inference.evaluation import score_frame
 from keras_gnl.training.data import TrainingData
+from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import TrainState
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.trainer import Trainer
 
 NUM_CHECKS = 10
 NASDAQ_EDGES = 182
@@ -134,7 +135,7 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
 
     trainer = CurveTrainer(known, predictor)
     trainer.training = training.in_order(training.origins, BATCH_SIZE)
-    trainer.optimize(state, math.inf, [], progress_bar(False))
+    trainer.optimize(state, math.inf, [], ProgressBar(False))
     if state.interrupted:
         raise KeyboardInterrupt
     scores = score_frame(predictor, panel, test).set_index(["method", "step"])

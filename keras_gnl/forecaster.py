@@ -184,8 +184,8 @@ class Forecaster(GraphMethods):
             adjacency: A hint of which nodes are linked: a `source, target[,
                 weight]` frame or a labelled matrix `[source, target]`.
             static: Features that never change, indexed by node.
-            max_minutes: Time for the whole fit. A budget shorter than the
-                start-up still gives a working model.
+            max_minutes: Time for the whole fit. Under a minute it shortens
+                the training alone, and 0 gives the whole initial estimate.
             callbacks: Keras callbacks. They see `loss` and `val_loss`.
             verbose: 0 prints nothing; otherwise progress goes to stderr.
             past: Covariates known up to the origin.
@@ -200,7 +200,8 @@ class Forecaster(GraphMethods):
         with contextlib.ExitStack() as stack:
             if isinstance(checkpoint, str | os.PathLike):
                 checkpoint = stack.enter_context(Checkpoint(checkpoint))
-            seconds = deadline - time.monotonic()
+            left = max(deadline - time.monotonic(), 1e-3)
+            seconds = 0 if max_minutes == 0 else left
             self._fitted, self._is_chief = fit_predictor(
                 data, seconds, callbacks or [], bool(verbose), checkpoint
             )

@@ -1,8 +1,11 @@
 """How a model is best trained."""
 
 import dataclasses
+import math
 
 import keras
+
+LEAST_SECONDS = 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,3 +35,12 @@ class Recipe:
     beta_range: tuple[float, float] | None = None
     average: bool = False
     batches_a_step: int = 1
+
+
+def granted(seconds: float) -> float:
+    """Returns the time for the work without gradients, under a time limit.
+
+    A short limit comes out of the training alone. One of 0 asks for a whole
+    initial estimate, and no more.
+    """
+    return max(seconds, LEAST_SECONDS) if seconds else math.inf

@@ -1,6 +1,7 @@
 """What a fitted model learns from further rows without gradients."""
 
 import copy
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,6 +25,9 @@ class Updater[Model: NetworkModel]:
 
     estimates_nodes = False
     """Whether `set_nodes` leaves a usable model, with no training."""
+
+    deadline = math.inf
+    """The `time.monotonic()` after which an estimate is not refined."""
 
     def __init__(
         self,

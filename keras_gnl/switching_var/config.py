@@ -9,6 +9,8 @@ weighted Bonferroni bound over lags and kinds of term.
 """
 
 import dataclasses
+import math
+import time
 
 import numpy as np
 import scipy.sparse
@@ -51,6 +53,8 @@ class Config:
         penalty_scale: A factor on the evidence that a lagged edge needs.
         hint: Weights `[source, target]` of pairs that pay no edge penalty.
         means: Whether the forecast is a mean. Otherwise it is a median.
+        deadline: The `time.monotonic()` after which nothing more is refined:
+            no further regime is sought, and a regression gets one offer.
     """
 
     window: int = 24
@@ -65,6 +69,7 @@ class Config:
     penalty_scale: float = 1.0
     hint: scipy.sparse.csr_array | None = None
     means: bool = False
+    deadline: float = math.inf
 
     #: Roughly the share of targets that get a false edge by chance.
     false_edge_rate: float = 0.01
@@ -142,6 +147,10 @@ class Config:
     def history(self) -> int:
         """Rows of a node's own window that the readout weighs."""
         return min(self.window, MAX_HISTORY)
+
+    def is_late(self) -> bool:
+        """Tells whether the `deadline` has passed."""
+        return time.monotonic() > self.deadline
 
     def num_rows(self, num_nodes: int) -> int:
         """Returns how many of the latest rows the regression reads."""

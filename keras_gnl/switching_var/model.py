@@ -175,7 +175,7 @@ class SwitchingVAR:
                     for target, fit in zip(active, before, strict=True)
                 ]
             ]
-            if not len(active):
+            if not len(active) or self.design.config.is_late():
                 break
         return var
 

@@ -39,7 +39,7 @@ def find_regimes(steady: SwitchingVAR) -> SwitchingVAR:
     design, config = steady.design, steady.design.config
     affordable = steady.probs.shape[2] // config.rows_per_regime
     most = min(config.num_graphs or np.inf, config.max_regimes, affordable)
-    if most < 2:
+    if most < 2 or config.is_late():
         return steady
     search, counts = _RegimeSearch(steady), range(2, int(most) + 1)
     if not search.weights.any() or search.is_futile(counts[:2]):
@@ -70,6 +70,8 @@ def find_regimes(steady: SwitchingVAR) -> SwitchingVAR:
     for _ in range(2):
         best = dataclasses.replace(best, fits=best.sampled().stepwise(2).fits)
         best = search.refined(best, 2)
+        if config.is_late():
+            return best
     return best if best.sampled() is best else best.stepwise(2).e_step()
 
 
@@ -119,7 +121,7 @@ class _RegimeSearch:
         watched = self.weights > 0
         points = self.departures[watched] * self.weights[watched, None]
         last = self.steady
-        for count in counts:
+        for count in self._in_time(counts):
             with warnings.catch_warnings(
                 action="ignore", category=ConvergenceWarning
             ):
@@ -140,7 +142,7 @@ class _RegimeSearch:
         probs = np.array(self.steady.target_probs)
         steady = dataclasses.replace(self.steady, probs=probs).e_step()
         points, best = self.departures * (0.3 + self.weights[..., None]), steady
-        for count in counts:
+        for count in self._in_time(counts):
             labels = np.zeros(points[:, 0].shape, int)
             for target in self.targets:
                 labels[target] = _cluster(points[target], count)
@@ -161,7 +163,13 @@ class _RegimeSearch:
         for _ in range(num_rounds):
             fits = var.sampled().m_step(self.columns, self.targets).fits
             var = dataclasses.replace(var, fits=fits).e_step()
+            if var.design.config.is_late():
+                break
         return var
+
+    def _in_time(self, counts: range) -> Iterator[int]:
+        config = self.steady.design.config
+        return itertools.takewhile(lambda _: not config.is_late(), counts)
 
     def _initial(self, labels: np.ndarray, count: int) -> SwitchingVAR:
         num_rows = self.steady.probs.shape[2]

@@ -60,6 +60,8 @@ def select_steady(empty: SwitchingVAR) -> SwitchingVAR:
     design, direct = empty.design, empty.stepwise()
     if np.isinf(design.penalties[design.kinds == FACTOR]).all():
         return direct
+    if design.config.is_late():
+        return direct
     first = dataclasses.replace(
         empty, design=design.without(design.lags > 0)
     ).stepwise()

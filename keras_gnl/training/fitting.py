@@ -8,14 +8,20 @@ import keras
 
 from keras_gnl.cleaning.panels import summary
 from keras_gnl.inference.predictor import Predictor
+from keras_gnl.models.recipe import granted
 from keras_gnl.training.checkpoints import Checkpoint, as_predictor
 from keras_gnl.training.data import TrainingData
 from keras_gnl.training.distributed.cluster import rank
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.progress import ProgressBar
+from keras_gnl.training.trainer import Trainer
 from keras_gnl.training.updating import conclude
 
 LAST_SHARE = 0.1
-"""The share of a limited time that is kept for the validation rows."""
+"""The share of a limited time that is kept for the validation rows, if that is
+more than the initial estimate took."""
+
+REFIT_SHARE = 0.6
+"""A hurried refit takes at most this share of the initial estimate's time."""
 
 
 def fit_predictor(
@@ -32,10 +38,11 @@ def fit_predictor(
 
     def fit(make_trainer: Callable[..., Trainer]) -> Predictor:
         spent = checkpoint.open(data.digest()) if checkpoint else 0
-        deadline = time.monotonic() + seconds - spent
+        began = time.monotonic()
+        deadline = began + seconds - spent
         if verbose and len(data.set_aside):
             print(summary(data.set_aside), file=sys.stderr)
-        with progress_bar(verbose) as bar:
+        with ProgressBar(verbose, seconds - spent).ticking() as bar:
             if checkpoint and checkpoint.found:
                 bar.set_description("Resuming")
                 predictor = as_predictor(checkpoint.found)
@@ -43,12 +50,15 @@ def fit_predictor(
                 predictor = data.predictor(data.prepared_model(seconds))
             trainer = make_trainer(data, predictor)
             now = time.monotonic()
+            prepared = now - began
             stop = now + (1 - LAST_SHARE) * (deadline - now)
+            stop = min(stop, deadline - prepared)
             outcome = trainer.train(
                 trainer.num_steps(), stop, callbacks, bar, None, checkpoint
             )
             steps = 0 if outcome.interrupted else outcome.num_steps
-            predictor = conclude(trainer, data, steps, deadline, bar)
+            refit_by = began + granted(seconds) - REFIT_SHARE * prepared
+            predictor = conclude(trainer, data, steps, deadline, bar, refit_by)
             trainer.end_progress(bar, "Fitted", outcome)
         return predictor
 

@@ -3,14 +3,12 @@
 import contextlib
 import itertools
 import math
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import keras
 import numpy as np
-from tqdm import tqdm
 
 from keras_gnl.callbacks import sparsity, with_sparse_iterate
 from keras_gnl.checks import check_count
@@ -22,6 +20,7 @@ from keras_gnl.training import devices
 from keras_gnl.training.calibration import fit_intervals
 from keras_gnl.training.checkpoints import Checkpoint, State, as_state
 from keras_gnl.training.data import Split
+from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import TrainState, schedule
 
 MIN_STEPS = 300
@@ -107,7 +106,7 @@ class Trainer:
         num_steps: int,
         deadline: float,
         callbacks: Sequence[keras.callbacks.Callback],
-        bar: tqdm,
+        bar: ProgressBar,
         warm: list[np.ndarray] | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> Outcome:
@@ -117,7 +116,7 @@ class Trainer:
             num_steps: Steps to take if time allows.
             deadline: The `time.monotonic()` by which to end; may be infinite.
             callbacks: The user's callbacks.
-            bar: From `progress_bar`.
+            bar: Shows the progress.
             warm: Weights to go on from, in place of the model's. They are
                 checked seldom, so that they have adapted by the first check.
             checkpoint: An open one. If it has found a state, the model holds
@@ -167,7 +166,11 @@ class Trainer:
         )
 
     def train_on(
-        self, windows: Windows, most_steps: int, deadline: float, bar: tqdm
+        self,
+        windows: Windows,
+        most_steps: int,
+        deadline: float,
+        bar: ProgressBar,
     ) -> None:
         """Takes a trained model through `windows` once, at a low rate.
 
@@ -193,7 +196,7 @@ class Trainer:
         state: TrainState,
         deadline: float,
         callbacks: Sequence[keras.callbacks.Callback],
-        bar: tqdm,
+        bar: ProgressBar,
         checkpoint: Checkpoint | None = None,
     ) -> None:
         """The training loop. It leaves the best weights, even after Ctrl-C.
@@ -243,7 +246,9 @@ class Trainer:
                 state.done = next(shares_done)
                 if recipe.average and state.done >= state.next_sample:
                     state.add_to_mean(model.get_weights())
-                _show_progress(bar, state.done, first=count == 0)
+                if count == 0:
+                    bar.start_training(state.done)
+                bar.advance(state.done)
                 if model.stop_training or state.check_is_due():
                     sparse.settle()
                     self._check(state, hooks, bar)
@@ -316,13 +321,14 @@ class Trainer:
             )
         return trainer
 
-    def end_progress(self, bar: tqdm, title: str, outcome: Outcome) -> None:
+    def end_progress(
+        self, bar: ProgressBar, title: str, outcome: Outcome
+    ) -> None:
         """Fills the bar, and describes the weights that were kept."""
         logs = {"val_loss": outcome.val_loss, **sparsity(self.model)}
         bar.set_postfix(logs, refresh=False)
         kept = "" if outcome.trained else " (initial estimate kept)"
-        bar.set_description(title + kept, refresh=False)
-        bar.update(1 - bar.n)
+        bar.finish(title + kept)
 
     def _batches(self) -> Iterator[np.ndarray]:
         """Yields whole batches only: another shape would be compiled anew."""
@@ -332,7 +338,10 @@ class Trainer:
             yield from order[len(order) % size :].reshape(-1, size)
 
     def _check(
-        self, state: TrainState, hooks: keras.callbacks.CallbackList, bar: tqdm
+        self,
+        state: TrainState,
+        hooks: keras.callbacks.CallbackList,
+        bar: ProgressBar,
     ) -> None:
         """Validates the weights that would be kept, and ends the epoch.
 
@@ -390,29 +399,6 @@ class Trainer:
         # Another number of replicas can mean another number of steps.
         state.step = state.step * num_steps // state.num_steps
         state.num_steps = num_steps
-
-
-def progress_bar(verbose: bool) -> tqdm:
-    """Returns a bar whose total is 1, on standard error."""
-    return tqdm(
-        desc="Preparing",
-        total=1.0,
-        bar_format="{l_bar}{bar}| {elapsed} gone, {remaining} left{postfix}",
-        mininterval=0.5 if sys.stderr.isatty() else 5.0,
-        miniters=0,
-        smoothing=0,
-        disable=not verbose,
-    )
-
-
-def _show_progress(bar: tqdm, done: float, first: bool) -> None:
-    """The first step compiles, so the bar's clock starts after it."""
-    if first:
-        title = f"Training on {devices.device_name()}"
-        bar.set_description(title, refresh=False)
-        bar.reset()
-        bar.initial = done
-    bar.update(done - bar.n)
 
 
 def _clearly_positive(gains: np.ndarray) -> bool:

@@ -7,11 +7,12 @@ of an update. The intervals are sized between the steps: on rows that the
 weights have not seen, but free of the errors that a missing regime makes.
 """
 
+import math
 import sys
+import time
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from keras_gnl.cleaning.panels import clean, summary
 from keras_gnl.data.limits import refuse_many_nodes
@@ -35,8 +36,9 @@ from keras_gnl.training.data import (
     refuse_too_short,
     windows_for,
 )
+from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.shifts import follow_shifts
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.trainer import Trainer
 
 SEQUEL_SHARE = 0.25
 """Training on takes at most this share of the steps of a whole training."""
@@ -53,9 +55,14 @@ def conclude(
     data: TrainingData,
     num_steps: int,
     deadline: float,
-    bar: tqdm,
+    bar: ProgressBar,
+    refit_by: float = math.inf,
 ) -> Predictor:
-    """Ends a fit whose training took `num_steps`, and returns its predictor."""
+    """Ends a fit whose training took `num_steps`, and returns its predictor.
+
+    After the time `refit_by`, a refit is no longer begun or refined. The
+    validation rows are then left for an update.
+    """
     fresh = data.validation.origins
     updater = _updater(trainer.predictor, data.windows, data.hints)
     late = _late(data.windows.panel, fresh + 1)
@@ -65,13 +72,17 @@ def conclude(
     if late.any():  # Their intervals have no other rows to take a shape from.
         trainer.training = data.windows
     trainer.calibrate()
-    updater.refit(1)
+    learned, updater.deadline = data.windows, refit_by
+    if time.monotonic() < refit_by:
+        updater.refit(1)
+    elif not updater.trains:
+        learned = data.training
     if updater.trains:
         steps = int(SEQUEL_SHARE * num_steps)
         trainer.train_on(_mixed(data.windows, fresh), steps, deadline, bar)
     # A new optimizer has no moments, which would triple a saved file.
     trainer.renew_recipe()
-    trainer.predictor.seen = Seen(0).after(data.windows.panel)
+    trainer.predictor.seen = Seen(0).after(learned.panel)
     return trainer.predictor
 
 
@@ -110,7 +121,7 @@ def update_predictor(
     if old.seen.share(panel) == 1:
         late = _late(panel, np.flatnonzero(is_new))
         places[late & (places[~late] >= 0).any()] = -1
-    with progress_bar(verbose) as bar:
+    with ProgressBar(verbose, deadline - time.monotonic()).ticking() as bar:
         predictor = as_predictor(as_state(old))
         windows = windows_for(predictor.model, panel, old.window)
         if not np.array_equal(places, np.arange(len(old.schema.nodes))):
@@ -123,8 +134,7 @@ def update_predictor(
             predictor = _learn(predictor, windows, fresh, deadline, bar)
         predictor.seen = old.seen.after(panel)
         predictor.schema = with_baselines(schema, panel)
-        bar.set_description("Updated", refresh=False)
-        bar.update(1 - bar.n)
+        bar.finish("Updated")
     return predictor
 
 
@@ -133,7 +143,7 @@ def _learn(
     windows: Windows,
     fresh: np.ndarray,
     deadline: float,
-    bar: tqdm,
+    bar: ProgressBar,
 ) -> Predictor:
     """Returns the predictor after the windows at the origins `fresh`."""
     updater, seen = _updater(predictor, windows), predictor.seen
@@ -207,7 +217,7 @@ def _with_nodes(
     windows: Windows,
     places: np.ndarray,
     deadline: float,
-    bar: tqdm,
+    bar: ProgressBar,
 ) -> Predictor:
     """Returns a predictor for the nodes of `schema`, with the others' weights.
 

@@ -20,8 +20,9 @@ from keras_gnl.data.tables import Tables
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.models import NetworkModel
 from keras_gnl.optimizers.methods import METHODS
+from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import budget
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.trainer import Trainer
 from keras_gnl.tuning import trials
 from keras_gnl.tuning.trials import Result
 
@@ -146,7 +147,7 @@ class GNLHyperModel(keras_tuner.HyperModel):
         # the initial estimate and so those of no epoch.
         savers = [c for c in callbacks if isinstance(c, SaveBestEpoch)]
         others = [c for c in callbacks if c not in savers]
-        with progress_bar(bool(progress)) as bar:
+        with ProgressBar(bool(progress)) as bar:
             outcome = trainer.train(num_steps, deadline, others, bar)
             scores = trials.scores(trainer, outcome)
             trainer.end_progress(bar, progress, outcome)

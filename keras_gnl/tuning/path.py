@@ -11,8 +11,9 @@ import pandas as pd
 from keras_gnl.checks import check_count
 from keras_gnl.data.tables import Tables
 from keras_gnl.optimizers import ProximalOptimizer
+from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import budget
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.trainer import Trainer
 from keras_gnl.tuning import trials
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def beta_path(
     rows: list[dict[str, float]] = []
     initial, reached = model.get_weights(), None
     for number, beta in enumerate(betas.tolist()):
-        with progress_bar(bool(verbose)) as bar:
+        with ProgressBar(bool(verbose)) as bar:
             model.set_weights(initial)
             _set_beta(trainer, beta)
             model.prepare(data.training, *data.hints)

@@ -10,7 +10,8 @@ from keras_gnl.checks import check_number
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.models import NetworkModel, Recipe
 from keras_gnl.training.data import TrainingData
-from keras_gnl.training.trainer import Outcome, Trainer, progress_bar
+from keras_gnl.training.progress import ProgressBar
+from keras_gnl.training.trainer import Outcome, Trainer
 from keras_gnl.training.updating import conclude
 
 DATA_NAMES = ("past", "future", "adjacency", "static")
@@ -45,7 +46,7 @@ def as_forecaster(
 ) -> Forecaster:
     """Ends the fit of a trained model that has these `options`."""
     trainer = Trainer(data, data.predictor(model, **options))
-    with progress_bar(False) as bar:
+    with ProgressBar(False) as bar:
         predictor = conclude(trainer, data, trainer.num_steps(), math.inf, bar)
     return Forecaster.from_predictor(predictor)
 

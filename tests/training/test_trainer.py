@@ -11,8 +11,9 @@ import keras_gnl as gnl
 from keras_gnl.models import MODELS
 from keras_gnl.training import devices
 from keras_gnl.training.data import TrainingData
+from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import TrainState
-from keras_gnl.training.trainer import Trainer, progress_bar
+from keras_gnl.training.trainer import Trainer
 from tests.tables import driven, fit
 from tests.tiny_model import Tiny
 
@@ -26,7 +27,7 @@ def tiny_trainer(table):
 
 def optimize(trainer, num_steps, num_checks, callbacks=()):
     state = TrainState(num_steps, num_checks, trainer.model.get_weights())
-    trainer.optimize(state, math.inf, callbacks, progress_bar(False))
+    trainer.optimize(state, math.inf, callbacks, ProgressBar(False))
 
 
 def test_weights_that_a_callback_sets_stay():
@@ -71,7 +72,7 @@ def test_too_few_validation_windows_are_not_trained_for(rows, windows):
     trainer = tiny_trainer(driven(rows))
     trainer.recipe = dataclasses.replace(trainer.recipe, fitted_start=True)
     assert len(trainer.window_losses()) == windows
-    trainer.train(5, math.inf, [], progress_bar(False))
+    trainer.train(5, math.inf, [], ProgressBar(False))
     assert int(trainer.recipe.optimizer.iterations) == 5 * (windows == 12)
 
 

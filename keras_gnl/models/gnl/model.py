@@ -1,6 +1,8 @@
 """The default model: its arguments, its initial estimate and its training."""
 
 import dataclasses
+import math
+import time
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ from keras_gnl.models.gnl.architecture import (
 )
 from keras_gnl.models.gnl.inspector import GraphInspector
 from keras_gnl.models.gnl.network import GNLNetwork
-from keras_gnl.models.recipe import Recipe
+from keras_gnl.models.recipe import Recipe, granted
 from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_HISTORY, Config
 from keras_gnl.switching_var.decomposition import MIN_SCALE
@@ -32,6 +34,9 @@ MIN_ATTENTION = 0.003
 
 PATIENT_WINDOWS = 8000
 """An absent edge weighs this many windows at least, lest noise bring it in."""
+
+ESTIMATE_SHARE = 0.3
+"""The estimate is refined for this share of the time that it is granted."""
 
 ADAM_RATE = 8e-3
 GRADIENT_RATES = {"pg": 0.05, "apg": 1e-4}
@@ -151,6 +156,7 @@ class GNL(GNLNetwork):
         self.hinted = False
         self.ranges: np.ndarray | None = None
         self._learned: dict[str, Any] = {}
+        self._deadline = math.inf
 
     def _sizes(self, nodes: int) -> Architecture:
         """Returns the sizes: as given, as learned so far, or else the usual."""
@@ -166,6 +172,7 @@ class GNL(GNLNetwork):
         super().build_network(values_shape, num_future)
 
     def plan(self, windows: Windows, seconds: float) -> None:
+        self._deadline = time.monotonic() + ESTIMATE_SHARE * granted(seconds)
         if not (self.num_heads or self.built):
             self._learned["num_heads"] = affordable_heads(windows, seconds)
 
@@ -178,6 +185,8 @@ class GNL(GNLNetwork):
     ) -> None:
         """Builds the model to the sizes of its estimate, unless it is built."""
         config = self.estimator_config(windows, adjacency)
+        config = dataclasses.replace(config, deadline=self._deadline)
+        self._deadline = math.inf
         self.hinted = self.hinted or adjacency is not None
         result = switching_var.fit(standard_panel(self, windows.panel), config)
         if not self.built:

@@ -163,6 +163,7 @@ class GNLUpdater(Updater[GNL]):
             model.estimator_config(self.windows, adjacency),
             candidates=lists,
             seasonal=bool(seasonal.any()),
+            deadline=self.deadline,
         )
 
     def _estimate(
