@@ -54,7 +54,12 @@ def fit_predictor(
             stop = now + (1 - LAST_SHARE) * (deadline - now)
             stop = min(stop, deadline - prepared)
             outcome = trainer.train(
-                trainer.num_steps(), stop, callbacks, bar, None, checkpoint
+                trainer.num_steps(),
+                stop,
+                callbacks,
+                bar,
+                checkpoint=checkpoint,
+                probe=not callbacks,
             )
             steps = 0 if outcome.interrupted else outcome.num_steps
             refit_by = began + granted(seconds) - REFIT_SHARE * prepared

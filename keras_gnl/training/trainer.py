@@ -20,6 +20,7 @@ from keras_gnl.training import devices
 from keras_gnl.training.calibration import fit_intervals
 from keras_gnl.training.checkpoints import Checkpoint, State, as_state
 from keras_gnl.training.data import Split
+from keras_gnl.training.probe import training_may_pay
 from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import TrainState, schedule
 
@@ -109,6 +110,7 @@ class Trainer:
         bar: ProgressBar,
         warm: list[np.ndarray] | None = None,
         checkpoint: Checkpoint | None = None,
+        probe: bool = False,
     ) -> Outcome:
         """Leaves the model with its best weights, or its initial estimate.
 
@@ -121,6 +123,7 @@ class Trainer:
                 checked seldom, so that they have adapted by the first check.
             checkpoint: An open one. If it has found a state, the model holds
                 the initial weights of that state's training.
+            probe: Whether to ask `may_gain` before the first step.
         """
         model, recipe = self.model, self.recipe
         found = checkpoint.found if checkpoint else {}
@@ -136,6 +139,7 @@ class Trainer:
         hurried = not found and deadline - time.monotonic() <= delay
         futile = not callbacks and len(before) < MIN_TEST_WINDOWS
         skipped = recipe.fitted_start and (hurried or futile)
+        skipped = skipped or (probe and not found and not self.may_gain())
         if skipped or not model.trainable_weights:
             return Outcome(float(before.mean()), False, warm or initial)
 
@@ -164,6 +168,12 @@ class Trainer:
         return Outcome(
             loss, trained, state.best_weights, state.interrupted, state.step
         )
+
+    def may_gain(self) -> bool:
+        """Tells whether training could beat the model's initial estimate."""
+        if not self.recipe.fitted_start or self.model.likelihood:
+            return True
+        return training_may_pay(self.predictor, *self._samples())
 
     def train_on(
         self,
@@ -300,11 +310,7 @@ class Trainer:
 
     def calibrate(self) -> None:
         """Fits the intervals: their size on the validation windows."""
-        fit_intervals(
-            self.predictor,
-            self.training.in_order(self._sample(self.training), 1),
-            self.validation.in_order(self._sample(self.validation), 1),
-        )
+        fit_intervals(self.predictor, *self._samples())
 
     def alone_for(self, predictor: Predictor) -> "Trainer":
         """Returns a trainer on one device; this one, if its step will do."""
@@ -371,6 +377,12 @@ class Trainer:
         """Returns as many origins as a check or a calibration can afford."""
         origins = self.predictor.sample_origins(windows.origins)
         return origins[:: max(1, math.ceil(len(origins) / self.max_windows))]
+
+    def _samples(self) -> tuple[Windows, Windows]:
+        return (
+            self.training.in_order(self._sample(self.training), 1),
+            self.validation.in_order(self._sample(self.validation), 1),
+        )
 
     def _affordable_windows(self, deadline: float) -> float:
         """Returns how many a check can read without using the time up."""
