@@ -1,10 +1,12 @@
 """Scores forecasts beside naive ones, one batch at a time."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from keras_gnl.compiled import Arrays
 from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
@@ -165,12 +167,17 @@ class PooledScores:
 
 
 def score_frame(
-    predictor: Predictor, panel: Panel, origins: np.ndarray, by: str = "step"
+    predictor: Predictor,
+    panel: Panel,
+    origins: np.ndarray,
+    by: str = "step",
+    observe: Callable[[Arrays, Arrays], None] | None = None,
 ) -> pd.DataFrame:
     """Returns the scores of the model and the naive forecasts.
 
     A target that one method has no forecast for is left out for all. With a
     likelihood there is also `crps`, which for a point forecast is its MAE.
+    `observe` is shown each batch's outputs and naive forecasts.
     """
     naive = Naive(predictor, panel, origins[0])
     offset = predictor.schema.offset()
@@ -184,7 +191,10 @@ def score_frame(
     }
     likelihood, crps = predictor.likelihood, np.zeros(size)
     for batch, outputs in predictor.forecasts(panel, origins):
-        outputs, rivals = add_offsets(outputs, offset), naive(batch)
+        rivals = naive(batch)
+        if observe:
+            observe(outputs, rivals)
+        outputs = add_offsets(outputs, offset)
         unknown = np.isnan(outputs["forecast"]) | np.isnan(rivals["last_value"])
         actual = np.where(unknown, np.nan, outputs["actual"])
         scores["model"].add(actual, *(outputs[name] for name in FORECASTS))

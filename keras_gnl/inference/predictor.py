@@ -29,6 +29,8 @@ FORECASTS = ("forecast", "lower", "upper")
 SAMPLED_VALUES = 3_000_000
 """Bound on the values in the windows that one check or calibration reads."""
 
+HELD_ROWS = 16
+
 Batch = tuple[np.ndarray, Arrays]
 
 
@@ -256,7 +258,10 @@ class Predictor(keras.Model):
     ) -> Iterator[Batch]:
         windows = Windows(panel, self.window, self.horizon, origins=origins)
         nodes = len(self.schema.nodes)
-        for batch in split_origins(origins, self.window, nodes, pairs):
+        # A loop over the rows holds few at a time, and is slow on few windows.
+        held = HELD_ROWS if self.model.recurrent else self.window
+        rows = min(self.window, held)
+        for batch in split_origins(origins, rows, nodes, pairs):
             inputs, targets = windows.cut(batch)
             outputs = reader(inputs)
             yield batch, {**outputs, "actual": targets[..., 0]}

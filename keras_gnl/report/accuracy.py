@@ -165,11 +165,6 @@ def trust_section(found: ReportData, shown: np.ndarray) -> Section:
         f"{percent(SKILL_MARGIN)} is a tie. All figures are of the scored "
         "rows, and say nothing of a future unlike them."
     )
-    if count < len(found.scored):
-        note += (
-            " The charts, the counts of series and the use of the graph rest "
-            f"on {count:,} of {len(found.scored):,} forecasts."
-        )
     verdict = f"{promise} intervals held {percent(held)}"
     warns = judged.endswith("narrow") or len(losses) > wins
     return Section(verdict, answer, note, chart, bool(warns))

@@ -37,12 +37,12 @@ class ReportData(NamedTuple):
         scores: As from `Forecaster.evaluate`.
         scored: `time[, run]` of the origins of `scores`.
         unseen: Whether training is known not to have seen those.
-        by_origin: `time[, run], count, covered` for a sample of them: the
+        by_origin: `time[, run], count, covered` for each of them: the
             observed targets, and those inside their interval.
-        by_node: `mae, naive, coverage` on that sample, for each column of
+        by_node: `mae, naive, coverage` over them, for each column of
             `history`. `naive` is the MAE of the node's best naive forecast.
-        reliance: The share by which the MAE rises there without the edges,
-            or NaN if the model can't tell.
+        reliance: The share by which the MAE rises without the edges, on a
+            sample of them, or NaN if the model can't tell.
         lagged: The graph, or `None` for a model without one.
         same_step: Likewise, the same-step graph.
         changes: As from `Forecaster.changes`, for the scored rows and any newer

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from keras_gnl.cleaning.panels import clean
+from keras_gnl.compiled import Arrays
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.diagnostics.changes import change_frame
@@ -19,7 +20,7 @@ from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.graphs.edge_table import MAX_GRAPH_ROWS, with_runs
 from keras_gnl.graphs.selection import GRAPH_COLUMNS
-from keras_gnl.inference.evaluation import NAIVE, Naive, score_frame
+from keras_gnl.inference.evaluation import NAIVE, score_frame
 from keras_gnl.inference.frames import graph_frame
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.inference.spans import scored_span
@@ -146,7 +147,8 @@ def collect(
 ) -> ReportData:
     """Scores `scored` from `origins` on, and reads the predictor's graphs."""
     model, sample = predictor.model, predictor.sample_origins(origins)
-    by_origin, by_node = _errors(scored, panel, sample)
+    sample = sample[:: math.ceil(len(sample) / MAX_TIMES["lagged"])]
+    scores, by_origin, by_node = _scores(scored, panel, origins)
     changes = None
     reliance, lagged, same_step = math.nan, None, None
     if model.has_graph:
@@ -175,7 +177,7 @@ def collect(
         runs=list(panel.runs),
         forecast=forecast,
         coverage=predictor.settings["coverage"],
-        scores=score_frame(scored, panel, origins),
+        scores=scores,
         scored=_times(panel, origins),
         unseen=unseen,
         by_origin=by_origin,
@@ -209,25 +211,28 @@ def read_graphs(predictor: Predictor, panel: Panel, kind: str) -> Graphs:
     return Graphs(edges.take(order).reset_index(drop=True), times, gaps)
 
 
-def _errors(
+def _scores(
     predictor: Predictor, panel: Panel, origins: np.ndarray
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Returns the tables `by_origin` and `by_node`."""
-    naive, counts = Naive(predictor, panel, origins[0]), []
-    sums = np.zeros((3 + len(NAIVE), panel.values.shape[1]))
-    for batch, outputs in predictor.forecasts(panel, origins):
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Returns the tables `scores`, `by_origin` and `by_node`, in one pass."""
+    sums, counts = np.zeros((3 + len(NAIVE), panel.values.shape[1])), []
+
+    def observe(outputs: Arrays, naive: Arrays) -> None:
         actual = outputs["actual"]
-        forecasts = [outputs["forecast"], *naive(batch).values()]
+        forecasts = [outputs["forecast"], *naive.values()]
         errors = np.abs([each - actual for each in forecasts])
         seen = np.isfinite(errors).all(axis=0)
         inside = (outputs["lower"] <= actual) & (actual <= outputs["upper"])
         terms = np.where(seen, [seen, inside, *errors], 0)
-        sums += terms.sum(axis=(1, 2), dtype=float)
+        sums[:] += terms.sum(axis=(1, 2), dtype=float)
         counts.append(terms[:2].sum(axis=(2, 3), dtype=float))
+
+    scores = score_frame(predictor, panel, origins, observe=observe)
     count, covered = np.concatenate(counts, axis=1)
     coverage, mae, *rivals = sums[1:] / np.where(sums[0], sums[0], np.nan)
     by_node = {"mae": mae, "naive": np.min(rivals, 0), "coverage": coverage}
     return (
+        scores,
         _times(panel, origins).assign(count=count, covered=covered),
         pd.DataFrame(by_node),
     )
