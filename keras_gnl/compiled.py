@@ -1,5 +1,6 @@
 """Runs a function of a model in batches, for inference on any backend."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -62,6 +63,23 @@ class CompiledFunction:
         }
         traced = tf.function(self._function, autograph=False)
         return traced.get_concrete_function(specs)
+
+
+def run_compiled(
+    function: Callable[..., dict[str, Tensor]], owner: Any, inputs: Arrays
+) -> Arrays:
+    """Runs `function(owner, inputs)`, which the layer `owner` keeps compiled.
+
+    It is compiled once for each shape of the inputs, batch size aside.
+    """
+
+    def compile_for(function: Any, shapes: tuple) -> CompiledFunction:
+        return CompiledFunction(owner, functools.partial(function, owner))
+
+    # Keras would track an attribute that is set in the usual way.
+    cache = vars(owner).setdefault("_functions", functools.cache(compile_for))
+    shapes = tuple(array.shape[1:] for array in inputs.values())
+    return cache(function, shapes)(inputs)
 
 
 class _Wrapper(keras.Model):

@@ -16,7 +16,7 @@ from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
-from keras_gnl.diagnostics.graph_methods import GraphMethods
+from keras_gnl.diagnostics.questions import Questions
 from keras_gnl.inference.distribution import Distribution, likelihood_of
 from keras_gnl.inference.evaluation import score_frame
 from keras_gnl.inference.frames import backtest_frame, next_frame
@@ -34,7 +34,7 @@ from keras_gnl.training.schedule import budget
 from keras_gnl.training.updating import update_predictor
 
 
-class Forecaster(GraphMethods):
+class Forecaster(Questions):
     """Forecasts every series of a table, and tells which drives which.
 
     A table is wide, with one row for each time and one column for each

@@ -11,7 +11,7 @@ import pandas as pd
 
 import keras_gnl as gnl
 from keras_gnl.cli.flags import FORECASTER, QUESTIONS, SPAN, given
-from keras_gnl.cli.inputs import as_labels, read_data, read_hints
+from keras_gnl.cli.inputs import as_labels, read_data, read_hints, read_scenario
 from keras_gnl.cli.job import Job
 from keras_gnl.cli.output import print_table, write_csv
 from keras_gnl.cli.parser import (
@@ -20,6 +20,8 @@ from keras_gnl.cli.parser import (
     COMPARISON,
     EFFORT,
     FOLDS,
+    INCIDENT,
+    MOMENT,
     NAME,
     SEARCH,
 )
@@ -119,21 +121,36 @@ def predict(flags: argparse.Namespace) -> None:
 
 
 def graph(flags: argparse.Namespace) -> None:
-    table, covariates = _read(flags)
-    arguments = given(flags, SPAN) | covariates
-    write_csv(gnl.load(flags.saved).graph(table, **arguments), sys.stdout)
+    _print_answer(flags, *SPAN)
+
+
+def explain(flags: argparse.Namespace) -> None:
+    _print_answer(flags, "start")
+
+
+def root_causes(flags: argparse.Namespace) -> None:
+    _print_answer(flags, "start", *INCIDENT)
+
+
+def what_if(flags: argparse.Namespace) -> None:
+    flags.scenario = read_scenario(flags)
+    _print_answer(flags, "scenario", "times")
+
+
+def responses(flags: argparse.Namespace) -> None:
+    _print_answer(flags, *MOMENT)
+
+
+def spillover(flags: argparse.Namespace) -> None:
+    _print_answer(flags, *MOMENT)
 
 
 def set_aside(flags: argparse.Namespace) -> None:
-    table, covariates = _read(flags)
-    write_csv(gnl.load(flags.saved).set_aside(table, **covariates), sys.stdout)
+    _print_answer(flags)
 
 
 def evaluate(flags: argparse.Namespace) -> None:
-    table, covariates = _read(flags)
-    asked = (table, flags.start, flags.by)
-    scores = gnl.load(flags.saved).evaluate(*asked, **covariates)
-    write_csv(scores, sys.stdout)
+    _print_answer(flags, "start", "by")
 
 
 def export(flags: argparse.Namespace) -> None:
@@ -172,10 +189,17 @@ def query(flags: argparse.Namespace) -> None:
 def _read(flags: argparse.Namespace) -> tuple[pd.DataFrame, dict]:
     """As `read_data`, and turns the flags' times into labels of the table."""
     table, covariates = read_data(flags)
-    for name in ("start", "end", "times"):
+    for name in ("start", "end", "at", "times"):
         if name in flags:
             setattr(flags, name, as_labels(getattr(flags, name), table))
     return table, covariates
+
+
+def _print_answer(flags: argparse.Namespace, *names: str) -> None:
+    """Prints the saved model's call of the command's name, with these flags."""
+    table, covariates = _read(flags)
+    call = getattr(gnl.load(flags.saved), flags.command)
+    write_csv(call(table, **given(flags, names), **covariates), sys.stdout)
 
 
 def _forecast(

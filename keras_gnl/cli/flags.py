@@ -1,6 +1,7 @@
 """The commands' flags. Nothing here imports pandas or TensorFlow."""
 
 import argparse
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ QUESTIONS: Flags = {
 }
 
 
-def given(flags: argparse.Namespace, names: Flags) -> dict[str, Any]:
+def given(flags: argparse.Namespace, names: Container[str]) -> dict[str, Any]:
     """Returns those of the named flags that the user set."""
     return {
         n: v for n, v in vars(flags).items() if n in names and v is not None

@@ -78,6 +78,14 @@ def read_covariates(flags: argparse.Namespace) -> dict[str, pd.DataFrame]:
     }
 
 
+@_plain_warnings()
+def read_scenario(flags: argparse.Namespace) -> pd.DataFrame:
+    """Returns the file `scenario`, whose times are written as the table's."""
+    unused = unused_options(flags.scenario)
+    spelling = given(flags, [n for n in SPELLING if n not in unused])
+    return read_table(flags.scenario, **_fitted_options(flags) | spelling)
+
+
 def _options(
     flags: argparse.Namespace, path: Path, names: Iterable[str]
 ) -> dict[str, Any]:

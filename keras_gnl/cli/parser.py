@@ -29,6 +29,11 @@ COMMANDS = {
     "update": "Let a model learn from new rows, and replace its file.",
     "predict": "Print the forecast for the steps after the last row.",
     "graph": "Print the edges at each time.",
+    "explain": "Print the parts that each forecast is made of.",
+    "root_causes": "Print the series at which a disturbance began.",
+    "what_if": "Print the forecast if some series take given values.",
+    "responses": "Print how each series responds to an impulse in another.",
+    "spillover": "Print each series' forecast variance by its source.",
     "set_aside": "Print the stuck, wild and shifted cells of a table.",
     "evaluate": "Print the scores beside those of naive forecasts.",
     "cross_validate": "Print forecasts from rolling origins, with the truth.",
@@ -41,7 +46,10 @@ COMMANDS = {
     "serve": "Serve exported versions on 127.0.0.1, for trying them out.",
     "query": "Print a server's forecast or graph for a table.",
 }
-OF_A_TABLE = ("predict", "graph", "set_aside", "evaluate")
+OF_A_TABLE = (
+    *("predict", "graph", "set_aside", "evaluate"),
+    *("explain", "root_causes", "what_if", "responses", "spillover"),
+)
 """The commands that ask a saved model about a table."""
 
 ONE_MACHINE = ("tune", "compare", "events", "update", "cross_validate")
@@ -103,6 +111,14 @@ GRID: Flags = {
     "bounds": (float, "a grid's borders"),
     "shape": (int, "its cells (default: 16 16)"),
     "coordinates": (str, "their columns (default: longitude latitude)"),
+}
+MOMENT: Flags = {
+    "at": (str, "the time whose graph holds (default: the last row)"),
+    "steps": (count, "steps ahead (default: the horizon, or 10 if that is 1)"),
+}
+INCIDENT: Flags = {
+    "end": (str, "the last row to search (default: the table's)"),
+    "target": (str, "a series, to trace only what disturbed it"),
 }
 NAME: Flags = {"name": (str, "the model's name on the server (default: gnl)")}
 CLIENT: Flags = {
@@ -167,7 +183,7 @@ def build_parser() -> argparse.ArgumentParser:
     for name in ("demo", "fit", "tune", "events"):
         add_flags(named[name], TRAINING if name == "demo" else TRAINING | HINTS)
         add_flags(named[name].add_argument_group("model"), FORECASTER)
-    for name in ("fit", "predict", "tune", "query"):
+    for name in ("fit", "predict", "what_if", "tune", "query"):
         named[name].add_argument(
             "--times", nargs="+", help="times of the steps ahead"
         )
@@ -182,6 +198,7 @@ def build_parser() -> argparse.ArgumentParser:
         default="step",
         help="what each row scores (default: step)",
     )
+    _add_questions(named)
     _add_search(named["tune"].add_argument_group("search"))
     _add_comparison(named["compare"])
     _add_events(named["events"], named["warn"], named["detect"])
@@ -205,6 +222,25 @@ def _add_following(changes: Any, update: Any, validation: Any) -> None:
     add_flags(validation.add_argument_group("model"), FORECASTER)
     for command in (changes, update, validation):
         add_table(command)
+
+
+def _add_questions(named: dict[str, Any]) -> None:
+    named["explain"].add_argument(
+        "--start", help="the first origin (default: the last row)"
+    )
+    named["root_causes"].add_argument(
+        "--start", required=True, help="the first row to search"
+    )
+    add_flags(named["root_causes"], INCIDENT)
+    named["what_if"].add_argument(
+        "--scenario",
+        metavar="FILE",
+        type=Path,
+        required=True,
+        help="a table of some series' next values; blanks are left free",
+    )
+    for name in ("responses", "spillover"):
+        add_flags(named[name], MOMENT)
 
 
 def _add_search(search: Any) -> None:

@@ -153,6 +153,25 @@ class Panel:
             self, values=values, table=table, past=past, future=future
         )
 
+    def of_rows(self, rows: np.ndarray) -> "Panel":
+        """Returns some rows as one run. Negative ones have no values."""
+        at, absent = rows.clip(0), rows < 0
+        past, future = (
+            Features(part.shared[at], part.per_node[at], part.given[at])
+            for part in (self.past, self.future)
+        )
+        return Panel(
+            np.where(absent[:, None], np.nan, self.values[at]),
+            self.labels[at],
+            self.clock[at],
+            self.phases[at],
+            past,
+            future,
+            {None: range(len(rows))},
+            self.table,
+            np.where(absent, -1, self.places[at]),
+        )
+
     def for_training(self) -> "Panel":
         """Returns the panel with its validation rows blanked and left out."""
         runs = self.training_runs()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse
 
 from keras_gnl.data.alignment import Template
 from keras_gnl.data.calendar import REMEDY, Calendar, Dated
@@ -29,6 +30,9 @@ from keras_gnl.data.tables import (
 )
 from keras_gnl.data.zones import common_zone, is_offset
 
+MAX_SOURCES = 23
+"""Bound on the given links that a node keeps, lest a dense matrix be saved."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
@@ -46,6 +50,7 @@ class Schema:
             name, under `values`, `past` or `future`.
         medians: Each series' median in the fitted table, by name.
         naive_errors: The MAE there of the value one season, or row, earlier.
+        sources: The names of each node's sources in the given `adjacency`.
     """
 
     nodes: list[Hashable]
@@ -61,6 +66,7 @@ class Schema:
     offsets: dict[str, dict] = dataclasses.field(default_factory=dict)
     medians: dict[str, float] = dataclasses.field(default_factory=dict)
     naive_errors: dict[str, float] = dataclasses.field(default_factory=dict)
+    sources: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def infer(
@@ -121,6 +127,32 @@ class Schema:
         """Returns numbers that are kept by name in the order of the nodes."""
         names = map(name_text, self.nodes)
         return np.array([numbers.get(name, absent) for name in names], float)
+
+    def with_links(self, links: scipy.sparse.sparray | None) -> "Schema":
+        """Keeps each target's strongest sources in `links[source, target]`."""
+        if links is None:
+            return self
+        names = list(map(name_text, self.nodes))
+        sources: dict[str, list[str]] = {}
+        links = scipy.sparse.csc_array(links)
+        for name, ends in zip(
+            names, itertools.pairwise(links.indptr), strict=True
+        ):
+            order = np.argsort(-abs(links.data[slice(*ends)]), kind="stable")
+            for source in links.indices[slice(*ends)][order[:MAX_SOURCES]]:
+                sources.setdefault(name, []).append(names[source])
+        return dataclasses.replace(self, sources=sources)
+
+    def links(self) -> np.ndarray:
+        """Returns the places `(2, links)` of the kept sources and targets."""
+        pairs = [
+            (source, target)
+            for target, sources in self.sources.items()
+            for source in sources
+        ]
+        names = pd.Index(map(name_text, self.nodes))
+        places = names.get_indexer(np.ravel(pairs)).reshape(-1, 2)
+        return places[(places >= 0).all(axis=1)].T
 
     def following(self, indexes: Sequence[Iterable]) -> "Schema":
         """Returns the schema in the zone that later times show it to be in.

@@ -12,6 +12,7 @@ from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import thin
 from keras_gnl.data.tables import Tables, list_names
+from keras_gnl.diagnostics.root_causes import blamed_nodes
 from keras_gnl.events.base import BaseEventModel, split
 from keras_gnl.events.scores import ByScope, score_frame
 from keras_gnl.events.task import refuse_large
@@ -31,7 +32,8 @@ class Detections(NamedTuple):
             residual in standard deviations, and NaN for a missing value.
         network: `time, score, alarm, nodes`. The score is the Mahalanobis
             distance of all residuals, over the root of their number. For an
-            alarm, `nodes` lists those that are to blame, the worst first.
+            alarm, `nodes` lists those at which it began, as `root_causes`
+            traces them, the worst first.
     """
 
     nodes: pd.DataFrame
@@ -182,11 +184,12 @@ class Detector(BaseEventModel[DetectionModel]):
         flagged, alarm = nodes > thresholds.node, network > thresholds.network
         names = self._predictor.schema.nodes
         named: list[list[Hashable]] = [[] for _ in rows]
-        for row in np.flatnonzero(alarm):
-            order = np.argsort(-blame[row])
-            named[row] = [
-                names[n] for n in order if flagged[row, n] or n == order[0]
-            ]
+        blame = blame[alarm]
+        worst = blame == blame.max(axis=1, keepdims=True)
+        asked = (flagged[alarm] | worst) * np.fmax(blame, 1.0)
+        causes = blamed_nodes(self._predictor, panel, rows[alarm], asked)
+        for row, found in zip(np.flatnonzero(alarm), causes, strict=True):
+            named[row] = [names[node] for node in found]
         frame = functools.partial(self._frame, panel, "time", rows)
         return Detections(
             frame(

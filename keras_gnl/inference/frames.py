@@ -14,7 +14,7 @@ from keras_gnl.graphs.edge_table import (
     with_runs,
 )
 from keras_gnl.inference.predictor import FORECASTS, Predictor
-from keras_gnl.inference.spans import scored_span
+from keras_gnl.inference.spans import last_span, scored_span
 from keras_gnl.likelihoods import parameter_columns
 
 MAX_FORECAST_ROWS = 50_000_000
@@ -29,16 +29,8 @@ def next_frame(
     likelihood: str | None = None,
 ) -> pd.DataFrame:
     """Does the work of `Forecaster.predict`."""
-    window, horizon = predictor.window, predictor.horizon
-    panel = predictor.schema.encode(table, horizon, past, future, times)
-    if (rows := min(map(len, panel.runs.values()))) < window:
-        raise ValueError(
-            f"A forecast reads the last {window} rows. Received: {rows} rows"
-        )
-    origins = np.array([run[-1] for run in panel.runs.values()])
-    reach = np.arange(1 - window, horizon + 1)
-    panel.require_future((origins[:, None] + reach).ravel())
-    steps = range(1, horizon + 1)
+    panel, origins = last_span(predictor, table, past, future, times)
+    steps = range(1, predictor.horizon + 1)
     return forecast_frame(predictor, panel, origins, steps, True, likelihood)
 
 

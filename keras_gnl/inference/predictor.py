@@ -85,14 +85,14 @@ class Predictor(keras.Model):
         Those of a likelihood end with the flag that `Law` takes. All are NaN
         for the series that are `lost`, of which nothing is known.
         """
-        inputs, guarded = self._guarded(inputs)
+        inputs, guarded = self.guarded(inputs)
         return self._bounded(self.model.point(inputs, False), inputs, guarded)
 
     def graph(self, inputs: dict[str, Tensor]) -> Tensor:
         """Returns the model's `graph` after the windows that `call` reads."""
-        return self.model.graph(self._guarded(inputs)[0])
+        return self.model.graph(self.guarded(inputs)[0])
 
-    def _guarded(
+    def guarded(
         self, inputs: dict[str, Tensor], rows: Tensor = None
     ) -> tuple[dict[str, Tensor], Guarded]:
         """Returns the model's inputs, from the guard's output for `rows`."""
@@ -149,7 +149,7 @@ class Predictor(keras.Model):
         )
         model, count = self.model, len(InputGuard.state_size)
         row, watch = self.guard.step(inputs["values"][..., :1], state[:count])
-        inputs, guarded = self._guarded(inputs, row)
+        inputs, guarded = self.guarded(inputs, row)
         forecast, own = model.advance(model.standardize(inputs), state[count:])
         recent = ops.where(observed > 0, recent, np.nan)
         recent = ops.concatenate([recent[:, 1:], guarded.trusted], 1)
@@ -234,7 +234,7 @@ class Predictor(keras.Model):
         names = ["graph", "attention"] if graph else ["attention"]
 
         def read(rows: dict[str, Tensor]) -> dict[str, Tensor]:
-            outputs = inspector.read(self._guarded(rows)[0])
+            outputs = inspector.read(self.guarded(rows)[0])
             return {name: outputs[name] for name in names}
 
         return CompiledFunction(self, read)

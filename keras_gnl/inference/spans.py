@@ -1,5 +1,6 @@
 """Finds the windows of a table that a call asks about."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -43,3 +44,23 @@ def scored_span(
             "there is nothing to compare with. Start earlier."
         )
     return panel, origins[panel.has_next(origins)]
+
+
+def last_span(
+    predictor: Predictor,
+    table: Tables,
+    past: Tables | None,
+    future: Tables | None,
+    times: Iterable | None = None,
+) -> tuple[Panel, np.ndarray]:
+    """As `span`, for the last row of each run; `times` label the next ones."""
+    window, horizon = predictor.window, predictor.horizon
+    panel = predictor.schema.encode(table, horizon, past, future, times)
+    if (rows := min(map(len, panel.runs.values()))) < window:
+        raise ValueError(
+            f"A forecast reads the last {window} rows. Received: {rows} rows"
+        )
+    origins = np.array([run[-1] for run in panel.runs.values()])
+    reach = np.arange(1 - window, horizon + 1)
+    panel.require_future((origins[:, None] + reach).ravel())
+    return panel, origins

@@ -199,6 +199,14 @@ class LassoAttention(EdgeLists):
         ones = ops.ones_like(lags[..., :1])
         return self._send(lags, seen, ones, _present(seen))[1]
 
+    def offers(self, lags: Tensor, seen: Tensor) -> Tensor:
+        """Returns the channels that the bank's first weights multiply.
+
+        They are `(batch, nodes, channels)`, without the factors of products.
+        """
+        channels = self._channels(lags, seen) * _present(seen)
+        return channels[..., : self.units - self.num_products] * self._gains()
+
     def relay(self, sent: Tensor, states: list[Tensor]) -> Tensor:
         """Sends features along the current edges of each learned channel.
 

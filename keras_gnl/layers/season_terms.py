@@ -7,12 +7,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.tensors import SavesArguments, Tensor, register
+from keras_gnl.tensors import SavesArguments, Tensor, register, split_missing
 
 
 @register
 class SeasonTerms(SavesArguments, keras.layers.Layer):
     """Turns phases `(..., seasons)` in [0, 1) into terms `(..., width)`.
+
+    The terms of a phase that is NaN are 0.
 
     Args:
         harmonics: How many sine and cosine pairs each season has.
@@ -49,4 +51,4 @@ class SeasonTerms(SavesArguments, keras.layers.Layer):
             day = ops.floor(phases[..., 1:2] * 7 + 1e-5)
             flag = ops.cast((day == 2) | (day == 3), phases.dtype)
             terms += [flag, flag * terms[0]]
-        return ops.concatenate(terms, axis=-1)
+        return split_missing(ops.concatenate(terms, axis=-1))[0]

@@ -41,11 +41,11 @@ def forecast(
     [1.0, 2.0]
     """
     selection.check_columns(forecasts, COLUMNS)
-    rows = _matching(selection.of_run(forecasts, run), "node", node)
+    rows = matching(selection.of_run(forecasts, run), "node", node)
     name, horizon = name_text(rows["node"].iloc[0]), int(rows["step"].max())
     label = "forecast"
     if step is not None or rows["origin"].nunique() > 1:
-        rows = _matching(rows, "step", step)
+        rows = matching(rows, "step", step)
         label += f", step {rows['step'].iloc[0]}"
     rows = rows.set_index("time").sort_index()
     actual, times = rows.get("actual"), rows.index
@@ -78,7 +78,7 @@ def forecast(
     return ax
 
 
-def _matching(rows: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:
+def matching(rows: pd.DataFrame, column: str, wanted: object) -> pd.DataFrame:
     """Returns the rows with that value, or else with the column's first."""
     names = {name_text(name): name for name in rows[column].unique().tolist()}
     text = next(iter(names), "") if wanted is None else name_text(wanted)

@@ -122,7 +122,8 @@ class Description:
     def metadata(self) -> dict[str, Any]:
         """Returns the outputs of the `metadata` signature, for one row."""
         schema = self.schema.get_config()
-        del schema["medians"], schema["naive_errors"]  # No client scores.
+        # No client scores or traces.
+        del schema["medians"], schema["naive_errors"], schema["sources"]
         config = {"format_version": FORMAT_VERSION, **vars(self)}
         config["schema"] = schema
         if not (schema["offsets"] or schema["zone_span"]):

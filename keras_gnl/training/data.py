@@ -79,6 +79,7 @@ class TrainingData(Split):
             None if adjacency is None else adjacency_links(adjacency, nodes),
             None if static is None else static_features(static, nodes),
         )
+        schema = schema.with_links(self.hints[0])
         # Counts would be no counts, less an offset.
         is_counted = settings["likelihood"] == "negative_binomial"
         schema = schema.with_offsets(

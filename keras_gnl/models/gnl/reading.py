@@ -1,15 +1,19 @@
 """Runs the default model's linear part over whole runs of a table."""
 
+import functools
+
 import numpy as np
 from keras import ops
 
-from keras_gnl.compiled import CompiledFunction, split_origins
+from keras_gnl.compiled import run_compiled, split_origins
 from keras_gnl.data.panel import Panel
+from keras_gnl.layers import LassoAttention, NodeRNN
 from keras_gnl.models.base import standard_panel
 from keras_gnl.models.gnl.network import GNLNetwork
 from keras_gnl.switching_var.bank import soft_gating
 from keras_gnl.switching_var.decomposition import Decomposition
 from keras_gnl.switching_var.hindsight import Hindsight
+from keras_gnl.tensors import Tensor
 
 PIECE, WARM_UP = 192, 64
 """Levels are followed through pieces of a run at once, each with a lead-in."""
@@ -23,7 +27,7 @@ def hindsight(
     lags, nodes = min(layer.num_lags, window), panel.values.shape[1]
     rows = panel.origins(lags, 1)
     rows = rows[rows + 1 >= min(first, rows[-1])]
-    read = CompiledFunction(layer, lambda x: {"next": layer.predictions(**x)})
+    read = functools.partial(run_compiled, next_by_graph, layer)
     series = {"lags": parts.deviations, "seen": np.isfinite(parts.rest)}
     unread = [(0, 0), (0, 0), (0, layer.num_lags - lags)]
     predictions = [
@@ -81,11 +85,19 @@ def _decomposition(model: GNLNetwork, panel: Panel) -> Decomposition:
     pieces = np.where(
         inside[..., None], rest.take(rows, 0, mode="clip"), np.nan
     )
-    read = CompiledFunction(
-        model.levels,
-        lambda x: {"out": model.levels(ops.expand_dims(x["in"], 3))},
-    )
+    read = functools.partial(run_compiled, _levels, model.levels)
     kept, found = inside & (rows >= starts), np.zeros((*rest.shape, 3), "f4")
     found[rows[kept]] = read({"in": pieces})["out"][kept]
     settings = {w.name: w.numpy()[:, 0] for w in model.levels.cell.weights}
     return Decomposition(kernel, settings, rest, found[..., 2], found[..., 0])
+
+
+def next_by_graph(
+    layer: LassoAttention, inputs: dict[str, Tensor]
+) -> dict[str, Tensor]:
+    """Returns each graph's `next` deviations, from `lags` and `seen`."""
+    return {"next": layer.predictions(**inputs)}
+
+
+def _levels(levels: NodeRNN, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {"out": levels(ops.expand_dims(inputs["in"], 3))}
