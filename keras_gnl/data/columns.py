@@ -35,7 +35,7 @@ class Columns:
 
     def __init__(self, table: Any) -> None:
         self.table = table
-        self.names: list[Hashable] = list(table.columns)
+        self.names: list[Hashable] = table.columns.tolist()
 
     def __getitem__(self, name: Hashable) -> pd.Series:
         return self.table[name].rename(name).rename_axis("row")
@@ -58,7 +58,7 @@ class Columns:
 
     def first_cells(self) -> Iterator[tuple[Hashable, str]]:
         """Yields the first filled cell of each column that may be no number."""
-        for name, dtype in self.table.dtypes.items():
+        for name, dtype in zip(self.names, self.table.dtypes, strict=True):
             if dtype.kind not in "biuf":
                 yield name, str(next(iter(self[name].dropna()), ""))
 

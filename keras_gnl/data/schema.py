@@ -125,6 +125,8 @@ class Schema:
 
     def by_node(self, numbers: dict[str, float], absent: float) -> np.ndarray:
         """Returns numbers that are kept by name in the order of the nodes."""
+        if not numbers:
+            return np.full(len(self.nodes), absent, float)
         names = map(name_text, self.nodes)
         return np.array([numbers.get(name, absent) for name in names], float)
 

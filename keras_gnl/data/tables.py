@@ -88,7 +88,10 @@ def match_columns(
     Names match by their text, so that the sensor `7` is also `"7"`. Further
     columns that only count the rows are left out.
     """
-    given = {name_text(name): name for name in table.columns}
+    columns = table.columns.tolist()
+    if columns == names:
+        return table
+    given = {name_text(name): name for name in columns}
     wanted = {name_text(name): name for name in names}
     absent = [name for text, name in wanted.items() if text not in given]
     unknown = [name for text, name in given.items() if text not in wanted]
@@ -113,10 +116,12 @@ def as_numbers(
     table: pd.DataFrame, missing_value: float | None = None
 ) -> pd.DataFrame:
     """Returns `table` as floats, refusing text and infinities by place."""
-    for name, dtype in table.dtypes.items():
-        if not pd.api.types.is_numeric_dtype(dtype):
-            _refuse_text(table[name])
-    single = (table.dtypes == "float32").all()
+    dtypes = set(table.dtypes.tolist())
+    if not all(map(pd.api.types.is_numeric_dtype, dtypes)):
+        for _, column in table.items():
+            if not pd.api.types.is_numeric_dtype(column):
+                _refuse_text(column)
+    single = dtypes == {np.dtype("float32")}
     values = table.to_numpy("float32" if single else "float64", na_value=np.nan)
     if missing_value is not None:
         # The table may once have been stored in single precision.
@@ -138,7 +143,7 @@ def as_numbers(
 
 def as_time_index(labels: Iterable) -> pd.Index:
     """Returns row labels as times or as numbers."""
-    index = pd.Index(labels)
+    index = labels if isinstance(labels, pd.Index) else pd.Index(labels)
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     if index.nlevels > 1 or isinstance(index, pd.TimedeltaIndex):
@@ -146,7 +151,7 @@ def as_time_index(labels: Iterable) -> pd.Index:
             "The index must hold times or row numbers. "
             f"Received: {type(index).__name__}"
         )
-    if not pd.api.types.is_any_real_numeric_dtype(index):
+    if index.dtype.kind not in "iufM":
         try:
             index = pd.to_datetime(index, format="ISO8601")
         except (TypeError, ValueError) as error:
@@ -181,9 +186,9 @@ def _arrange(table: Any, options: Layout) -> pd.DataFrame:
     refuse_many_values(*frame.shape)
     if frame.empty:
         raise ValueError(f"The table is empty. Received: shape={frame.shape}")
-    repeated = pd.Series([name_text(name) for name in frame]).duplicated()
-    if repeated.any():
-        names = list_names(frame.columns[repeated])
+    texts = list(map(name_text, frame.columns.tolist()))
+    if len(set(texts)) < len(texts):
+        names = list_names(frame.columns[pd.Index(texts).duplicated()])
         raise ValueError(f"The columns {names} appear more than once.")
     index, attrs = frame.index, getattr(table, "attrs", {})
     keep = [*listed(options.keep), *attrs.get("keep", [])]

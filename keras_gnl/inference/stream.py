@@ -12,7 +12,7 @@ from keras_gnl.compiled import Arrays
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import phases
-from keras_gnl.data.tables import Table, as_runs, match_columns
+from keras_gnl.data.tables import Runs, Table, match_columns
 from keras_gnl.inference.distribution import Distribution, likelihood_of
 from keras_gnl.inference.frames import forecast_frame
 from keras_gnl.inference.predictor import Batch
@@ -114,7 +114,7 @@ class Stream:
                 )
             table = table.reindex(known.append(table.index))
         horizon = self._predictor.horizon
-        panel = schema.encode(table, horizon, past, future, times)
+        panel = schema.encode(Runs({None: table}), horizon, past, future, times)
         if not len(known):
             return panel
         # Where labels don't tell the season, its clock runs on from before.
@@ -140,7 +140,7 @@ def _as_table(rows: Table, schema: Schema) -> pd.DataFrame:
         if rows.name is None:
             raise ValueError("A row given as a Series needs its time as name.")
         rows = rows.to_frame().T
-    runs = as_runs(rows, schema.missing_value)
+    runs = schema.runs(rows)
     if None not in runs:
         raise ValueError("A stream follows one run. Make one for each run.")
     return match_columns(runs[None], schema.nodes, "The table")
