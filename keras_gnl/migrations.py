@@ -32,6 +32,16 @@ def gnl_config(config: dict[str, Any]) -> dict[str, Any]:
     return {**config, "architecture": learned}
 
 
+def reference_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns another model's config. One without the option has no levels."""
+    return {"as_published": True, **config}
+
+
+def cell_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns a `GDUCell`'s config, without an argument that it once had."""
+    return {name: config[name] for name in config.keys() - {"num_nodes"}}
+
+
 def expose_head(model: Any) -> None:
     """Shows Keras a head's layers where formats 1 and 2 hold their weights."""
     for name in ("enter", "enter_node", "enter_time", "hops", "leave"):

@@ -26,7 +26,7 @@ FOUR = np.int64(4)
         (layers.NodeLSTMCell, {"units": FOUR, "seed": 1}),
         (layers.SeasonTerms, {"harmonics": (2, 1), "weekend": True}),
         (layers.SoftmaxAttention, {"units": FOUR, "negative_slope": 0.25}),
-        (layers.GDUCell, {"units": FOUR, "use_bias": True, "num_nodes": 3}),
+        (layers.GDUCell, {"units": FOUR, "use_bias": True, "seed": 3}),
         (losses.MaskedMSE, {"missing_value": 0, "node_weights": [1, 2]}),
         (metrics.MaskedCORR, {"num_nodes": FOUR, "missing_value": 0}),
         (metrics.MaskedCoverage, {"likelihood": "normal", "coverage": 0.5}),
@@ -49,7 +49,12 @@ def test_options_come_from_the_constructors_unless_they_are_listed():
     class Listed(ReferenceModel):
         option_names = ("depth",)
 
-    assert Wider.option_names == ("units", "learning_rate", "width")
+    assert Wider.option_names == (
+        "as_published",
+        "units",
+        "learning_rate",
+        "width",
+    )
     assert Wider(width=3).get_config()["width"] == 3
     assert Listed.option_names == ("depth",)
 

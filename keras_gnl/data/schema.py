@@ -279,6 +279,11 @@ class Schema:
             places=places,
         )
 
+    def timed(self, panel: Panel) -> Panel:
+        """Returns `panel` with this schema's clock and phases."""
+        clock, phases = self.timing(panel.values, panel.labels, panel.runs)
+        return dataclasses.replace(panel, clock=clock, phases=phases)
+
     def timing(
         self, values: np.ndarray, labels: pd.Index, runs: dict[Hashable, range]
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -39,6 +39,14 @@ def phases(clock: np.ndarray, seasons: list[Season]) -> np.ndarray:
     return clock[..., None] % periods / periods
 
 
+def season_settings(seasons: list[Season]) -> dict:
+    """Returns a model's `harmonics` and `weekend` for these seasons."""
+    return {
+        "harmonics": [season.harmonics for season in seasons],
+        "weekend": [season.period for season in seasons[:2]] == [DAY, WEEK],
+    }
+
+
 def find_seasons(
     values: np.ndarray, clock: np.ndarray, dated: bool
 ) -> list[Season]:

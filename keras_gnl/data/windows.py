@@ -1,14 +1,17 @@
 """Batches of windows, cut on demand."""
 
 import copy
+import dataclasses
 import math
+import random
 from typing import Any
 
 import keras
 import numpy as np
 
 from keras_gnl.checks import check_count
-from keras_gnl.data.panel import Panel
+from keras_gnl.data.calendar import Dated
+from keras_gnl.data.panel import Features, Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.tables import Tables
 
@@ -24,8 +27,8 @@ class Windows(keras.utils.PyDataset):
     `inputs` is a dict. `"values"` is `(batch, window, nodes, features)`: the
     series, then any past covariates. `"future"`, if there are such
     covariates, is `(batch, window + horizon, nodes, features)`. `"phases"`,
-    if there are seasons, is `(batch, window + horizon, seasons)`. `targets`
-    is `(batch, horizon, nodes, 1)`.
+    if rows with times show seasons, is `(batch, window + horizon, seasons)`.
+    `targets` is `(batch, horizon, nodes, 1)`.
 
     Args:
         table: A wide or long table, an array `(time, nodes)`, a list of
@@ -73,6 +76,9 @@ class Windows(keras.utils.PyDataset):
         if not isinstance(table, Panel):
             self.schema = Schema.infer(table, missing_value, freq, past, future)
             table = self.schema.encode(table, horizon, past, future)
+            if isinstance(self.schema.calendar, Dated):
+                self.schema = self.schema.with_seasons(table.for_training())
+                table = self.schema.timed(table)
         self.panel = table
         if origins is None:
             origins = table.origins(window, horizon)
@@ -83,8 +89,9 @@ class Windows(keras.utils.PyDataset):
                 f"{max(map(len, table.runs.values()))} rows"
             )
         self.origins = origins
-        self._random = np.random.default_rng(seed) if shuffle else None
-        self.on_epoch_end()
+        self._random: np.random.Generator | None = None
+        if shuffle:
+            self.shuffle(seed)
 
     def __len__(self) -> int:
         return math.ceil(len(self.origins) / self.batch_size)
@@ -96,6 +103,34 @@ class Windows(keras.utils.PyDataset):
     def on_epoch_end(self) -> None:
         if self._random is not None:
             self.origins = self._random.permutation(np.sort(self.origins))
+
+    def shuffle(self, seed: int | None) -> None:
+        """Draws a new order now and for each epoch, if it does not yet."""
+        if self._random is None:
+            seed = random.getrandbits(32) if seed is None else seed
+            self._random = np.random.default_rng(seed)
+            self.on_epoch_end()
+
+    def of_panel(self, panel: Panel) -> "Windows":
+        """Returns the same windows of another panel, which has no schema."""
+        windows = copy.copy(self)
+        windows.panel, windows.schema = panel, None
+        return windows
+
+    def under(self, schema: Schema) -> "Windows":
+        """Returns a table's windows with another's seasons and offsets."""
+        if self.schema is None or self.schema is schema:
+            return self
+        panel = dataclasses.replace(
+            self.panel,
+            values=(self.panel.values - schema.offset()).astype("float32"),
+            labels=schema.localize(self.panel.labels),
+            past=_less(self.panel.past, schema.offset("past")),
+            future=_less(self.panel.future, schema.offset("future")),
+        )
+        windows = self.of_panel(schema.timed(panel))
+        windows.schema = schema
+        return windows
 
     def cut(self, origins: np.ndarray) -> tuple[Inputs, np.ndarray]:
         """Returns the batch of windows that end at the rows `origins`."""
@@ -131,3 +166,12 @@ class Windows(keras.utils.PyDataset):
         training.on_epoch_end()
         origins = self.panel.validation_origins(self.window)
         return training, self.in_order(origins, self.batch_size)
+
+
+def _less(features: Features, offsets: np.ndarray) -> Features:
+    if not offsets.any():
+        return features
+    own, shared = np.hsplit(offsets.astype("f4"), [features.per_node.shape[-1]])
+    return Features(
+        features.shared - shared[0], features.per_node - own, features.given
+    )

@@ -58,7 +58,7 @@ class Predictor(keras.Model):
     ) -> None:
         super().__init__(name="predictor")
         self.model = model
-        self.schema = schema
+        self.schema = model.schema = schema
         self.window = window
         self.settings = settings
         self.seen = seen or Seen()
@@ -269,6 +269,7 @@ class Predictor(keras.Model):
     def get_config(self) -> dict[str, Any]:
         model = keras.saving.serialize_keras_object(self.model)
         model.pop("compile_config", None)
+        model["config"].pop("schema", None)
         return {
             "format_version": FORMAT_VERSION,
             "model": model,

@@ -12,8 +12,9 @@ from keras_gnl.layers.linked_attention import (
     NoAttention,
     SoftmaxAttention,
 )
+from keras_gnl.layers.node_rnn import NodeCell
+from keras_gnl.migrations import cell_config
 from keras_gnl.tensors import (
-    SavesArguments,
     Shape,
     Tensor,
     derive_seed,
@@ -30,7 +31,7 @@ ATTENTIONS: dict[str, Any] = {
 
 
 @register
-class GDUCell(SavesArguments, keras.layers.Layer):
+class GDUCell(NodeCell):
     """One step of a gated diffusive unit on every node of a network.
 
     The attention gathers messages `z` from the other nodes. Two gates then
@@ -49,8 +50,6 @@ class GDUCell(SavesArguments, keras.layers.Layer):
         use_bias: Whether gates and updates have biases. The paper has none.
         start_stddev: Spread of the fixed random state from which every
             sequence starts. The paper's is 1.
-        num_nodes: Needed only by later cells in a stack under the stock
-            `keras.layers.RNN`, which does not tell them the node axis.
         seed: Seed of the starting weights.
 
     Example:
@@ -67,31 +66,29 @@ class GDUCell(SavesArguments, keras.layers.Layer):
         attention: str | keras.layers.Layer = "softmax",
         use_bias: bool = False,
         start_stddev: float = 0.0,
-        num_nodes: int | None = None,
+        *,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.units = self.output_size = check_count("units", units)
+        self.units = check_count("units", units)
         if isinstance(attention, str):
             kind = ATTENTIONS[check_choice("attention", attention, ATTENTIONS)]
             attention = kind(seed=derive_seed(seed, 0))
         self.attention: Any = attention
         self.use_bias = use_bias
         self.start_stddev = start_stddev
-        self.num_nodes = num_nodes
         self.seed = seed
         self.state_size = (units, *self.attention.state_size)
 
     def build(self, input_shape: Shape) -> None:
-        batch, *nodes_axis, features = input_shape
-        nodes = nodes_axis[0] if len(nodes_axis) == 1 else self.num_nodes
-        if nodes is None:
+        if len(input_shape) != 3 or input_shape[1] is None:
             raise ValueError(
                 "`GDUCell` needs series (batch, time, nodes, features) with a "
-                "known number of nodes. Stack cells under `NodeRNN`, or set "
-                f"`num_nodes`. Received one step of shape {input_shape}"
+                "known number of nodes, and `NodeRNN` for a stack. Received "
+                f"one step of shape {input_shape}"
             )
+        batch, nodes, features = input_shape
         if not self.attention.built:
             self.attention.build(
                 (batch, nodes, features), (batch, nodes, self.units)
@@ -174,7 +171,7 @@ class GDUCell(SavesArguments, keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "GDUCell":
         attention = keras.layers.deserialize(config["attention"])
-        return cls(**{**config, "attention": attention})
+        return cls(**{**cell_config(config), "attention": attention})
 
 
 def _blend(gate: Tensor, opened: Tensor, shut: Tensor) -> Tensor:

@@ -16,12 +16,32 @@ from keras_gnl.tensors import (
 )
 
 
+class NodeCell(SavesArguments, keras.layers.Layer):
+    """A cell that puts out `(batch, nodes, units)`."""
+
+    units: int
+
+    @property
+    def output_size(self) -> int:
+        """Refuses Keras's own layers, which ask for it to declare a shape."""
+        raise ValueError(
+            f"`{type(self).__name__}` puts out (batch, nodes, units), but "
+            "`keras.layers.RNN` can only declare (batch, units). Use its "
+            "subclass `keras_gnl.layers.NodeRNN`, which takes the same "
+            "arguments."
+        )
+
+
+def _width(cell: keras.Layer) -> int:
+    return cell.units if isinstance(cell, NodeCell) else cell.output_size
+
+
 @register
 class NodeRNN(keras.layers.RNN):
     """`keras.layers.RNN` for series `(batch, time, nodes, features)`.
 
-    The stock layer computes the same values, but leaves the node axis out of
-    the shapes that it reports, so that later layers are built wrongly.
+    The stock layer computes the same values, but can't declare a node axis. So
+    a cell refuses it in a Functional or Sequential model, and in a stack.
 
     Example:
 
@@ -38,7 +58,7 @@ class NodeRNN(keras.layers.RNN):
         for cell in getattr(self.cell, "cells", []):
             if not cell.built:
                 cell.build((batch, nodes, width))
-            width = cell.output_size
+            width, self.cell.built = _width(cell), True
         super().build(sequences_shape, initial_state_shape)
 
     def step(
@@ -61,7 +81,8 @@ class NodeRNN(keras.layers.RNN):
     ) -> Any:
         batch, time, nodes = sequences_shape[:3]
         leading = (batch, time) if self.return_sequences else (batch,)
-        output = (*leading, nodes, self.cell.output_size)
+        last = getattr(self.cell, "cells", [self.cell])[-1]
+        output = (*leading, nodes, _width(last))
         if not self.return_state:
             return output
         states = keras.tree.map_structure(
@@ -71,7 +92,7 @@ class NodeRNN(keras.layers.RNN):
 
 
 @register
-class NodeLSTMCell(SavesArguments, keras.layers.Layer):
+class NodeLSTMCell(NodeCell):
     """Runs one `keras.layers.LSTMCell` over each node alone, under `NodeRNN`.
 
     The input is `(batch, nodes, features)`. The output and the two states are
@@ -91,7 +112,7 @@ class NodeLSTMCell(SavesArguments, keras.layers.Layer):
         self, units: int, seed: int | None = None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.units = self.output_size = check_count("units", units)
+        self.units = check_count("units", units)
         self.state_size = (units, units)
         self.seed = seed
         self.lstm = keras.layers.LSTMCell(

@@ -38,6 +38,9 @@ class SeasonTerms(SavesArguments, keras.layers.Layer):
         self.width = 2 * sum(harmonics) + (
             2 * harmonics[0] + 1 if weekend else 0
         )
+        # Without seasons it is never called. Under JAX, Keras would then try
+        # to build the whole model anew for each batch.
+        self.built = True
 
     def call(self, phases: Tensor) -> Tensor:
         terms = []

@@ -9,20 +9,20 @@ import numpy as np
 import scipy.sparse
 from keras import ops
 
-from keras_gnl.callbacks import with_sparse_iterate
 from keras_gnl.checks import check_count
 from keras_gnl.compiled import CompiledFunction
 from keras_gnl.data.limits import refuse_many_nodes
 from keras_gnl.data.panel import Features, Panel
+from keras_gnl.data.schema import Schema
+from keras_gnl.data.seasons import season_settings
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
 from keras_gnl.likelihoods import law
 from keras_gnl.losses import NegativeLogLikelihood
 from keras_gnl.models.likelihood_fitting import initialize_head, make_head
+from keras_gnl.models.plain_keras import PlainModel
 from keras_gnl.models.recipe import Recipe
-from keras_gnl.models.resumable import ResumableModel
-from keras_gnl.optimizers.proximal_optimizer import proximal_optimizer
 from keras_gnl.switching_var import StandardPanel
 from keras_gnl.tensors import Shape, Tensor
 
@@ -31,11 +31,14 @@ Inputs = dict[str, Tensor]
 MAX_DENSE_NODES = 3_000
 """The limit for a model that has a weight for every pair of nodes."""
 
+BATCH_VALUES = 160_000
+"""Bound on the values that one training step reads."""
+
 DEFAULT_WINDOW = 24
 """Rows that a likelihood reads in a model built for windows of any length."""
 
 
-class NetworkModel(ResumableModel):
+class NetworkModel(PlainModel):
     """The base class of every model: raw windows in, forecasts out.
 
     The input is a dict as `Windows` makes it, or just its `"values"`: raw
@@ -57,12 +60,18 @@ class NetworkModel(ResumableModel):
             the other parameters. Train it on `losses.NegativeLogLikelihood`.
     """
 
-    batch_size = 16
+    usual_batch = 16
+    batch_size: int | None = None
+    """The most windows in a step, where the user has chosen that."""
+
     longest_window = 0
     """The most rows that it reads, at little cost, to cover a long season."""
 
     trained_rows = math.inf
     """The most rows of a window that add to the cost of a training step."""
+
+    xla_seconds = 0.0
+    """In no more time than this, XLA does not repay its compiling on a CPU."""
 
     most_nodes = MAX_DENSE_NODES
     """A model that takes more gets its `adjacency` as a sparse array."""
@@ -91,17 +100,22 @@ class NetworkModel(ResumableModel):
         super().__init__(**kwargs)
         self.horizon = check_count("horizon", horizon)
         self.seed = seed
-        self.prepared = False
+        self.schema: Schema | None = None
         self.likelihood = likelihood
-        self.season_terms = SeasonTerms(harmonics, weekend, name="season_terms")
         self.scaling = Scaling(name="scaling")
         self.future_scaling = Scaling(name="future_scaling")
         self.levels = NodeRNN(
             LevelCell(name="level"), return_sequences=True, name="levels"
         )
-        if likelihood is not None:
+        self._set_seasons(harmonics, weekend)
+
+    def _set_seasons(self, harmonics: Sequence[int], weekend: bool) -> None:
+        for name in vars(self).keys() & {"season_terms", "likelihood_head"}:
+            delattr(self, name)
+        self.season_terms = SeasonTerms(harmonics, weekend, name="season_terms")
+        if self.likelihood is not None:
             self.likelihood_head = make_head(
-                likelihood, horizon, self.season_terms.width
+                self.likelihood, self.horizon, self.season_terms.width
             )
             self.point_reader = CompiledFunction(
                 self, lambda inputs: {"forecast": self.point(inputs, False)}
@@ -183,11 +197,51 @@ class NetworkModel(ResumableModel):
 
     def standardize(self, inputs: Inputs | Tensor) -> Inputs:
         """Returns the inputs in standard units; NaN stays NaN."""
-        inputs = _named(inputs)
+        inputs, seasons = _named(inputs), len(self.season_terms.harmonics)
+        given = inputs["phases"].shape[-1] if "phases" in inputs else 0
+        if seasons and given != seasons:
+            raise ValueError(
+                f"The model follows {seasons} seasons, but the inputs have the "
+                f'"phases" of {given}. Take them from `model.timed(windows)`, '
+                "for `Windows` of a table with the model's kind of index."
+            )
         scaled = {**inputs, "values": self.scaling(inputs["values"])}
         if "future" in inputs:
             scaled["future"] = self.future_scaling(inputs["future"])
         return scaled
+
+    def timed(self, windows: Windows) -> Windows:
+        """Returns a table's windows with the seasons that the model follows.
+
+        `fit`, `evaluate` and `predict` do this themselves.
+        """
+        if self.schema and (self.schema.seasons or self.schema.offsets):
+            return windows.under(self.schema)
+        if windows.schema and not self.season_terms.width:
+            plain = dataclasses.replace(windows.schema, seasons=[])
+            return windows.under(plain) if windows.schema.seasons else windows
+        return windows
+
+    def adopt(self, windows: Windows) -> Windows:
+        """As `timed`; a new model first takes on the seasons of `windows`."""
+        if windows.horizon != self.horizon:
+            raise ValueError(
+                f"The model has horizon={self.horizon}, but the windows have "
+                f"horizon={windows.horizon}."
+            )
+        if windows.schema and not (self.built or self.season_terms.width):
+            self.schema = windows.schema
+            self._set_seasons(**season_settings(self.schema.seasons))
+        return self.timed(windows)
+
+    def suited_window(self, wanted: int) -> int:
+        """Returns the default window, given the rows that the table asks."""
+        return wanted
+
+    def suited_batch(self, window: int, nodes: int) -> int:
+        """Returns the windows in a training step."""
+        affordable = BATCH_VALUES // (min(window, self.trained_rows) * nodes)
+        return int(np.clip(affordable, 1, self.batch_size or self.usual_batch))
 
     def plan(self, windows: Windows, seconds: float) -> None:
         """Hears, before `prepare`, how long the fit may take; maybe `inf`."""
@@ -200,19 +254,16 @@ class NetworkModel(ResumableModel):
     ) -> None:
         """Builds the model and fits all that needs no gradient.
 
-        `fit` calls this once if it is given `Windows`. Without it, values are
-        used unscaled.
+        `fit` calls this once. Call it yourself to give hints.
 
         Args:
             windows: The training windows. Nothing else is read.
             adjacency: Optional weights `[source, target]`, dense or sparse.
             static: Optional standardised features `(nodes, count)`.
         """
-        if windows.horizon != self.horizon:
-            raise ValueError(
-                f"The model has horizon={self.horizon}, but the windows have "
-                f"horizon={windows.horizon}."
-            )
+        windows = self.adopt(windows)
+        if windows.schema:  # A panel from `fit` or `Forecaster` is clean.
+            windows = self._cleaned(windows)
         for name, given in {"adjacency": adjacency, "static": static}.items():
             if given is not None and name not in self.hints:
                 raise ValueError(
@@ -246,34 +297,7 @@ class NetworkModel(ResumableModel):
         self.fit_start(windows, shapes, adjacency, static)
         if self.likelihood:
             initialize_head(self, windows)
-        self.prepared = True
-
-    def fit(
-        self,
-        x: Any = None,
-        y: Any = None,
-        batch_size: int | None = None,
-        epochs: int = 1,
-        verbose: str | int = "auto",
-        callbacks: Any = None,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        """As `keras.Model.fit`, with the callback `SparseIterate` in front.
-
-        The first time, `Windows` also `prepare` the model.
-        """
-        if isinstance(x, Windows) and not self.prepared:
-            self.prepare(x)
-        callbacks = with_sparse_iterate(callbacks)
-        try:
-            return super().fit(
-                x, y, batch_size, epochs, verbose, callbacks, *args, **kwargs
-            )
-        finally:
-            # Keras does this too, but not after Ctrl-C.
-            if optimizer := proximal_optimizer(self):
-                optimizer.finalize_variable_values(self.trainable_weights)
+        self.prepared = self._holds_estimate = True
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
         """Creates the subclass's layers and weights."""
@@ -348,22 +372,26 @@ class NetworkModel(ResumableModel):
             "name": self.name,
             "harmonics": list(self.season_terms.harmonics),
             "weekend": self.season_terms.weekend,
+            "schema": self.schema and self.schema.get_config(),
             **{name: getattr(self, name) for name in names},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        schema = config.pop("schema", None)
         learned = config.keys() & cls.learned_names
         model = cls(**{k: v for k, v in config.items() if k not in learned})
         for name in learned:
             setattr(model, name, config[name])
+        model.schema = schema and Schema.from_config(schema)
         return model
 
 
 def seasonal_terms(model: NetworkModel, panel: Panel) -> np.ndarray:
     """Returns the model's seasonal regressors `(rows, count)`."""
     if not model.season_terms.width:
-        return panel.phases
+        return panel.phases[:, :0]
     return ops.convert_to_numpy(model.season_terms(panel.phases))
 
 

@@ -1,11 +1,13 @@
 """GMAN, the graph multi-attention network of Zheng et al. (2020)."""
 
+import math
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count, check_number
+from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import MultiAttentionBlock
 from keras_gnl.layers.heads import check_heads
@@ -56,9 +58,10 @@ class GMAN(ClockedModel):
         units: Width of the state, which the heads share.
         num_heads: Heads of each attention.
         num_blocks: Blocks in the encoder, and again in the decoder.
-        batch_size: Windows in one of `Forecaster`'s training steps.
+        batch_size: Windows in one of `Forecaster`'s training steps. `None`
+            is 16, or fewer on a CPU.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 
@@ -68,6 +71,7 @@ class GMAN(ClockedModel):
     """
 
     hints = ("adjacency",)
+    xla_seconds = math.inf  # On a CPU, XLA makes its step seven times slower.
 
     def __init__(
         self,
@@ -75,7 +79,7 @@ class GMAN(ClockedModel):
         units: int = 64,
         num_heads: int = 8,
         num_blocks: int = 3,
-        batch_size: int = 16,
+        batch_size: int | None = None,
         learning_rate: float = 1e-3,
         **kwargs: Any,
     ) -> None:
@@ -83,7 +87,7 @@ class GMAN(ClockedModel):
         self.units = check_count("units", units)
         self.num_heads = check_heads(num_heads, units)
         self.num_blocks = check_count("num_blocks", num_blocks)
-        self.batch_size = check_count("batch_size", batch_size)
+        self.batch_size = optional(check_count, "batch_size", batch_size)
         self.learning_rate = check_number("learning_rate", learning_rate)
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
@@ -117,7 +121,8 @@ class GMAN(ClockedModel):
     def _refuse_too_large(self, nodes: int) -> None:
         lengths = (self.window, self.horizon)
         pairs = sum(length * nodes * (nodes + length) for length in lengths)
-        scores = pairs * self.num_heads * self.num_blocks * self.batch_size
+        batch = self.batch_size or self.usual_batch
+        scores = pairs * self.num_heads * self.num_blocks * batch
         if scores > MAX_SCORES:
             raise ValueError(
                 f"With {nodes:,} series, a training step of GMAN keeps "
@@ -131,6 +136,9 @@ class GMAN(ClockedModel):
     ) -> None:
         links = self.fit_links(windows, adjacency)
         self.nodes.assign_add(walk_embedding(links, self.units))
+
+    def output_weights(self) -> list[keras.Variable]:
+        return self.readout.weights[-2:]
 
     def _embedding(self, inputs: Inputs, training: bool) -> Tensor:
         """Returns `(batch, window + horizon, nodes, units)`."""

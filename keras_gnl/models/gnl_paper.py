@@ -34,12 +34,13 @@ GRADIENT_RATES = {"pg": 0.1, "apg": 1e-3}
 
 @register
 class GNLPaper(RowRNN):
-    """One GDU layer, a LeakyReLU and a dense output, on z-scores.
+    """One GDU layer, a LeakyReLU and a dense output.
 
-    The defaults are the paper's for METR-LA. The loss is the mean squared
-    error plus `beta` times the ℓ1 norm of all weights. An adjacency limits
-    the attention to its links. The paper has no calendar, so seasons are not
-    used; covariates are further features of each node.
+    The defaults are the paper's for METR-LA. The loss is the mean absolute
+    error, or `as_published` the squared one, plus `beta` times the ℓ1 norm of
+    all weights. An adjacency limits the attention to its links. The paper has
+    no calendar, so seasons are not used; covariates are further features of
+    each node.
 
     Args:
         horizon: Steps to forecast.
@@ -53,7 +54,7 @@ class GNLPaper(RowRNN):
             paper's `"f"`, `"pw"`, `"pg"` or `"apg"`.
         attention: `"softmax"`, or an ablation: `"mean"` for GNL-Fix, or
             `"none"` for GNL-NG, which has no use for an adjacency.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 
@@ -63,8 +64,6 @@ class GNLPaper(RowRNN):
     """
 
     hints = ("adjacency",)
-    loss_class = MaskedMSE
-    anneal = False
 
     def __init__(
         self,
@@ -79,6 +78,8 @@ class GNLPaper(RowRNN):
         **kwargs: Any,
     ) -> None:
         super().__init__(horizon, **kwargs)
+        if self.as_published:
+            self.loss_class, self.anneal = MaskedMSE, False
         self.units = check_count("units", units)
         self.message_units = check_count("message_units", message_units)
         self.negative_slope = check_number("negative_slope", negative_slope)

@@ -7,6 +7,9 @@ import keras
 
 LEAST_SECONDS = 60
 
+WARM_UP = 0.03
+"""The share of a training over which the learning rate rises to its peak."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
@@ -44,3 +47,13 @@ def granted(seconds: float) -> float:
     initial estimate, and no more.
     """
     return max(seconds, LEAST_SECONDS) if seconds else math.inf
+
+
+def annealed(done: float, step: float) -> float:
+    """Returns the share of the peak learning rate: warm-up, then cosine.
+
+    Args:
+        done: The share of the training that is done.
+        step: The share that the next step adds.
+    """
+    return min(1, (done + step) / WARM_UP) * (1 + math.cos(math.pi * done)) / 2

@@ -1,37 +1,72 @@
 """What the published models that `gnl` is compared with share."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.data.panel import Panel
+from keras_gnl.checks import check_choice
+from keras_gnl.data.panel import Features, Panel
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.glasso import GraphicalLasso
 from keras_gnl.layers import NodeRNN
 from keras_gnl.layers.graph_layers import normalize_adjacency
 from keras_gnl.losses import MaskedLoss, MaskedMAE
-from keras_gnl.models.base import Inputs, NetworkModel
+from keras_gnl.migrations import reference_config
+from keras_gnl.models.base import Inputs, NetworkModel, standard_panel
 from keras_gnl.models.recipe import Recipe
+from keras_gnl.switching_var.config import Config
+from keras_gnl.switching_var.decomposition import decompose
 from keras_gnl.tensors import Shape, Tensor, argument_names, split_missing
 
 MAX_SLOTS = 288
 """Five minutes of a day. In a longer season, neighbouring rows share a slot."""
 
+PUBLISHED_WINDOW = 12
+
+CPU_SERIES, MIN_BATCH = 200, 4
+"""Windows times nodes in a step on a CPU, where a step's time follows its size
+and many small steps teach more than few large ones."""
+
 
 class ReferenceModel(NetworkModel):
-    """A model that reads filled z-scores and is trained by Adam on the MAE.
+    """A model that reads filled series and is trained by Adam on the MAE.
+
+    It reads the deviations of `LevelCell`, so a series that wanders never
+    leaves the range of its training. What `forecast` returns is a correction:
+
+        level + scale * (persistence * last deviation + correction)
 
     Unless a subclass sets `option_names`, they are its constructor's arguments.
+
+    Args:
+        horizon: Steps to forecast.
+        as_published: Whether it reads and forecasts plain z-scores instead, and
+            trains with its paper's loss, schedule and batches.
+        **kwargs: As for `NetworkModel`.
     """
 
     hints: tuple[str, ...] = ()
+    option_names: tuple[str, ...] = ("as_published",)
     learning_rate: Any
     loss_class: type[MaskedLoss] = MaskedMAE
     num_epochs = 100
     anneal = True
+
+    def __init__(
+        self,
+        horizon: int = 1,
+        *args: Any,
+        as_published: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(horizon, *args, **kwargs)
+        self.as_published = check_choice(
+            "as_published", as_published, [True, False]
+        )
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -48,7 +83,52 @@ class ReferenceModel(NetworkModel):
         static: np.ndarray | None,
     ) -> None:
         super().fit_start(windows, shapes, adjacency, static)
+        if not self.as_published:
+            self._fit_levels(windows)
+            for weight in self.output_weights():
+                weight.assign(ops.zeros(weight.shape))
         self.fit_weights(windows, adjacency)
+
+    def _fit_levels(self, windows: Windows) -> None:
+        """Sets `levels` as for `gnl`, but with no baseline to take out."""
+        panel = standard_panel(self, windows.panel)
+        known = panel.future
+        none = Features(
+            known.shared[:, :0], known.per_node[..., :0], known.given
+        )
+        parts = decompose(
+            dataclasses.replace(panel, future=none),
+            Config(windows.window, self.horizon, seasonal=False),
+        )
+        # These networks bound no input, so rare jumps must count in the scale.
+        changes = parts.deviations * parts.settings["scale"]
+        scale = np.sqrt(np.mean(np.square(changes[panel.rows()]), axis=0))
+        settings = {**parts.settings, "scale": np.where(scale > 0, scale, 1)}
+        for name, values in settings.items():
+            getattr(self.levels.cell, name).assign(values[:, None])
+
+    def output_weights(self) -> list[keras.Variable]:
+        """Returns the last layer's weights, which start at 0."""
+        return []
+
+    def point(self, inputs: Inputs | Tensor, training: bool) -> Tensor:
+        inputs = self.standardize(inputs)
+        outputs = self.forecast(inputs, training)
+        levels = self.levels(inputs["values"][..., :1])[:, -1]
+        return self.scaling.restore(self.with_levels(outputs, levels))
+
+    def with_levels(self, outputs: Tensor, levels: Tensor) -> Tensor:
+        """Returns z-scores, from the network's `(..., horizon, nodes)`.
+
+        Args:
+            outputs: As `forecast` returns them.
+            levels: What `levels` puts out at the origin, `(..., nodes, 3)`.
+        """
+        if self.as_published:
+            return outputs
+        cell, levels = self.levels.cell, levels[..., None, :, :]
+        carried = cell.persistence[:, 0] * levels[..., 0]
+        return levels[..., 2] + cell.scale[:, 0] * (carried + outputs)
 
     def fit_weights(
         self, windows: Windows, adjacency: np.ndarray | None
@@ -82,7 +162,7 @@ class ReferenceModel(NetworkModel):
         return normalize_adjacency(self.hint_or_estimate(windows, adjacency))
 
     def filled(self, values: Tensor) -> Tensor:
-        """Carries the series forward over gaps; covariates' gaps become 0."""
+        """Returns the series' deviations, and 0 in the covariates' gaps."""
         series = self.levels(values[..., :1])[..., :1]
         return ops.concatenate([series, split_missing(values)[0][..., 1:]], -1)
 
@@ -139,12 +219,20 @@ class ReferenceModel(NetworkModel):
 
     def recipe(self, windows: Windows) -> Recipe:
         spread = self.scaling.spread.numpy()[:, 0]
+        scale = self.levels.cell.scale.numpy()[:, 0]
         return Recipe(
             optimizer=self.make_optimizer(),
-            loss=self.loss_class(node_weights=1 / spread),
+            loss=self.loss_class(node_weights=1 / (spread * scale)),
             num_steps=self.num_epochs * len(windows),
             anneal=self.anneal,
         )
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "as_published": self.as_published}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return super().from_config(reference_config(config))
 
 
 def as_graphs(graph: Tensor, inputs: Inputs) -> Tensor:
@@ -171,7 +259,23 @@ def count_slots(panel: Panel) -> tuple[int, ...]:
     return tuple(map(int, counts))
 
 
-class ClockedModel(ReferenceModel):
+class DeepModel(ReferenceModel):
+    """A model whose published sizes are meant for hours on a GPU."""
+
+    xla_seconds = 150.0
+
+    def suited_window(self, wanted: int) -> int:
+        return min(wanted, max(PUBLISHED_WINDOW, self.horizon))
+
+    def suited_batch(self, window: int, nodes: int) -> int:
+        size = super().suited_batch(window, nodes)
+        on_cpu = keras.distribution.list_devices()[0].startswith("cpu")
+        if on_cpu and not (self.as_published or self.batch_size):
+            return min(size, max(MIN_BATCH, CPU_SERIES // nodes))
+        return size
+
+
+class ClockedModel(DeepModel):
     """A model with an embedding for each slot of each season.
 
     Attributes:
@@ -205,11 +309,13 @@ class ClockedModel(ReferenceModel):
 class RowRNN(ReferenceModel):
     """Runs a cell over `row_features`, and forecasts from its last output.
 
-    A subclass calls `build_rnn` in `build_network`, and implements `head`.
+    A subclass calls `build_rnn` and sets `readout` in `build_network`, and
+    implements `head`.
     """
 
-    batch_size = 32
+    usual_batch = 32
     recurrent = True
+    readout: keras.layers.Dense
 
     def build_rnn(
         self, cell: keras.Layer, values_shape: Shape, num_future: int
@@ -224,9 +330,12 @@ class RowRNN(ReferenceModel):
 
         Args:
             hidden: The cell's last output, `(batch, nodes, units)`.
-            last: The last observed values, `(batch, nodes, 1)`.
+            last: The last deviations, `(batch, nodes, 1)`.
         """
         raise NotImplementedError
+
+    def output_weights(self) -> list[keras.Variable]:
+        return self.readout.weights
 
     def read(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Returns the arguments of `head`, after a whole window."""
@@ -250,5 +359,5 @@ class RowRNN(ReferenceModel):
         _, states = self.rnn.step(
             self.row_features(inputs, levels), state[:own]
         )
-        forecast = self.head(states[0], levels[:, -1, :, :1])
-        return ops.swapaxes(forecast, 1, 2), [*states, *kept]
+        outputs = ops.swapaxes(self.head(states[0], levels[:, 0, :, :1]), 1, 2)
+        return self.with_levels(outputs, levels[:, 0]), [*states, *kept]

@@ -34,7 +34,9 @@ class ResumableModel(keras.Model):
             self.weights[int(number)].regularizer = keras.regularizers.get(
                 found
             )
-        super().compile_from_config(config)
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer and self.built:
+            self.optimizer.build(self.trainable_variables)
 
     def random_states(self) -> list[keras.Variable]:
         """Returns the variables of its seed generators."""

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.checks import check_count, check_number
+from keras_gnl.checks import check_count, check_number, optional
 from keras_gnl.data.windows import Windows
 from keras_gnl.layers import FeedForward, PolynomialGraph, TimeAttention
 from keras_gnl.layers.torch_defaults import normal, seed_stream, uniform
@@ -38,7 +38,8 @@ class TPGNN(ClockedModel):
     """A Transformer for each node, around a graph that follows the clock.
 
     The defaults are the published ones. The decoder feeds each forecast back
-    to get the next. `fit` trains it in two passes; see `compute_loss`.
+    to get the next. It trains on those very forecasts, or `as_published` in
+    two passes that read the true values; see `compute_loss`.
 
     Args:
         horizon: Steps to forecast.
@@ -48,9 +49,10 @@ class TPGNN(ClockedModel):
         order: The highest power of the graph.
         embedding_units: Width of the embedding that the graph is learned from.
         dropout: In the attention and the feed-forward blocks.
-        batch_size: Windows in one of `Forecaster`'s training steps.
+        batch_size: Windows in one of `Forecaster`'s training steps. `None`
+            is 50, or fewer on a CPU.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 
@@ -60,6 +62,7 @@ class TPGNN(ClockedModel):
     """
 
     hints = ("adjacency",)
+    usual_batch = 50
 
     def __init__(
         self,
@@ -70,7 +73,7 @@ class TPGNN(ClockedModel):
         order: int = 3,
         embedding_units: int = 10,
         dropout: float = 0.2,
-        batch_size: int = 50,
+        batch_size: int | None = None,
         learning_rate: float = 1e-3,
         **kwargs: Any,
     ) -> None:
@@ -83,7 +86,7 @@ class TPGNN(ClockedModel):
         self.order = check_count("order", order)
         self.embedding_units = check_count("embedding_units", embedding_units)
         self.dropout = check_number("dropout", dropout, 0, 1)
-        self.batch_size = check_count("batch_size", batch_size)
+        self.batch_size = optional(check_count, "batch_size", batch_size)
         self.learning_rate = check_number("learning_rate", learning_rate)
 
     def build_network(self, values_shape: Shape, num_future: int) -> None:
@@ -138,16 +141,24 @@ class TPGNN(ClockedModel):
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
         self.polynomial.links.assign(self.fit_links(windows, adjacency))
+        if not self.as_published:
+            # No residual goes round the polynomial, so it starts near identity.
+            own = np.eye(self.order + 1)[0] * self.units**0.5
+            self.polynomial.coefficients.bias.assign(own)
+
+    def output_weights(self) -> list[keras.Variable]:
+        return [self.readout]
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        # Training descends on `passes`. With no dropout here, this has no side
-        # effect, and a training step drops it unless a metric reads it.
-        encoded = self._encode(inputs, False)
+        # As published, training descends on `passes`. With no dropout here,
+        # this has no side effect, and a step drops it unless a metric reads it.
+        training = training and not self.as_published
+        encoded = self._encode(inputs, training)
         memory = self.token_attention.remember(encoded)
         token, steps = self._start_token(encoded), []
         for step in range(self.horizon):
             token += self._conditioning(inputs, step, step, 1)
-            steps.append(self._decode(token, memory, False)[1])
+            steps.append(self._decode(token, memory, training)[1])
             token = self._tokens(steps[-1])
         return ops.swapaxes(ops.concatenate(steps, axis=2), 1, 2)[..., 0]
 
@@ -159,14 +170,14 @@ class TPGNN(ClockedModel):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        """Returns the compiled loss, and in training the published objective.
+        """Returns the compiled loss, or in training the published objective.
 
         That is the compiled loss of each of `passes`, run twice with different
         dropout, plus the disagreement between the two runs of the last pass,
         plus a penalty on the graph's embedding.
         """
         score = super().compute_loss
-        if not training or self.likelihood:
+        if not (training and self.as_published) or self.likelihood:
             return score(x, y, y_pred, sample_weight, training)
         y = ops.reshape(ops.cast(y, y_pred.dtype), (-1, *y_pred.shape[1:]))
         inputs, y, sample_weight = keras.tree.map_structure(

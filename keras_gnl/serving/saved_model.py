@@ -53,7 +53,8 @@ def export(
             f"Received: {type(windows).__name__}"
         )
     _refuse_mismatch(model, windows)
-    predictor = Predictor(model, windows.schema, windows.window, {})
+    schema, windows = windows.schema, model.timed(windows)
+    predictor = Predictor(model, windows.schema or schema, windows.window, {})
     panel = clean(windows.panel).panel
     predictor.guard.cell.adapt(panel.values)
     origins = predictor.sample_origins(windows.origins)

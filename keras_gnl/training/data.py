@@ -16,7 +16,7 @@ from keras_gnl.data.covariates import adjacency_links, static_features
 from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
-from keras_gnl.data.seasons import DAY, WEEK
+from keras_gnl.data.seasons import season_settings
 from keras_gnl.data.tables import (
     Runs,
     Tables,
@@ -31,7 +31,6 @@ from keras_gnl.models import MODELS, NetworkModel
 from keras_gnl.training.window import choose_window
 
 MIN_WINDOWS = 8
-BATCH_VALUES = 160_000
 
 
 @dataclasses.dataclass
@@ -89,18 +88,17 @@ class TrainingData(Split):
         panel, self.set_aside = cleaning.panel, cleaning.spans(nodes)
         known = panel.for_training()
         schema = schema.with_seasons(known)
-        clock, phases = schema.timing(panel.values, panel.labels, panel.runs)
-        panel = dataclasses.replace(panel, clock=clock, phases=phases)
+        panel = schema.timed(panel)
         panel.require_future(panel.rows())
         late = next(iter(table.values())).attrs.get("late", [])
         refuse_empty_columns(table, [n for n in nodes if n not in late])
-        window = window or choose_window(
-            panel, schema, horizon, kind.longest_window
+        self.settings, self.schema = settings, with_baselines(schema, panel)
+        model = self._new_model()
+        window = window or model.suited_window(
+            choose_window(panel, schema, horizon, kind.longest_window)
         )
         refuse_too_short(panel, window, horizon)
-
-        self.settings, self.schema = settings, with_baselines(schema, panel)
-        self.windows = windows_for(self._new_model(), panel, window)
+        self.windows = windows_for(model, panel, window)
         super().__init__(*self.windows.split())
 
     def digest(self, *more: Any) -> str:
@@ -126,11 +124,10 @@ class TrainingData(Split):
         return digest.hexdigest()[:16]
 
     def _new_model(self, **options: Any) -> NetworkModel:
-        settings, seasons = self.settings, self.schema.seasons
+        settings = self.settings
         return MODELS[settings["model"]](
             settings["horizon"],
-            harmonics=[season.harmonics for season in seasons],
-            weekend=[season.period for season in seasons[:2]] == [DAY, WEEK],
+            **season_settings(self.schema.seasons),
             seed=settings["seed"],
             likelihood=settings["likelihood"],
             **{**settings["options"], **options},
@@ -167,8 +164,7 @@ class TrainingData(Split):
 
 def windows_for(model: NetworkModel, panel: Panel, window: int) -> Windows:
     """Returns all windows that a row follows, in batches that suit `model`."""
-    values = min(window, model.trained_rows) * panel.values.shape[1]
-    size = int(np.clip(BATCH_VALUES // values, 1, model.batch_size))
+    size = model.suited_batch(window, panel.values.shape[1])
     origins = panel.origins(window, 1)
     return Windows(panel, window, model.horizon, size, origins=origins)
 

@@ -19,7 +19,9 @@ BFLOAT16_CAPABILITY = (8, 0)
 
 def xla_pays(num_values: float) -> bool:
     """Tells whether to compile a training that reads so many values in all."""
-    return num_values >= XLA_VALUES or not _on_tensorflow() or bool(_gpus())
+    if not _on_tensorflow():
+        return keras.backend.backend() == "jax"
+    return num_values >= XLA_VALUES or bool(_gpus())
 
 
 @contextlib.contextmanager
@@ -29,6 +31,9 @@ def as_traced() -> Iterator[None]:
     On small tensors, rewriting them and scheduling them cost more than they
     save.
     """
+    if not _on_tensorflow():
+        yield
+        return
     import tensorflow as tf
 
     optimizer, name = tf.config.optimizer, "disable_meta_optimizer"

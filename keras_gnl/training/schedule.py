@@ -8,9 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from keras_gnl.checks import check_number
-
-WARM_UP = 0.03
-"""The share of a training over which the learning rate rises to its peak."""
+from keras_gnl.models.recipe import annealed
 
 SEQUEL_RATE = 0.2
 """The share of the peak rate at which a trained model learns further rows."""
@@ -58,9 +56,8 @@ class TrainState:
         It follows the share that is done, so that a short budget still gets
         the whole curve.
         """
-        rise = min(1, (self.done + 1 / self.num_steps) / WARM_UP)
         peak = SEQUEL_RATE if self.is_sequel else 1
-        return peak * rise * (1 + math.cos(math.pi * self.done)) / 2
+        return peak * annealed(self.done, 1 / self.num_steps)
 
     def check_is_due(self) -> bool:
         return self.done >= (self.epoch + 1) / self.num_checks

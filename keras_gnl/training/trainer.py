@@ -15,7 +15,7 @@ from keras_gnl.checks import check_count
 from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.regularizers import prune
-from keras_gnl.significance import lower_bound
+from keras_gnl.significance import MIN_TEST_WINDOWS, clearly_positive
 from keras_gnl.training import devices
 from keras_gnl.training.calibration import fit_intervals
 from keras_gnl.training.checkpoints import Checkpoint, State, as_state
@@ -37,10 +37,6 @@ SEQUEL_STEPS = 100
 
 SEQUEL_WINDOWS = 256
 """So many windows tell whether `train_on` has done harm."""
-
-MIN_TEST_WINDOWS = 12
-"""Fewer validation windows can't show that training beat an initial estimate:
-the test needs three blocks of four."""
 
 
 class Outcome(NamedTuple):
@@ -155,7 +151,7 @@ class Trainer:
         self.optimize(state, deadline, callbacks, bar, checkpoint)
         loss, trained = state.best_loss, math.isfinite(state.best_loss)
         if recipe.fitted_start:
-            trained &= _clearly_positive(before - self.window_losses())
+            trained &= clearly_positive(before - self.window_losses())
         elif not trained and not state.interrupted:
             rate = float(recipe.optimizer.learning_rate)
             raise ValueError(
@@ -217,7 +213,7 @@ class Trainer:
         model, recipe = self.model, self.recipe
         optimizer = recipe.optimizer
         if not optimizer.built:
-            self.xla = self.suits_xla(state.num_steps)
+            self.xla = self.suits_xla(state.num_steps, deadline)
             model.compile(optimizer, recipe.loss, jit_compile=self.xla)
             # Or the first step would be traced twice.
             optimizer.build(model.trainable_weights)
@@ -287,8 +283,10 @@ class Trainer:
         self._traced = True
         return logs
 
-    def suits_xla(self, num_steps: int) -> bool:
+    def suits_xla(self, num_steps: int, deadline: float = math.inf) -> bool:
         """Tells whether XLA compiles the step. Sizes decide, so fits repeat."""
+        if deadline - time.monotonic() <= self.model.xla_seconds:
+            return devices.xla_pays(0)
         rows = min(self.training.window, self.model.trained_rows)
         nodes = self.training.panel.values.shape[1]
         return devices.xla_pays(num_steps * self.step_size * rows * nodes)
@@ -411,15 +409,3 @@ class Trainer:
         # Another number of replicas can mean another number of steps.
         state.step = state.step * num_steps // state.num_steps
         state.num_steps = num_steps
-
-
-def _clearly_positive(gains: np.ndarray) -> bool:
-    """Tests the mean gain over blocks of windows against its standard error.
-
-    The best of many checks beats the initial estimate by luck, and such a
-    model is worse on new rows.
-    """
-    if len(gains) < MIN_TEST_WINDOWS:
-        return False
-    blocks = np.array_split(gains, min(10, len(gains) // 4))
-    return bool(lower_bound(np.array([block.mean() for block in blocks])) > 0)

@@ -17,7 +17,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gnl.cli.main import main
-from keras_gnl.training import checkpoints, data, devices
+from keras_gnl.models import base
+from keras_gnl.training import checkpoints, devices
 from keras_gnl.training.distributed.cluster import rank
 from keras_gnl.training.distributed.trainer import DistributedTrainer
 from keras_gnl.training.schedule import TrainState
@@ -98,7 +99,7 @@ def two_devices():
     with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
         results = default_fit()
         with (
-            mock.patch.object(data, "BATCH_VALUES", 1),
+            mock.patch.object(base, "BATCH_VALUES", 1),
             mock.patch.object(devices, "XLA_VALUES", 0),
         ):
             small_fit(callbacks=[seen := Steps()])

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_gnl.layers import GDUCell, NodeRNN, SoftmaxAttention
+from keras_gnl.layers import GDUCell, NodeLSTMCell, NodeRNN, SoftmaxAttention
 from keras_gnl.layers.linked_attention import MeanAttention
 from tests.layers import paper_reference
 
@@ -13,12 +13,11 @@ LINKS = np.array([[0, 1, 1, 0], [0, 1, 0, 1], [0, 0, 0, 0], [0, 1, 1, 0]])
 
 @pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize("adjacency", [None, LINKS], ids=["complete", "masked"])
-@pytest.mark.parametrize("layer", [NodeRNN, keras.layers.RNN])
-def test_cell_follows_the_papers_equations(layer, adjacency, xla):
+def test_cell_follows_the_papers_equations(adjacency, xla):
     attention = SoftmaxAttention(2, 0.3, adjacency, seed=0)
     cell = GDUCell(5, attention, start_stddev=1.0, seed=1)
     series = keras.Input(SERIES.shape[1:])
-    model = keras.Model(series, layer(cell, return_sequences=True)(series))
+    model = keras.Model(series, NodeRNN(cell, return_sequences=True)(series))
     model.compile(jit_compile=xla)
     assert model.jit_compile == xla
     states = model.predict_on_batch(SERIES)
@@ -51,12 +50,15 @@ def test_stacked_cells_train_and_reload(attention, tmp_path):
     np.testing.assert_allclose(loaded(SERIES), model(SERIES), atol=1e-6)
 
 
-def test_the_stock_layer_stacks_cells_that_know_their_nodes():
-    stock, ours = (
-        layer([GDUCell(5, seed=0), GDUCell(3, num_nodes=4, seed=1)])(SERIES)
-        for layer in (keras.layers.RNN, NodeRNN)
-    )
-    np.testing.assert_allclose(stock, ours, atol=1e-6)
+@pytest.mark.parametrize("kind", [GDUCell, NodeLSTMCell])
+def test_the_stock_layer_runs_a_cell_but_declares_no_wrong_shape(kind):
+    cell = kind(5, seed=0)
+    stock = keras.layers.RNN(cell)
+    np.testing.assert_array_equal(stock(SERIES), NodeRNN(cell)(SERIES))
+    with pytest.raises(ValueError, match="NodeRNN"):
+        stock(keras.Input(SERIES.shape[1:]))
+    with pytest.raises(ValueError, match="NodeRNN"):
+        keras.layers.RNN([kind(5), kind(3)])(SERIES)
 
 
 def test_adjacency_survives_saving(tmp_path):

@@ -23,7 +23,7 @@ def prepared(name, adjacency=None, **options):
     table = noise(60, "abcd") * 3 + 20
     table.iloc[[0, 3], 1] = np.nan
     windows = gnl.Windows(table, 4, 2, batch_size=2)
-    model = MODELS[name](2, seed=0, **options)
+    model = MODELS[name](2, seed=0, as_published=True, **options)
     model.prepare(windows, adjacency)
     ref.shake(model)
     inputs, _ = windows[0]

@@ -258,6 +258,8 @@ def test_odd_sizes_work(name, nodes, window, horizon):
     inputs["values"][0] = np.nan
     forecast = model(inputs)
     assert forecast.shape == targets.shape and np.isfinite(forecast).all()
+    # Or under JAX each batch would also run uncompiled.
+    assert all(layer.built for layer in model._flatten_layers())
 
 
 @pytest.mark.parametrize("neural", marked(NEURAL))

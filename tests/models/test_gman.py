@@ -64,7 +64,9 @@ def block(layer, hidden, embedding):
 def test_it_follows_its_equations():
     index = pd.date_range("2024-01-03 06:00", periods=40, freq="6h")
     windows = seasonal_windows(index, [DAY, WEEK], 4, 3)
-    model = GMAN(3, units=6, num_heads=2, num_blocks=2, seed=0)
+    model = GMAN(
+        3, units=6, num_heads=2, num_blocks=2, seed=0, as_published=True
+    )
     model.prepare(windows)
     ref.shake(model)
     inputs, _ = windows[0]

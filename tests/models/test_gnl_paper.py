@@ -9,7 +9,9 @@ from tests.tables import driven
 def test_the_model_is_the_papers():
     table = driven(100) * [1, 10, 100] + 50
     windows = gnl.Windows(table, window=5, batch_size=1)
-    model = gnl.models.GNLPaper(units=6, message_units=3, seed=0)
+    model = gnl.models.GNLPaper(
+        units=6, message_units=3, seed=0, as_published=True
+    )
     model.prepare(windows)
     inputs, targets = windows[0]
     mean, spread = table.mean().to_numpy(), table.std(ddof=0).to_numpy()

@@ -25,7 +25,12 @@ def test_the_model_is_the_papers(window, blocks, dilations, roads):
     windows = gnl.Windows(table, window, 2, batch_size=3)
     fixed = roads is not None
     model = GraphWaveNet(
-        2, num_blocks=blocks, fixed_graph=fixed, dropout=0, **SMALL
+        2,
+        num_blocks=blocks,
+        fixed_graph=fixed,
+        dropout=0,
+        as_published=True,
+        **SMALL,
     )
     # Neither the unit nor the sign of the hint matters.
     model.prepare(windows, -40 * roads if fixed else None)

@@ -37,7 +37,9 @@ OPTIONS = {
 
 @functools.cache
 def prepared(name):
-    model = MODELS[name](HORIZON, units=6, seed=0, **OPTIONS[name])
+    model = MODELS[name](
+        HORIZON, units=6, seed=0, as_published=True, **OPTIONS[name]
+    )
     model.prepare(WINDOWS, HINT if model.hints else None)
     ref.shake(model)
     return model

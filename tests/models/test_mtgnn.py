@@ -29,7 +29,7 @@ ROADS = np.triu(np.arange(36).reshape(6, 6), 1) / 29
 def prepared(window=4, horizon=2, hints=None, **options):
     """Returns a model whose scaling changes nothing, and three windows."""
     windows = gnl.Windows(TABLE, window, horizon, batch_size=3)
-    model = MTGNN(horizon, **TINY | options)
+    model = MTGNN(horizon, as_published=True, **TINY | options)
     model.prepare(windows, **hints or {})
     return reference.shaken(model), windows[0][0]["values"]
 
@@ -113,7 +113,7 @@ def test_the_channels_are_filled_values_covariates_and_the_time_of_day():
     values[2, 3] = values[1, 3, 0], 0
     time_of_day = np.broadcast_to(phases[:4, None, :1], (4, 6, 1))
     channels = [values, future[:4], future[1:5], future[2:], time_of_day]
-    model = MTGNN(2, harmonics=[2, 1], **TINY)
+    model = MTGNN(2, harmonics=[2, 1], as_published=True, **TINY)
     found = model(inputs)[0, ..., 0]
     expected, _ = reference.mtgnn(model, np.concatenate(channels, -1), 3)
     np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -154,11 +154,13 @@ def test_the_curriculum_is_scaled_to_the_budget():
         model.on_progress(done)
         return int(model.steps_taught.numpy())
 
-    model = MTGNN(12)
+    model = MTGNN(12, as_published=True)
     for step in (1, 2499, 2501, 27_499, 27_501, 37_500):
         assert taught(model, step / 37_500) == min(12, 1 + step // 2500)
-    assert [taught(MTGNN(100), done) for done in (0, 0.74)] == [1, 100]
-    assert taught(MTGNN(12, curriculum=False), 0) == 12
+    assert [
+        taught(MTGNN(100, curriculum=True), done) for done in (0, 0.74)
+    ] == [1, 100]
+    assert taught(MTGNN(12), 0) == 12
 
 
 def test_mistakes_name_their_cause():

@@ -17,7 +17,16 @@ SLOTS = INDEX.hour[:5] // 6
 
 def prepared(dropout):
     windows = seasonal_windows(INDEX, [DAY], 5, 3)
-    model = TPGNN(3, 6, 4, 8, embedding_units=2, dropout=dropout, seed=0)
+    model = TPGNN(
+        3,
+        6,
+        4,
+        8,
+        embedding_units=2,
+        dropout=dropout,
+        seed=0,
+        as_published=True,
+    )
     model.prepare(windows, ADJACENCY)
     ref.shake(model)
     model.compile(loss=gnl.losses.MaskedMAE())

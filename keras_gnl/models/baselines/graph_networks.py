@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -19,7 +20,7 @@ class TwoGraphLayers(ReferenceModel):
     """Two layers along a fixed graph, beside a linear map of the node's window.
 
     The layers average each node with its neighbours. Without the linear map,
-    which starts as the last value, a node could not keep its own level.
+    a node could not tell its own past from theirs.
 
     A subclass implements `build_layers`, which sets `first` and `second`, and
     names the `activation` between them.
@@ -28,10 +29,10 @@ class TwoGraphLayers(ReferenceModel):
         horizon: Steps to forecast.
         units: Width between the layers.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
     """
 
-    batch_size = 32
+    usual_batch = 32
     hints = ("adjacency",)
     activation: Callable[[Tensor], Tensor]
 
@@ -56,7 +57,7 @@ class TwoGraphLayers(ReferenceModel):
         self.first.build((None, nodes, width))
         self.second.build((None, nodes, self.units))
         last_value = np.zeros((width, self.horizon))
-        last_value[window - 1] = 1
+        last_value[window - 1] = self.as_published
         self.own = dense(width, self.horizon, fixed(last_value))
 
     def build_layers(self) -> None:
@@ -67,6 +68,9 @@ class TwoGraphLayers(ReferenceModel):
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:
         self.links.assign(self.fit_links(windows, adjacency))
+
+    def output_weights(self) -> list[keras.Variable]:
+        return [self.second.kernel]
 
     def hidden(self, features: Tensor) -> Tensor:
         """Returns what the second layer reads."""

@@ -32,7 +32,7 @@ class Linear(ReferenceModel):
 
     Args:
         horizon: Steps to forecast.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 
@@ -96,7 +96,7 @@ class Linear(ReferenceModel):
             weight.assign(old + share * (weight.numpy() - old))
 
     def _sample(self, windows: Windows) -> tuple[Tensor, np.ndarray]:
-        """Returns features and standardised targets, in order of time."""
+        """Returns features and their targets, in order of time."""
         size = self.kernel.shape[0] * max(self.own_width, self.horizon)
         origins = np.sort(windows.origins)
         count = min(len(origins), max(MIN_WINDOWS, MAX_FEATURES // size))
@@ -108,9 +108,19 @@ class Linear(ReferenceModel):
                 origins, math.ceil(count * size / CHUNK_FEATURES)
             )
         ):
-            features.append(self.window_features(self.standardize(inputs)))
-            targets.append(self.scaling.of_series(actual[..., 0]))
+            inputs = self.standardize(inputs)
+            features.append(self.window_features(inputs))
+            targets.append(self._corrections(inputs["values"], actual))
         return ops.concatenate(features), np.concatenate(targets)
+
+    def _corrections(self, values: Tensor, actual: np.ndarray) -> np.ndarray:
+        """Returns what `forecast` should, or NaN where the level is unknown."""
+        cell, levels = self.levels.cell, self.levels(values[..., :1])
+        plain = self.with_levels(ops.zeros(()), levels[:, -1])
+        unseen = ops.sum(levels[..., 1], axis=1, keepdims=True) == 0
+        plain = ops.where(unseen & (cell.smoothing[:, 0] > 0), np.nan, plain)
+        errors = self.scaling.of_series(actual[..., 0]) - np.asarray(plain)
+        return errors / cell.scale.numpy()[:, 0]
 
 
 @register
@@ -124,7 +134,7 @@ class GLasso(Linear):
         horizon: Steps to forecast.
         num_neighbors: A node keeps at most this many, the strongest.
         num_lags: Rows that it reads of each.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 

@@ -25,7 +25,7 @@ class LSTM(RowRNN):
         horizon: Steps to forecast.
         units: Width of each node's state.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 
@@ -52,4 +52,5 @@ class LSTM(RowRNN):
         self.readout = dense(self.units, self.horizon, glorot(self.seed, 1))
 
     def head(self, hidden: Tensor, last: Tensor) -> Tensor:
-        return last + self.readout(hidden)
+        change = self.readout(hidden)
+        return last + change if self.as_published else change

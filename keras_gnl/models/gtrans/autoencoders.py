@@ -30,14 +30,12 @@ class Autoencoder(ReferenceModel):
         units: Width of the embeddings and of the layers around them.
         window_weight: What the earlier positions together count in the loss,
             beside the last one's 1. At `window - 1` all count alike.
-        complexity: The share of the loss that is the output's mean square. It
-            shrinks each forecast towards the series' mean by this share.
+        complexity: The share of the loss that is the output's mean square.
         batch_size: Windows in one of `Forecaster`'s training steps.
         learning_rate: Adam's peak rate in the recipe.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
     """
 
-    loss_class = MaskedMSE
     num_epochs = 20
     """In each, a row is a target at every position of the window."""
 
@@ -52,6 +50,8 @@ class Autoencoder(ReferenceModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(horizon, **kwargs)
+        if self.as_published:
+            self.loss_class = MaskedMSE
         self.units = check_count("units", units)
         self.window_weight = check_number("window_weight", window_weight)
         self.complexity = check_number("complexity", complexity, below=1)
@@ -94,14 +94,18 @@ class Autoencoder(ReferenceModel):
         raise NotImplementedError
 
     def forecast(self, inputs: Inputs, training: bool) -> Tensor:
-        outputs = self.decode(self.encode(self.row_features(inputs), training))
-        # Bare arrays are not scaled, and their targets may be anything.
+        series = inputs["values"][..., :1]
+        levels = self.levels(series)
+        rows = self.row_features(inputs, levels)
+        outputs = self.decode(self.encode(rows, training))
         if training and self.prepared:
-            self.add_loss(self._window_loss(inputs["values"][..., 0], outputs))
+            self.add_loss(self._window_loss(series[..., 0], levels, outputs))
         return outputs[:, -1]
 
-    def _window_loss(self, series: Tensor, outputs: Tensor) -> Tensor:
-        """Returns what the objective has beyond the last position's MSE.
+    def _window_loss(
+        self, series: Tensor, levels: Tensor, outputs: Tensor
+    ) -> Tensor:
+        """Returns what the objective has beyond the last position's error.
 
         The objective is divided by `1 - complexity`, so that this counts 1.
         """
@@ -109,11 +113,13 @@ class Autoencoder(ReferenceModel):
         beyond = ((0, 0), (0, self.horizon), (0, 0))
         series = ops.pad(series, beyond, constant_values=np.nan)
         targets = ops.stack([series[:, k : k + window] for k in steps], axis=2)
-        errors, _, scored = masked_errors(targets, outputs, None)
+        forecasts = self.with_levels(outputs, levels)
+        errors, _, scored = masked_errors(targets, forecasts, None)
+        errors /= self.levels.cell.scale[:, 0]
         last = np.eye(window, dtype="float32")[-1, :, None, None]
         weights = last + scored * self.window_weight / max(1, window - 1)
         odds = self.complexity / (1 - self.complexity)
-        costs = ops.square(errors) + odds * ops.square(outputs)
+        costs = self.loss_class().cost(errors) + odds * ops.square(outputs)
         return window * ops.mean(weights * costs)
 
     def positions(self, inputs: Inputs | Tensor) -> Tensor:
@@ -122,8 +128,10 @@ class Autoencoder(ReferenceModel):
         Args:
             inputs: As for `call`. The result is in their units.
         """
-        embeddings = self.encode(self.row_features(self.standardize(inputs)))
-        return self.scaling.restore(self.decode(embeddings))
+        inputs = self.standardize(inputs)
+        levels = self.levels(inputs["values"][..., :1])
+        outputs = self.decode(self.encode(self.row_features(inputs, levels)))
+        return self.scaling.restore(self.with_levels(outputs, levels))
 
     def latent(self, inputs: Inputs | Tensor) -> Tensor:
         """Returns the embedding that the forecast is decoded from.
@@ -150,6 +158,9 @@ class FlatAutoencoder(Autoencoder):
     def build_readout(self, nodes: int, seed: int | None) -> None:
         """Sets `readout`, from `units` to each step ahead of each node."""
         self.readout = dense(self.units, self.horizon * nodes, glorot(seed, 0))
+
+    def output_weights(self) -> list[keras.Variable]:
+        return self.readout.weights
 
     def decode(self, embeddings: Tensor) -> Tensor:
         outputs = self.readout(embeddings)

@@ -84,6 +84,9 @@ class GraphAutoencoder(Autoencoder):
     def first_kernel(self) -> keras.Variable:
         return self.encoder[0].kernel
 
+    def output_weights(self) -> list[keras.Variable]:
+        return [self.decoder[-1].kernel]
+
     def fit_weights(
         self, windows: Windows, adjacency: np.ndarray | None
     ) -> None:

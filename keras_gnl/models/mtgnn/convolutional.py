@@ -12,7 +12,7 @@ from keras import ops
 
 from keras_gnl.layers.torch_defaults import seed_stream, uniform_dense
 from keras_gnl.models.base import Inputs
-from keras_gnl.models.reference import ReferenceModel
+from keras_gnl.models.reference import DeepModel
 from keras_gnl.optimizers.coupled_adam import CoupledAdam
 from keras_gnl.tensors import Shape, Tensor
 
@@ -20,11 +20,18 @@ MILES_PER_HOUR = 12.0
 """About one standard unit of METR-LA, in whose units the recipe was tuned."""
 
 
-class ConvolutionalModel(ReferenceModel):
+class ConvolutionalModel(DeepModel):
     """Convolutions in time and hops along graphs, with skip connections."""
 
-    batch_size = 64
-    anneal = False
+    usual_batch = 64
+    head: "SkipHead"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.anneal = not self.as_published
+
+    def output_weights(self) -> list[keras.Variable]:
+        return self.head.readout.weights
 
     def build_series(
         self, values_shape: Shape, num_future: int, min_length: int

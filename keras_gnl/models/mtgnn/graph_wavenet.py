@@ -47,7 +47,7 @@ class GraphWaveNet(ConvolutionalModel):
         dropout: Share of each diffusion's outputs dropped in training.
         learning_rate: Adam's rate in the recipe.
         weight_decay: The recipe's weight decay.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 

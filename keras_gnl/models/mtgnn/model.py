@@ -59,10 +59,10 @@ class MTGNN(ConvolutionalModel):
         num_subgraphs: Each training step takes one in so many of the nodes,
             at random. The others count at their last value in the logs.
         curriculum: Whether `Forecaster` trains the first step ahead first,
-            and adds the others one by one.
+            and adds the others one by one. `None` follows `as_published`.
         learning_rate: Adam's rate in the recipe.
         weight_decay: The recipe's weight decay.
-        **kwargs: As for `NetworkModel`.
+        **kwargs: As for `ReferenceModel`.
 
     Example:
 
@@ -93,7 +93,7 @@ class MTGNN(ConvolutionalModel):
         dropout: float = 0.3,
         norm_affine: bool = True,
         num_subgraphs: int = 1,
-        curriculum: bool = True,
+        curriculum: bool | None = None,
         learning_rate: float = 1e-3,
         weight_decay: float = 1e-4,
         **kwargs: Any,
@@ -128,7 +128,9 @@ class MTGNN(ConvolutionalModel):
         )
         self.num_subgraphs = check_count("num_subgraphs", num_subgraphs)
         self.num_epochs *= self.num_subgraphs
-        self.curriculum = check_choice("curriculum", curriculum, [True, False])
+        self.curriculum = check_choice(
+            "curriculum", curriculum, [True, False, None]
+        )
         self.steps_taught = self.add_weight(
             initializer=keras.initializers.Constant(horizon),
             trainable=False,
@@ -238,6 +240,7 @@ class MTGNN(ConvolutionalModel):
         group = group[: count // self.num_subgraphs]
         part, _ = self._run(ops.take(series, group, axis=0), group, training)
         last = ops.transpose(series[:, :, -1:, 0], (1, 2, 0))
+        last *= float(self.as_published)  # Or else `with_levels` adds it.
         changes = part - ops.take(last, group, axis=2)
         forecast = last + ops.matmul(changes, ops.one_hot(group, count))
         return mask_gradients(
@@ -266,7 +269,7 @@ class MTGNN(ConvolutionalModel):
         return self.head(ops.reshape(skip, by_node)), graphs
 
     def on_progress(self, done: float) -> None:
-        if self.curriculum:
+        if self.as_published if self.curriculum is None else self.curriculum:
             self.steps_taught.assign(curriculum_steps(done, self.horizon))
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
