@@ -25,7 +25,8 @@ def forecaster_for(
     if not path.exists():
         hint = task.adjacency if "adjacency" in MODELS[model].hints else None
         horizon, began = task.extreme["within"], time.process_time()
-        gnl.Forecaster(horizon, WINDOW, model).fit(
+        options = {} if model == "gnl" else {"as_published": True}
+        gnl.Forecaster(horizon, WINDOW, model, **options).fit(
             task.known, hint, max_minutes=max_minutes, verbose=0
         ).save(path)
         print(f"{path.stem}: fitted in {time.process_time() - began:.0f} CPU s")

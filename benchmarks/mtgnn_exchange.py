@@ -1,6 +1,7 @@
 """MTGNN on the exchange rates, under its paper's single-step protocol."""
 
 import argparse
+import math
 import time
 from pathlib import Path
 
@@ -66,6 +67,7 @@ def train(
         dilation_growth=2,
         norm_affine=False,
         seed=flags.seed,
+        as_published=True,
     )
     model.build(windows.shape)
     model.scaling.spread.assign(np.abs(windows).max(axis=(0, 1)))
@@ -78,14 +80,22 @@ def train(
     best = keras.callbacks.EarlyStopping(
         "val_rse", patience=flags.epochs, restore_best_weights=True
     )
-    model.fit(
+    deadline = time.monotonic() + 60 * flags.minutes
+    clock = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, logs: setattr(
+            model, "stop_training", time.monotonic() > deadline
+        )
+    )
+    # The protocol has its own scaling and sets nothing aside.
+    keras.Model.fit(
+        model,
         windows,
         targets,
         batch_size=BATCH_SIZE,
         epochs=flags.epochs,
         validation_data=validation,
         validation_batch_size=32,
-        callbacks=[best],
+        callbacks=[clock, best],
         verbose=2,
     )
     return model
@@ -95,6 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--minutes", type=float, default=math.inf)
     parser.add_argument("--learning-rate", type=float, default=1e-4)
     parser.add_argument("--anneal", action="store_true")
     parser.add_argument(

@@ -105,7 +105,7 @@ def main() -> None:
         )
         order = np.resize(windows.origins, (flags.steps, flags.batch_size))
         batches = [windows.cut(origins) for origins in order]
-        model = MTGNN(HORIZON, harmonics=[1], seed=seed)
+        model = MTGNN(HORIZON, harmonics=[1], seed=seed, as_published=True)
         model.prepare(windows)
         ours = run_ours(model, windows, batches, test)
         peer = run_peer(model, flags.peer_python, batches, test)

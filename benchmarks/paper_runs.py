@@ -19,9 +19,8 @@ from keras_gnl.training.progress import ProgressBar
 from keras_gnl.training.schedule import TrainState
 from keras_gnl.training.trainer import Trainer
 
-NUM_CHECKS = 10
+NUM_CHECKS = 20
 NASDAQ_EDGES = 182
-BATCH_SIZE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +32,6 @@ class DataSet:
         adjacency: The links of the attention.
         settings: Arguments of `Forecaster`.
         steps: The steps ahead that the paper reports.
-        num_steps: The default length of a training.
         stride: Rows from one scored test window to the next.
         curve_windows: The size of the samples behind the loss curves.
     """
@@ -42,7 +40,6 @@ class DataSet:
     adjacency: pd.DataFrame
     settings: dict[str, Any]
     steps: list[int]
-    num_steps: int
     stride: int
     curve_windows: int
 
@@ -51,9 +48,9 @@ class DataSet:
         """The rows that train and validate."""
         return self.table.iloc[: round(0.8 * len(self.table))]
 
-    @functools.cached_property
-    def training_data(self) -> TrainingData:
-        forecaster = gnl.Forecaster(model="gnl_paper", **self.settings)
+    def training_data(self, **options: Any) -> TrainingData:
+        settings = {**self.settings, **options, "as_published": True}
+        forecaster = gnl.Forecaster(model="gnl_paper", **settings)
         return TrainingData(
             forecaster.settings, self.known, adjacency=self.adjacency
         )
@@ -65,9 +62,8 @@ def metr_la(folder: Path) -> DataSet:
         gnl.read_adjacency(folder / "metr_la/edges.csv"),
         {"horizon": 12, "window": 12, "missing_value": 0, "beta": 2e-5},
         steps=[3, 6, 12],
-        num_steps=150,
         stride=7,
-        curve_windows=48,
+        curve_windows=256,
     )
 
 
@@ -91,21 +87,22 @@ def nasdaq100(folder: Path) -> DataSet:
             "beta": 2e-3,
         },
         steps=[1, 3, 5],
-        num_steps=1500,
         stride=1,
         curve_windows=128,
     )
 
 
-def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
+def run(
+    data: DataSet, epochs: int, minutes: float, **options: Any
+) -> dict[str, Any]:
     """Trains, and returns the loss curves and the test scores.
 
     The curves are the mean squared error of z-scores on fixed samples of
     windows, with no penalty. The validation loss chooses the scored weights.
     """
-    began = time.process_time()
-    known = data.training_data
-    predictor = known.predictor(known.prepared_model(**options), **options)
+    began = time.monotonic()
+    known = data.training_data(**options)
+    predictor = known.predictor(known.prepared_model())
     training = known.training
     panel = known.schema.encode(data.table, training.horizon)
     origins = panel.origins(training.window, training.horizon)
@@ -118,6 +115,7 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
         "test": test,
     }
     curves: dict[str, list[float]] = {name: [] for name in ["step", *samples]}
+    num_steps = epochs * len(training)
     state = TrainState(num_steps, NUM_CHECKS, predictor.model.get_weights())
 
     class CurveTrainer(Trainer):
@@ -134,8 +132,7 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
             return np.array(curves["validation"][-1:])
 
     trainer = CurveTrainer(known, predictor)
-    trainer.training = training.in_order(training.origins, BATCH_SIZE)
-    trainer.optimize(state, math.inf, [], ProgressBar(False))
+    trainer.optimize(state, began + 60 * minutes, [], ProgressBar(False))
     if state.interrupted:
         raise KeyboardInterrupt
     scores = score_frame(predictor, panel, test).set_index(["method", "step"])
@@ -150,5 +147,6 @@ def run(data: DataSet, num_steps: int, **options: Any) -> dict[str, Any]:
             for method in ("model", "last_value")
         },
         **gnl.callbacks.sparsity(trainer.model),
-        "seconds": time.process_time() - began,
+        "passes": state.step / len(training),
+        "seconds": time.monotonic() - began,
     }

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,20 +32,25 @@ def variants(beta: float) -> Runs:
         "NL": {"method": "pw", "beta": 0.0},
         "NG": {"method": "pw", "attention": "none"},
         "Fix": {"method": "pw", "attention": "mean"},
+        "seed": {"method": "pw", "seed": 1},
         "less": {"method": "pw", "beta": beta / 10},
         "more": {"method": "pw", "beta": beta * 10},
     }
 
 
 def run_all(name: str, flags: argparse.Namespace) -> Runs:
-    """Returns every run on one data set; finished ones are read back."""
+    """Returns the chosen runs on one data set; finished ones are read back."""
     data, runs = DATA_SETS[name](flags.data), {}
-    num_steps = flags.steps or data.num_steps
     for variant, options in variants(data.settings["beta"]).items():
-        path = flags.out / f"{name}-{variant}-{num_steps}.json"
+        if variant not in flags.variants:
+            continue
+        budget = f"{flags.epochs}-{flags.minutes:g}"
+        path = flags.out / f"{name}-{variant}-{budget}.json"
         if not path.exists():
             print(f"Training {name}, {variant}", file=sys.stderr)
-            result = paper_runs.run(data, num_steps, **options)
+            result = paper_runs.run(
+                data, flags.epochs, flags.minutes, **options
+            )
             result["beta"] = {**data.settings, **options}["beta"]
             with replacing(path) as draft:
                 draft.write_text(json.dumps(result))
@@ -63,12 +69,15 @@ def table(name: str, runs: Runs) -> str:
             for mae, rmse, r2 in (values[n : n + 3] for n in (0, 3, 6))
         ]
 
-    rows = [[TITLES[name], "Source", *HORIZONS[name]], ["---"] * 5]
-    rows.append(["Last value", "ours", *cells(runs["PW"]["last_value"])])
+    rows = [[TITLES[name], "Source", *HORIZONS[name], "Passes"], ["---"] * 6]
+    rows.append(["Last value", "ours", *cells(runs["PW"]["last_value"]), ""])
     for variant in METHODS + ABLATIONS:
         published = PUBLISHED[name][variant].split()
-        rows.append([f"GNL-{variant}", "published", *cells(published)])
-        rows.append(["", "ours", *cells(runs[variant]["model"])])
+        rows.append([f"GNL-{variant}", "published", *cells(published), ""])
+        for source, run in [("ours", variant), ("another seed", "seed")]:
+            if run == variant or variant == "PW":
+                passes = f"{runs[run]['passes']:.0f}"
+                rows.append(["", source, *cells(runs[run]["model"]), passes])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -92,18 +101,31 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, help="steps of each training")
+    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument(
+        "--minutes", type=float, default=math.inf, help="limit of each run"
+    )
+    names = list(variants(0))
+    parser.add_argument(
+        "--variants",
+        nargs="+",
+        choices=names,
+        default=names,
+        help="trains only these, so that processes can share the work",
+    )
     parser.add_argument(
         "--sets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS)
     )
     flags = parser.parse_args()
     results = {name: run_all(name, flags) for name in flags.sets}
+    if set(flags.variants) != set(names):
+        return
     for name, runs in results.items():
         print(table(name, runs), end="\n\n")
         for method in METHODS:
             print(f"{method}: {runs[method]['zero_share']:.0%} zero weights")
         seconds = sum(run["seconds"] for run in runs.values())
-        print(f"{len(runs)} runs in {seconds:.0f} s of processor time\n")
+        print(f"{len(runs)} runs in {seconds:.0f} s\n")
     figures = {
         "paper-methods.png": curves(results, "training", METHODS),
         "paper-betas.png": curves(

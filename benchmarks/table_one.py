@@ -83,8 +83,7 @@ def metr_la(data: Path) -> Task:
         steps={"15 min": 3, "30 min": 6, "60 min": 12},
         minutes=3,
         digits=2,
-        # At the published sizes, a CPU takes too few steps to learn anything.
-        options={"gman": {"batch_size": 2}, "tpgnn": {"batch_size": 4}},
+        options={},
     )
 
 
@@ -116,14 +115,17 @@ def score(task: Task, origins: np.ndarray, forecast: np.ndarray) -> list:
     return scores.frame()[SCORES].to_numpy().tolist()
 
 
-def run(task: Task, name: str, minutes: float, stride: int) -> dict[str, Any]:
+def run(
+    task: Task, name: str, minutes: float, stride: int, as_published: bool
+) -> dict[str, Any]:
     """Fits a model to the rows up to the first test origin, and scores it."""
     import keras  # After keras_gnl, which sets TensorFlow's allocator.
 
     steps, labels = list(task.steps.values()), task.table.index
-    forecaster = gnl.Forecaster(
-        max(steps), task.window, name, **task.options.get(name, {})
-    )
+    options = task.options.get(name, {})
+    if as_published and name != "gnl":
+        options = {**options, "as_published": True}
+    forecaster = gnl.Forecaster(max(steps), task.window, name, **options)
     hinted = "adjacency" in MODELS[name].hints
     taken = []
     began = time.monotonic()
@@ -173,7 +175,7 @@ def markdown(
         rows.append([f"`{name}`", *cells(result["scores"]), *effort])
         if name in published:
             theirs = [c.replace("/", " / ") for c in published[name].split()]
-            rows.append(["*as published*", *theirs, "", ""])
+            rows.append(["*in the paper*", *theirs, "", ""])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -185,15 +187,17 @@ def main() -> None:
     parser.add_argument("--models", nargs="*", choices=MODELS, default=MODELS)
     parser.add_argument("--minutes", type=float, help="default: 3, or 1")
     parser.add_argument("--stride", type=int, default=1)
+    parser.add_argument("--as-published", action="store_true")
     flags = parser.parse_args()
     task = TASKS[flags.set](flags.data)
     minutes = task.minutes if flags.minutes is None else flags.minutes
     # Results of different settings never meet in one table.
-    folder = flags.out / f"{flags.set}-{minutes:g}min-stride{flags.stride}"
+    kind = flags.set + "-as-published" * flags.as_published
+    folder = flags.out / f"{kind}-{minutes:g}min-stride{flags.stride}"
     paths = {name: folder / f"{name}.json" for name in MODELS}
     for name in flags.models:
         if not paths[name].exists():
-            result = run(task, name, minutes, flags.stride)
+            result = run(task, name, minutes, flags.stride, flags.as_published)
             with replacing(paths[name]) as draft:
                 draft.write_text(json.dumps(result, indent=2))
     results = {
@@ -201,7 +205,7 @@ def main() -> None:
         for name, path in paths.items()
         if path.exists()
     }
-    print(f"{flags.set}: max_minutes={minutes:g}, stride={flags.stride}\n")
+    print(f"{kind}: max_minutes={minutes:g}, stride={flags.stride}\n")
     print(markdown(task, results, PUBLISHED[flags.set], flags.stride))
 
 
