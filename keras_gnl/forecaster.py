@@ -128,8 +128,12 @@ class Forecaster(Questions):
 
     @property
     def window(self) -> int | None:
-        """Rows that a forecast reads: as given, or as `fit` chose."""
-        return self._fitted.window if self._fitted else self._settings["window"]
+        """Rows that a forecast reads: as given, or as chosen from the data.
+
+        A long one that was chosen is read as far as a table goes back.
+        """
+        fitted = self._fitted
+        return fitted.lookback if fitted else self._settings["window"]
 
     @property
     def coverage(self) -> float:

@@ -46,8 +46,9 @@ def test_one_window_gives_the_real_future(hourly):
     assert list(forecast["time"].unique()) == list(hours(3, start="2024-02-01"))
     assert list(forecast["node"]) == list("abc") * 3
     pd.testing.assert_frame_equal(forecast, forecaster.predict(table))
-    with pytest.raises(ValueError, match=f"last {forecaster.window} rows"):
-        forecaster.predict(table.tail(forecaster.window - 1))
+    least = forecaster.predictor.window
+    with pytest.raises(ValueError, match=f"last {least} rows"):
+        forecaster.predict(table.tail(least - 1))
 
 
 @uncompiled()
@@ -310,10 +311,10 @@ def test_degenerate_input_gives_finite_results(table, settings, how):
 
 def test_too_few_rows_are_refused_with_the_number_needed():
     settings = {"window": 24}
-    with pytest.raises(ValueError, match="at least 50 rows"):
+    with pytest.raises(ValueError, match="at least 42 rows"):
         fit(driven(30), 12, settings=settings)
     assert (
-        len(fit_start(driven(50), 12, settings=settings).predict(driven(50)))
+        len(fit_start(driven(42), 12, settings=settings).predict(driven(42)))
         == 36
     )
 

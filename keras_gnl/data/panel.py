@@ -9,6 +9,9 @@ import pandas as pd
 
 from keras_gnl.checks import check_count
 
+MIN_WINDOWS = 8
+"""A model needs so many to train on."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Features:
@@ -90,10 +93,27 @@ class Panel:
             ]
         )
 
+    def training_origins(self, window: int, horizon: int) -> np.ndarray:
+        """Returns those that a whole horizon follows or, if few, any row."""
+        whole = self.origins(window, horizon)
+        return whole if len(whole) >= MIN_WINDOWS else self.origins(window, 1)
+
     def run_numbers(self, rows: np.ndarray) -> np.ndarray:
         """Returns the place in `runs` of each row's run."""
         starts = [run.start for run in self.runs.values()]
         return np.searchsorted(starts, rows, side="right") - 1
+
+    def rows_up_to(self, origins: np.ndarray, count: int) -> np.ndarray:
+        """Returns the last `count` rows of each origin; -1 before its run."""
+        starts = np.array([run.start for run in self.runs.values()])
+        rows = origins[:, None] + np.arange(1 - count, 1)
+        return np.where(
+            rows < starts[self.run_numbers(origins), None], -1, rows
+        )
+
+    def values_up_to(self, origins: np.ndarray, count: int) -> np.ndarray:
+        """Returns the values of `rows_up_to`. The last row, -1, holds none."""
+        return self.values[self.rows_up_to(origins, count)]
 
     def origins_between(
         self, window: int, start: Any, end: Any, stride: int

@@ -122,10 +122,17 @@ def _test(
         return None
     chance = _chance_ratio(changes)
     gains = np.cumsum(np.minimum(ratios, chance) - 0.35 * chance)
-    ordered = np.unique(clock)
+    rows = rows_in(period, clock)
+    return Season(float(period), rows, int(gains.argmax()) + 1)
+
+
+def rows_in(period: float, clock: np.ndarray) -> int:
+    """Returns how many rows a span of the clock usually holds."""
+    ordered, step = np.unique(clock), np.median(np.abs(np.diff(clock)))
     ends = np.searchsorted(ordered, ordered + period - step / 2)
-    rows = np.median((ends - np.arange(len(ends)))[: max(1, len(ends) // 2)])
-    return Season(float(period), int(rows), int(gains.argmax()) + 1)
+    counts = ends - np.arange(len(ends))
+    # Spans that the table's end cuts short don't count.
+    return int(np.median(counts[: max(1, np.sum(ends < len(ends)))]))
 
 
 def _least_power(frequency: np.ndarray) -> np.ndarray:

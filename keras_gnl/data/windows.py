@@ -160,7 +160,9 @@ class Windows(keras.utils.PyDataset):
         last eighth of the runs. Training windows can't reach those rows.
         """
         sizes = (self.window, self.horizon, self.batch_size)
-        training = Windows(self.panel.for_training(), *sizes)
+        known = self.panel.for_training()
+        origins = known.training_origins(self.window, self.horizon)
+        training = Windows(known, *sizes, origins=origins)
         training.schema = self.schema
         training._random = copy.deepcopy(self._random)
         training.on_epoch_end()
@@ -175,3 +177,19 @@ def _less(features: Features, offsets: np.ndarray) -> Features:
     return Features(
         features.shared - shared[0], features.per_node - own, features.given
     )
+
+
+def last_rows(inputs: dict[str, Any], window: int) -> dict[str, Any]:
+    """Cuts a batch of inputs to `window` rows, if it has more.
+
+    The series' rows before those become `"earlier"`, `(batch, rows, nodes)`.
+    """
+    extra = (inputs["values"].shape[1] or 0) - window
+    if extra <= 0:
+        return inputs
+    timed = inputs.keys() & {"values", "future", "phases"}
+    return {
+        **inputs,
+        **{name: inputs[name][:, extra:] for name in timed},
+        "earlier": inputs["values"][:, :extra, :, 0],
+    }

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from keras import ops
 
 from keras_gnl.compiled import Arrays, run_compiled, split_origins
 from keras_gnl.data.panel import Panel
@@ -55,7 +56,11 @@ def explanation_frame(
     windows = Windows(panel, predictor.window, horizon, origins=origins)
     parts = np.concatenate(
         [
-            _parts(predictor, dynamics, windows.cut(batch)[0])
+            _parts(
+                predictor,
+                dynamics,
+                windows.cut(batch)[0] | predictor.earlier(panel, batch),
+            )
             for batch in split_origins(origins, predictor.window, nodes, False)
         ]
     )[panel.has_next(origins[:, None], steps) | ahead].astype("float64")
@@ -139,12 +144,20 @@ def _gated(predictor: Predictor, inputs: Tensor) -> dict[str, Tensor]:
         for each in predictor.weights
     ]
     with keras.StatelessScope(weights):
-        inputs = model.standardize(predictor.guarded(inputs)[0])
+        given, guarded = predictor.guarded(inputs)
+        inputs = model.standardize(given)
         encoding = model.encode(inputs)
         state = LassoState(*encoding.states[1:])
         spread = model.scaling.spread[:, 0]
+        forecast = model.forecast(inputs, training=False)
+        raw, share = model.scaling.restore(forecast), ops.ones_like(forecast)
+        if model.combination and model.reach:
+            mixed = model.combination.shares(guarded.trusted)
+            share = ops.where(guarded.offset[:, -1:] == 0, mixed, share)
+        naive = predictor.combined(raw, given, guarded) - raw
         return {
-            "forecast": model.forecast(inputs, training=False) * spread,
+            "forecast": forecast * spread + naive,
+            "share": share,
             "level": encoding.level[:, None, :, 0] * spread,
             "offers": layer.offers(state.lags, state.seen),
             "attention": state.attention * state.present(),
@@ -164,7 +177,7 @@ def _by_edge(
     offers = state["offers"][:, dynamics.source]
     terms = np.vecdot(weights[..., : offers.shape[-1]], offers)[:, None]
     gains = dynamics.model.readout.numpy()[:, 1].T * dynamics.unit
-    terms = terms * gains[:, target]
+    terms = terms * (gains * state["share"])[..., target]
     sizes = (np.linalg.norm(weights, axis=-1) * offers.any(axis=-1))[:, None]
     sizes /= _sum_by(target, sizes, nodes)[..., target].clip(1e-30)
     return terms + sizes * (total - _sum_by(target, terms, nodes))[..., target]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -14,9 +14,10 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.data.sampling import spaced
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seen import Seen
-from keras_gnl.data.windows import Windows
+from keras_gnl.data.windows import Windows, last_rows
 from keras_gnl.graphs.candidates import Pairs
 from keras_gnl.layers import NodeRNN
+from keras_gnl.layers.combination import Reach
 from keras_gnl.layers.input_guard import Guarded, InputGuard
 from keras_gnl.models import NetworkModel
 from keras_gnl.tensors import Shape, Tensor, built, register, split_missing
@@ -43,7 +44,7 @@ class Predictor(keras.Model):
     Args:
         model: The built forecasting model.
         schema: How tables are read.
-        window: Rows that a forecast reads.
+        window: Rows that the model reads, and that a forecast needs.
         settings: The arguments that the `Forecaster` was made with.
         seen: The rows that the model has learned from.
     """
@@ -70,11 +71,21 @@ class Predictor(keras.Model):
         self.width = built(
             IntervalWidth(model.horizon, model.season_terms.width), shape
         )
-        self._forecast_reader = CompiledFunction(self, self.call)
         self._reader = functools.cache(self._make_reader)
         self.pairs = functools.cache(self._make_pairs)
-        self._step_reader = CompiledFunction(self, self.step)
+        self._point_reader = CompiledFunction(self, self._point)
+        self._compile_readers()
         self.built = True
+
+    def _compile_readers(self) -> None:
+        self._final_reader = CompiledFunction(self, self._final)
+        self._step_reader = CompiledFunction(self, self.step)
+
+    def set_reach(self, reach: Reach | None) -> None:
+        """Has the model's combination read `reach`; `None` switches it off."""
+        if self.model.combination and reach != self.model.reach:
+            self.model.combination.reach = reach
+            self._compile_readers()
 
     def build(self, input_shape: Shape) -> None:
         """Nothing is left to build."""
@@ -85,8 +96,17 @@ class Predictor(keras.Model):
         Those of a likelihood end with the flag that `Law` takes. All are NaN
         for the series that are `lost`, of which nothing is known.
         """
+        inputs = last_rows(inputs, self.window)
+        return self._final({**inputs, **self._point(inputs)})
+
+    def _point(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The first half of `call`. It is slow to compile, so it is kept."""
         inputs, guarded = self.guarded(inputs)
-        return self._bounded(self.model.point(inputs, False), inputs, guarded)
+        return {"point": self.model.point(inputs, False), **guarded._asdict()}
+
+    def _final(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        guarded = Guarded(*(inputs[name] for name in Guarded._fields))
+        return self._bounded(inputs["point"], inputs, guarded)
 
     def graph(self, inputs: dict[str, Tensor]) -> Tensor:
         """Returns the model's `graph` after the windows that `call` reads."""
@@ -96,6 +116,7 @@ class Predictor(keras.Model):
         self, inputs: dict[str, Tensor], rows: Tensor = None
     ) -> tuple[dict[str, Tensor], Guarded]:
         """Returns the model's inputs, from the guard's output for `rows`."""
+        inputs = last_rows(inputs, self.window)
         series, past = ops.split(inputs["values"], [1], axis=-1)
         rows = self.guard(series) if rows is None else rows
         guarded = Guarded(*ops.unstack(rows, axis=-1))
@@ -107,6 +128,8 @@ class Predictor(keras.Model):
     ) -> dict[str, Tensor]:
         """Returns the outputs, from the forecast for the guarded inputs."""
         model, values = self.model, guarded.trusted
+        forecast = self.combined(forecast, inputs, guarded)
+        forecast += guarded.offset[:, -1:]
         added = self.input_errors(values, guarded.excess[:, -1:])
         is_lost = self.guard.cell.is_lost(values)
         lost = ops.where(is_lost, np.nan, 0.0)
@@ -115,8 +138,7 @@ class Predictor(keras.Model):
         earlier = np.arange(self.window)[:, None] < self.window - 1
         values = ops.where(is_stale & earlier, np.nan, values)
         parameters = model.parameters(
-            forecast + guarded.offset[:, -1:],
-            {**inputs, "values": values[..., None]},
+            forecast, {**inputs, "values": values[..., None]}
         )
         outputs = self.width(
             values, parameters[..., 0], model.origin_terms(inputs), added
@@ -131,6 +153,22 @@ class Predictor(keras.Model):
             "parameters": parameters + lost[..., None],
             "lost": is_lost,
         }
+
+    def combined(
+        self, forecast: Tensor, inputs: dict[str, Tensor], guarded: Guarded
+    ) -> Tensor:
+        """Returns the model's forecast after its combination, if it has one."""
+        if not self.model.reach:
+            return forecast
+        rows = guarded.trusted
+        if "earlier" in inputs:
+            earlier = self.guard.cell.plausible(inputs["earlier"])
+            rows = ops.concatenate([earlier, rows], axis=1)
+        # The earlier rows know nothing of a shift that the guard has found.
+        is_level = guarded.offset[:, -1:] == 0
+        return ops.where(
+            is_level, self.model.combined(forecast, rows), forecast
+        )
 
     def step(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         """Returns the outputs of `call`, and `state`, after one more row.
@@ -160,6 +198,8 @@ class Predictor(keras.Model):
             )
         ]
         forecast = model.scaling.restore(forecast)
+        if extra := self.lookback - self.window:
+            inputs["earlier"], recent = ops.split(recent, [extra], axis=1)
         return {
             **self._bounded(forecast, inputs, guarded._replace(trusted=recent)),
             "state": ops.concatenate(parts, 1) - flat,
@@ -168,6 +208,12 @@ class Predictor(keras.Model):
     @property
     def horizon(self) -> int:
         return self.model.horizon
+
+    @property
+    def lookback(self) -> int:
+        """Rows that a forecast reads, where the table has so many."""
+        reach = self.model.reach
+        return max(self.window, reach.rows if reach else 0)
 
     @property
     def likelihood(self) -> str | None:
@@ -185,6 +231,11 @@ class Predictor(keras.Model):
         sizes = self.window, self.horizon, len(self.schema.nodes)
         return spaced(origins, *sizes, SAMPLED_VALUES)
 
+    def earlier(self, panel: Panel, origins: np.ndarray) -> Arrays:
+        """Returns the input of `call` with any rows before the windows."""
+        rows = panel.rows_up_to(origins, self.lookback)[:, : -self.window]
+        return {"earlier": panel.values[rows]} if rows.size else {}
+
     def advance(self, panel: Panel, row: int, state: np.ndarray) -> Arrays:
         """Returns the outputs of `step` for one row of `panel`."""
         origins = np.array([row])
@@ -193,7 +244,20 @@ class Predictor(keras.Model):
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """Yields origins with the outputs of `call`, and `actual`."""
-        return self._batches(self._forecast_reader, panel, origins, False)
+
+        batches = self._batches(self._with_point, panel, origins, False)
+        for batch, inputs in batches:
+            actual = inputs.pop("actual")
+            outputs = self._final_reader(inputs | self.earlier(panel, batch))
+            yield batch, {**outputs, "actual": actual}
+
+    def points(self, panel: Panel, origins: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields batches of the model's forecasts, before any combination."""
+        for _, out in self._batches(self._point_reader, panel, origins, False):
+            yield out["point"] + out["offset"][:, -1:]
+
+    def _with_point(self, inputs: Arrays) -> Arrays:
+        return inputs | self._point_reader(inputs)
 
     def graphs(
         self, panel: Panel, origins: np.ndarray, kind: str
@@ -241,7 +305,7 @@ class Predictor(keras.Model):
 
     def _starts(self) -> list[Tensor]:
         """Returns the interval's rows and flags, then the cells' states."""
-        rows = ops.zeros((1, self.window, len(self.schema.nodes)))
+        rows = ops.zeros((1, self.lookback, len(self.schema.nodes)))
         return [
             rows,
             rows,
@@ -251,7 +315,7 @@ class Predictor(keras.Model):
 
     def _batches(
         self,
-        reader: CompiledFunction,
+        reader: Callable[[Arrays], Arrays],
         panel: Panel,
         origins: np.ndarray,
         pairs: bool,

@@ -142,6 +142,15 @@ class InputGuard(keras.layers.Layer):
         )
         return ops.concatenate(outputs, axis=-1), states
 
+    def plausible(self, rows: Tensor) -> Tensor:
+        """Hides what training never saw in rows `(batch, rows, nodes)`.
+
+        That is quicker than the cell, and will do for the distant past.
+        """
+        most = ops.where(self.wanders > 0, self.bound / 2, MARGIN * self.reach)
+        beyond = ops.abs(rows - self.center[:, 0]) > most[:, 0]
+        return ops.where(beyond, np.nan, rows)
+
     def is_lost(self, trusted: Tensor) -> Tensor:
         """Tells of which series a window `(batch, rows, nodes)` says nothing.
 

@@ -15,9 +15,10 @@ from keras_gnl.data.limits import refuse_many_nodes
 from keras_gnl.data.panel import Features, Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import season_settings
-from keras_gnl.data.windows import Windows
+from keras_gnl.data.windows import Windows, last_rows
 from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LevelCell, NodeRNN, Scaling, SeasonTerms
+from keras_gnl.layers.combination import Combination, Reach
 from keras_gnl.likelihoods import law
 from keras_gnl.losses import NegativeLogLikelihood
 from keras_gnl.models.likelihood_fitting import initialize_head, make_head
@@ -76,6 +77,9 @@ class NetworkModel(PlainModel):
     most_nodes = MAX_DENSE_NODES
     """A model that takes more gets its `adjacency` as a sparse array."""
 
+    combination: Combination | None = None
+    """Mixes naive forecasts into its own, once a `Forecaster` has fitted it."""
+
     recurrent = False
     has_bank = False
     hints: tuple[str, ...] = ("adjacency", "static")
@@ -126,6 +130,11 @@ class NetworkModel(PlainModel):
         """Whether `graph` returns one."""
         return type(self).graph is not NetworkModel.graph
 
+    @property
+    def reach(self) -> Reach | None:
+        """What its combination reads, if it uses one."""
+        return self.combination.reach if self.combination else None
+
     def build(self, input_shape: Any) -> None:
         if self.built:
             return
@@ -153,7 +162,16 @@ class NetworkModel(PlainModel):
             )
 
     def call(self, inputs: Inputs | Tensor, training: bool = False) -> Tensor:
-        return self.parameters(self.point(inputs, training), _named(inputs))
+        forecast, inputs = self.point(inputs, training), _named(inputs)
+        if not training:
+            forecast = self.combined(forecast, inputs["values"][..., 0])
+        return self.parameters(forecast, inputs)
+
+    def combined(self, forecast: Tensor, series: Tensor) -> Tensor:
+        """Mixes in any naive forecasts from series `(batch, rows, nodes)`."""
+        if self.combination and self.reach:
+            return self.combination(forecast, series)
+        return forecast
 
     def point(self, inputs: Inputs | Tensor, training: bool) -> Tensor:
         """Returns the point forecasts `(batch, horizon, nodes)`, raw."""
@@ -188,12 +206,17 @@ class NetworkModel(PlainModel):
         """
         inputs, own = _named(inputs), len(self.initial_state(1))
         forecast, after = self.advance(self.standardize(inputs), state[:own])
-        if self.likelihood:
-            # From the first step on, the state also holds the head's rows.
+        forecast = self.scaling.restore(forecast)
+        if self.likelihood or self.reach:
+            # From the first step on, the state also holds the rows read again.
             rows = ops.concatenate([*state[own:], inputs["values"]], axis=1)
             inputs = {**inputs, "values": rows}
-            after = [*after, rows[:, -self.likelihood_head.window :]]
-        return self.parameters(self.scaling.restore(forecast), inputs), after
+            kept = (
+                self.reach.rows if self.reach else self.likelihood_head.window
+            )
+            after = [*after, rows[:, -kept:]]
+            forecast = self.combined(forecast, rows[..., 0])
+        return self.parameters(forecast, inputs), after
 
     def standardize(self, inputs: Inputs | Tensor) -> Inputs:
         """Returns the inputs in standard units; NaN stays NaN."""
@@ -205,6 +228,8 @@ class NetworkModel(PlainModel):
                 f'"phases" of {given}. Take them from `model.timed(windows)`, '
                 "for `Windows` of a table with the model's kind of index."
             )
+        if self.reach:
+            inputs = last_rows(inputs, self.reach.window)
         scaled = {**inputs, "values": self.scaling(inputs["values"])}
         if "future" in inputs:
             scaled["future"] = self.future_scaling(inputs["future"])

@@ -163,7 +163,8 @@ class RemotePredictor:
         )
         self.description = about = _describe(facts["config"][0])
         self.schema, self.state_size = about.schema, about.state_size
-        self.window, self.horizon = about.window, about.horizon
+        self.window = int(facts.get("least_rows", [about.window])[0])
+        self.horizon = about.horizon
         self.likelihood, self._back = about.likelihood, -about.schema.offset()
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
@@ -203,9 +204,10 @@ class RemotePredictor:
     def _batches(
         self, signature: str, panel: Panel, origins: np.ndarray
     ) -> Iterator[Batch]:
-        sizes = (self.window, len(self.schema.nodes), signature == "graph")
+        rows = self.description.window
+        sizes = (rows, len(self.schema.nodes), signature == "graph")
         for batch in split_origins(origins, *sizes, MAX_BATCH):
-            inputs = self.description.request(panel, batch, self.window)
+            inputs = self.description.request(panel, batch, rows)
             yield batch, self._call(signature, inputs)
 
     def _call(self, signature: str, inputs: Arrays) -> Arrays:

@@ -39,6 +39,8 @@ class Description:
         has_graph: Whether there is a `graph` signature.
         state_size: Numbers in the state of `step`; 0 if there is no `step`.
         likelihood: Its name, if the model has one.
+        least_rows: The last rows of a window that a table must have. Others
+            may be missing. `None` is all of them.
     """
 
     schema: Schema
@@ -47,6 +49,7 @@ class Description:
     has_graph: bool
     state_size: int
     likelihood: str | None = None
+    least_rows: int | None = None
 
     def time_unit(self) -> tuple[str, int]:
         """Returns the unit of `times`, and how many make one on the clock."""
@@ -107,7 +110,8 @@ class Description:
         self, panel: Panel, origins: np.ndarray, rows: int
     ) -> dict[str, np.ndarray]:
         """Returns the inputs for the `rows` rows that end at each origin."""
-        reach = origins[:, None] + np.arange(1 - rows, self.horizon + 1)
+        ahead = origins[:, None] + np.arange(1, self.horizon + 1)
+        reach = np.hstack([panel.rows_up_to(origins, rows), ahead])
         times = panel.clock[reach] * self.time_unit()[1]
         inputs = {
             "values": panel.values[reach[:, :rows]],
@@ -126,6 +130,7 @@ class Description:
         del schema["medians"], schema["naive_errors"], schema["sources"]
         config = {"format_version": FORMAT_VERSION, **vars(self)}
         config["schema"] = schema
+        del config["least_rows"]  # An older client sends whole windows.
         if not (schema["offsets"] or schema["zone_span"]):
             config["format_version"] = 2
             del schema["offsets"], schema["zone_span"]
@@ -135,6 +140,7 @@ class Description:
         facts = {
             "nodes": [str(node) for node in self.schema.nodes],
             "window": self.window,
+            "least_rows": self.least_rows or self.window,
             "horizon": self.horizon,
             "time_unit": self.time_unit()[0],
             "past": _listed(self.schema.past),

@@ -95,11 +95,12 @@ def export_predictor(
         )
     description = Description(
         predictor.schema,
-        predictor.window,
+        predictor.lookback,
         predictor.horizon,
         predictor.model.has_graph,
         predictor.state_size,
         predictor.likelihood,
+        predictor.window,
     )
     with draft_version(base_path) as draft:
         root, traced = _trace(predictor, description)

@@ -14,7 +14,7 @@ import keras_gnl
 from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.covariates import adjacency_links, static_features
 from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
-from keras_gnl.data.panel import Panel
+from keras_gnl.data.panel import MIN_WINDOWS, Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import season_settings
 from keras_gnl.data.tables import (
@@ -29,8 +29,6 @@ from keras_gnl.inference.evaluation import with_baselines
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models import MODELS, NetworkModel
 from keras_gnl.training.window import choose_window
-
-MIN_WINDOWS = 8
 
 
 @dataclasses.dataclass
@@ -172,10 +170,11 @@ def windows_for(model: NetworkModel, panel: Panel, window: int) -> Windows:
 def refuse_too_short(panel: Panel, window: int, horizon: int) -> None:
     """Refuses a table that leaves too little to train on or to validate."""
     kept = dataclasses.replace(panel, runs=panel.training_runs())
-    training = kept.origins(window, horizon)
+    training = kept.training_origins(window, horizon)
     checked = panel.validation_origins(window)
-    if len(training) < MIN_WINDOWS or not len(checked):
-        needed = math.ceil((window + horizon + MIN_WINDOWS - 1) * 8 / 7)
+    whole = kept.origins(window, horizon)
+    if len(training) < MIN_WINDOWS or not (len(checked) and len(whole)):
+        needed = math.ceil((window + max(horizon, MIN_WINDOWS)) * 8 / 7)
         lengths = list_names(len(run) for run in panel.runs.values())
         raise ValueError(
             f"window={window} and horizon={horizon} need at least {needed} "

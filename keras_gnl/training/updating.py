@@ -29,6 +29,7 @@ from keras_gnl.models.gnl.updating import GNLUpdater
 from keras_gnl.models.updating import Updater, copy_weights
 from keras_gnl.training.calibration import adapt_input_errors, recalibrate
 from keras_gnl.training.checkpoints import as_predictor, as_state
+from keras_gnl.training.combining import combine
 from keras_gnl.training.data import (
     Split,
     TrainingData,
@@ -47,7 +48,10 @@ MIN_REPLAY = 256
 """Earlier windows that are mixed with the new ones, lest they be forgotten."""
 
 RENEWAL_WINDOWS = 300
-"""So many new windows replace the intervals' size. Fewer move it part way."""
+"""So many new windows, or a quarter of all rows, replace the intervals' size.
+
+Fewer move it part of the way.
+"""
 
 
 def conclude(
@@ -71,6 +75,7 @@ def conclude(
     trainer = trainer.alone_for(_with_model(trainer.predictor, updater.model))
     if late.any():  # Their intervals have no other rows to take a shape from.
         trainer.training = data.windows
+    combine(trainer.predictor, data.windows.panel, fresh)
     trainer.calibrate()
     learned, updater.deadline = data.windows, refit_by
     if time.monotonic() < refit_by:
@@ -153,8 +158,10 @@ def _learn(
         unseen = fresh[-max(len(fresh) // 8, RENEWAL_WINDOWS) :]
     updater.add_regimes(unseen[0] + 1)
     predictor = _with_model(predictor, updater.model)
+    if (share := seen.share(windows.panel)) == 1:
+        combine(predictor, windows.panel, unseen)
     _renew_intervals(predictor, windows, unseen)
-    updater.refit(seen.share(windows.panel))
+    updater.refit(share)
     trainer = Trainer(Split(windows, windows), predictor)
     if updater.trains:
         steps = int(SEQUEL_SHARE * trainer.num_steps())
@@ -202,7 +209,8 @@ def _mixed(windows: Windows, fresh: np.ndarray) -> Windows:
 def _renew_intervals(
     predictor: Predictor, windows: Windows, origins: np.ndarray
 ) -> None:
-    share = min(1, len(origins) / RENEWAL_WINDOWS)
+    total = predictor.seen.num_rows + len(origins)
+    share = min(1, len(origins) / min(RENEWAL_WINDOWS, total / 4))
     sample = windows.in_order(predictor.sample_origins(origins), 1)
     before = predictor.get_weights()
     recalibrate(predictor, sample)

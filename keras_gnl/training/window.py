@@ -2,8 +2,16 @@
 
 import numpy as np
 
+from keras_gnl.data.calendar import Dated
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
+from keras_gnl.data.seasons import DAY, WEEK, YEAR, rows_in
+from keras_gnl.layers.combination import (
+    MAX_PERIODS,
+    ROW_COUNTS,
+    SEASON_COUNTS,
+    Reach,
+)
 
 MARGIN = 4
 """Rows beyond a season, which show how much has changed since."""
@@ -13,6 +21,15 @@ MAX_VALUES = 60_000
 
 DEFAULT_WINDOW = 24
 """Twice the longest lag that is sought, however many series there are."""
+
+CYCLES = (DAY, WEEK, 52 * WEEK)
+"""A dated table's naive forecasts try these. The last keeps the weekday."""
+
+MAX_PERIOD, AMPLE_ROWS, MIN_SEASONS = 2016, 2700, 4
+"""They read no more than ample rows, but for a few of the longest season."""
+
+MAX_NAIVE_VALUES = 250_000
+"""Bound on nodes times the rows that they read."""
 
 
 def choose_window(
@@ -45,3 +62,39 @@ def choose_window(
         if cycles * period + MARGIN <= longest
     ]
     return max(1, min(wanted, 48, affordable, spare // 4), *seasons)
+
+
+def choose_reach(
+    panel: Panel, schema: Schema, window: int, given: int | None
+) -> Reach:
+    """Chooses the seasons and the rows for a `Combination`.
+
+    A season that is too faint for the model, or seen only once, is worth trying
+    here: its forecasts get no weight if they are of no use.
+
+    Args:
+        panel: The table.
+        schema: Has its calendar and seasons.
+        window: Rows that the model reads.
+        given: The user's window, if any. Then no more rows are read.
+    """
+    lengths = [len(run) for run in panel.runs.values()]
+    most = given or min(
+        int(np.median(lengths)) * 7 // 8, MAX_NAIVE_VALUES // len(schema.nodes)
+    )
+    periods = [season.rows for season in schema.seasons]
+    if isinstance(schema.calendar, Dated):
+        clock = panel.clock[max(panel.runs.values(), key=len)]
+        periods = [
+            season.rows
+            for season in schema.seasons
+            if season.period not in (DAY, WEEK, YEAR)
+        ] + [rows_in(cycle, clock) for cycle in CYCLES if cycle < np.ptp(clock)]
+    periods = [p for p in periods if 1 < p <= min(most, MAX_PERIOD)]
+    periods = sorted(set(periods[:MAX_PERIODS]))
+    wanted = [
+        np.clip(AMPLE_ROWS, MIN_SEASONS * period, SEASON_COUNTS[-1] * period)
+        for period in periods
+    ]
+    rows = max(window, min(most, max([ROW_COUNTS[-1], *wanted])))
+    return Reach(window, int(rows), tuple(periods))

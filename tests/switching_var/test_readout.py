@@ -106,7 +106,7 @@ def test_a_drifting_week_of_hours_is_followed_across_gaps_without_dates():
     table["c"] += noise(len(hour), seed=2)["c"].cumsum() / 5
     table = table.mask(noise(len(hour), seed=1) > 1.5)
     forecaster = fit_start(table[:1700], 3)
-    assert (forecaster.periods, forecaster.window) == ([24, 168], 172)
+    assert (forecaster.periods, forecaster.predictor.window) == ([24, 168], 172)
     weekly = (table - table.shift(168))[1700:].abs().stack().mean()
     assert (mae(forecaster, table, 1699)["model"] < 0.95 * weekly).all()
 

@@ -22,6 +22,9 @@ NODES_PER_SUMMARY, MAX_CONTEXT_RANK = 12, 12
 FULL_TRAINING_NODES = 1000
 """With more series, fewer passes teach the shared weights as much."""
 
+MAX_COMBINED_NODES = 2000
+"""With more series, a window too long to afford would be needed to gain."""
+
 MAX_HEADS = 4
 HEAD_SECONDS, VALUES_A_SECOND = 120, 50_000
 """Generous costs of a head: a fixed one, and one for each node of a window."""
@@ -37,6 +40,7 @@ class Architecture:
         even: As for `LassoAttention`, like `num_products` and `least_share`.
         attentive: Whether the hops see the window and attend to the context.
             Only files before format 3 hold plainer ones.
+        combines: Whether there is a `Combination`.
     """
 
     num_candidates: int
@@ -52,6 +56,7 @@ class Architecture:
     num_products: int = 0
     least_share: float = 0.03
     attentive: bool = True
+    combines: bool = False
 
     @classmethod
     def choose(cls, nodes: int, horizon: int, **given: Any) -> "Architecture":

@@ -12,11 +12,13 @@ from keras_gnl.checks import check_choice, check_count, check_number, optional
 from keras_gnl.data.limits import MAX_SERIES
 from keras_gnl.data.windows import Windows
 from keras_gnl.graphs.candidates import Candidates
+from keras_gnl.layers.combination import Combination, Reach
 from keras_gnl.losses import MaskedMAE
 from keras_gnl.migrations import gnl_config
 from keras_gnl.models.base import standard_panel
 from keras_gnl.models.gnl.architecture import (
     DEEP_NODES,
+    MAX_COMBINED_NODES,
     Architecture,
     affordable_heads,
     training_steps,
@@ -27,7 +29,7 @@ from keras_gnl.models.recipe import Recipe, granted
 from keras_gnl.optimizers.methods import METHODS, set_up
 from keras_gnl.switching_var.config import DEFAULT_LAGS, MAX_HISTORY, Config
 from keras_gnl.switching_var.decomposition import MIN_SCALE
-from keras_gnl.tensors import Shape, register
+from keras_gnl.tensors import Shape, built, register
 
 MIN_ATTENTION = 0.003
 """A drifting edge fades out slowly, so only very little attention is none."""
@@ -157,6 +159,7 @@ class GNL(GNLNetwork):
         self.ranges: np.ndarray | None = None
         self._learned: dict[str, Any] = {}
         self._deadline = math.inf
+        self._saved_reach: Reach | None = None
 
     def _sizes(self, nodes: int) -> Architecture:
         """Returns the sizes: as given, as learned so far, or else the usual."""
@@ -170,9 +173,18 @@ class GNL(GNLNetwork):
         self.architecture = self._sizes(values_shape[2])
         self._learned = dataclasses.asdict(self.architecture)
         super().build_network(values_shape, num_future)
+        if self.architecture.combines:
+            layer = Combination(
+                self.horizon, self._saved_reach, name="combination"
+            )
+            self.combination = built(layer, values_shape[:3])
 
     def plan(self, windows: Windows, seconds: float) -> None:
         self._deadline = time.monotonic() + ESTIMATE_SHARE * granted(seconds)
+        if not self.built:
+            # A likelihood's forecast is trained together with its spread.
+            few = windows.panel.values.shape[1] <= MAX_COMBINED_NODES
+            self._learned["combines"] = few and not self.likelihood
         if not (self.num_heads or self.built):
             self._learned["num_heads"] = affordable_heads(windows, seconds)
 
@@ -315,6 +327,7 @@ class GNL(GNLNetwork):
         return {
             **super().get_config(),
             "architecture": dict(self._learned),
+            "reach": self.reach and dataclasses.asdict(self.reach),
             "ranges": None if self.ranges is None else self.ranges.tolist(),
         }
 
@@ -322,7 +335,9 @@ class GNL(GNLNetwork):
     def from_config(cls, config: dict[str, Any]) -> "GNL":
         config = dict(gnl_config(config))
         learned, ranges = config.pop("architecture"), config.pop("ranges", None)
+        reach = config.pop("reach", None)
         model = super().from_config(config)
+        model._saved_reach = reach and Reach.from_config(reach)
         model._learned = dict(learned)
         model.ranges = None if ranges is None else np.array(ranges)
         return model
