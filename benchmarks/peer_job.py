@@ -61,7 +61,8 @@ def run_peer(
     """Returns a peer's `curve` and `forecasts`; see `peer_training.train`.
 
     Args:
-        peer: `"mtgnn"` or `"neuralforecast"`.
+        peer: `"mtgnn"` or `"neuralforecast"`; or `"chronos"`, which returns
+            `forecast`, `lower`, `upper` and `seconds` instead.
         job: What to do.
         python: The interpreter of the peers' environment.
         cache: A folder. A result that it holds for an equal job is reused.

@@ -1,5 +1,6 @@
 """The default model and simple forecasts, from the same origins of a table."""
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 import keras_gnl as gnl
 from benchmarks.peer_job import Job
+from keras_gnl.data.sampling import thin
 from keras_gnl.linalg import fit_ridge
 
 VAR_LAGS = (1, 2, 4, 8, 24)
@@ -16,12 +18,18 @@ MAX_VAR_FEATURES = 300
 class Trial:
     """Fits the default model on all but the last fifth of a wide table.
 
-    Forecasts are arrays `(origins, horizon, nodes)`.
+    Forecasts are arrays `(origins, horizon, nodes)`, from all origins of that
+    fifth or from `most_origins` random ones.
     """
 
     def __init__(
-        self, table: pd.DataFrame, horizon: int, max_minutes: float | None
+        self,
+        table: pd.DataFrame,
+        horizon: int,
+        max_minutes: float | None,
+        most_origins: int | None = None,
     ) -> None:
+        self.most_origins = most_origins or len(table)
         self.table, self.known = table, round(0.8 * len(table))
         self.forecaster = gnl.Forecaster(horizon).fit(
             table.iloc[: self.known], max_minutes=max_minutes, verbose=0
@@ -40,18 +48,33 @@ class Trial:
             panel.phases[:rows],
             training=np.arange(predictor.window - 1, cut - horizon),
             validation=np.arange(cut - 1, self.known - horizon),
-            test=np.arange(self.known - 1, rows - horizon),
+            test=thin(
+                np.arange(self.known - 1, rows - horizon), self.most_origins
+            ),
             window=predictor.window,
             horizon=horizon,
             seconds=seconds,
         )
 
-    def forecasts(self) -> np.ndarray:
-        """Returns the default model's."""
+    @functools.cached_property
+    def outputs(self) -> dict[str, np.ndarray]:
+        """The default model's `forecast`, `lower` and `upper`, and `actual`."""
         predictor, job = self.forecaster.predictor, self.job()
         panel = predictor.schema.encode(self.table, job.horizon)
-        batches = predictor.forecasts(panel, job.test)
-        return np.concatenate([outputs["forecast"] for _, outputs in batches])
+        batches = [found for _, found in predictor.forecasts(panel, job.test)]
+        return {n: np.concatenate([b[n] for b in batches]) for n in batches[0]}
+
+    def forecasts(self) -> np.ndarray:
+        """Returns the default model's."""
+        return self.outputs["forecast"]
+
+    def coverage(self) -> float:
+        """Returns the share of the values that its intervals enclose."""
+        actual, lower, upper = (
+            self.outputs[name] for name in ("actual", "lower", "upper")
+        )
+        inside = (lower <= actual) & (actual <= upper)
+        return float(inside[np.isfinite(actual + lower)].mean())
 
     def simple_forecasts(
         self, periods: Iterable[int] = ()
