@@ -1,4 +1,4 @@
-"""Processor seconds of every common job, in Python and by the command line."""
+"""Processor seconds of every common job, by Python, command and gRPC."""
 
 import argparse
 import contextlib
@@ -6,18 +6,25 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 import keras_gnl as gnl
+from benchmarks.serving_load import serve
 
 SIZES = ("10x3000", "10x30000", "207x3000", "207x30000", "2000x3000")
 HORIZON = 12
 BLOCK_NODES = 250
 BACKTEST_ORIGINS = 200
 GRAPH_TIMES = 20
+STREAMED_ROWS = 100
+REAL_TABLES = {
+    "wind": "irish_wind/wind.csv",
+    "taxi": "nyc_taxi/flows.parquet",
+}
 
 
 class Clock:
@@ -28,10 +35,14 @@ class Clock:
 
     @contextlib.contextmanager
     def __call__(self, job: str) -> Iterator[None]:
-        began = sum(os.times()[:4])
+        began = self._now()
         yield
-        self.seconds[job] = sum(os.times()[:4]) - began
+        self.seconds[job] = self._now() - began
         print(f"{job}: {self.seconds[job]:.2f} s", file=sys.stderr, flush=True)
+
+    @staticmethod
+    def _now() -> float:
+        return time.process_time() + sum(os.times()[2:4])
 
     def run(self, job: str, *arguments: object) -> None:
         """Times a new Python process."""
@@ -61,7 +72,7 @@ def time_imports() -> dict[str, float]:
     return clock.seconds
 
 
-def time_python(clock: Clock, data: Path, minutes: float) -> None:
+def time_python(clock: Clock, data: Path, minutes: float | None) -> None:
     """Times each call once, as a user would first make it."""
     forecaster, saved = gnl.Forecaster(HORIZON), data.with_suffix(".keras")
     with clock("pandas.read_csv"):
@@ -87,15 +98,49 @@ def time_python(clock: Clock, data: Path, minutes: float) -> None:
         forecaster.edges(table)
     with clock("export"):
         forecaster.export(data.parent / "exported")
+    with clock("report"):
+        gnl.Report(forecaster, table)
+    time_questions(clock, forecaster, table)
+    with (
+        serve(data.parent / "exported") as (address, _),
+        gnl.serving.Client(address) as client,
+    ):
+        stream = client.stream()
+        with clock(f"gRPC client, {STREAMED_ROWS} streamed rows"):
+            for row in range(STREAMED_ROWS):
+                stream.update(table[row : row + 1])
+
+
+def time_questions(
+    clock: Clock, forecaster: gnl.Forecaster, table: pd.DataFrame
+) -> None:
+    """Times second calls on the last rows, beside forecasts from those."""
+    table = table[-forecaster.window - BACKTEST_ORIGINS :]
+    start, scenario = table.index[-BACKTEST_ORIGINS], table.iloc[-1:, :1] + 1
+    scenario.index = forecaster.predict(table)["time"][:1]
+    calls = {
+        "predict": lambda: forecaster.predict(table),
+        "explain": lambda: forecaster.explain(table),
+        "what_if": lambda: forecaster.what_if(table, scenario),
+        "backtest": lambda: forecaster.backtest(table, start),
+        "root_causes": lambda: forecaster.root_causes(table, start),
+        "changes": lambda: forecaster.changes(table, start),
+    }
+    for name, call in calls.items():
+        call()
+        with clock(f"{name}, on recent rows"):
+            call()
 
 
 def time_commands(
-    clock: Clock, data: Path, times: pd.Index, minutes: float
+    clock: Clock, data: Path, times: pd.Index, minutes: float | None
 ) -> None:
     """Times each command, imports included."""
     out = data.parent / "out"
     saved = out / "model.keras"
-    fitting = ["--horizon", HORIZON, "--max-minutes", minutes, "--verbose", 0]
+    fitting: list[object] = ["--horizon", HORIZON, "--verbose", 0]
+    if minutes is not None:
+        fitting += ["--max-minutes", minutes]
     commands: dict[str, list[object]] = {
         "fit": [data, "--out", out, *fitting],
         "predict": [saved, data],
@@ -110,21 +155,29 @@ def time_commands(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--sizes", nargs="+", default=SIZES, help="each as NODESxROWS"
+        "--sizes",
+        nargs="+",
+        default=SIZES,
+        help=f"each as NODESxROWS, or one of {', '.join(REAL_TABLES)}",
     )
+    parser.add_argument("--data", type=Path, help="for the real tables")
     parser.add_argument(
         "--command-sizes",
         nargs="*",
         help="those that the command line runs too (default: all)",
     )
     parser.add_argument(
-        "--max-minutes", type=float, default=0, help="0 takes no gradient step"
+        "--max-minutes", type=float, help="0 takes no gradient step"
     )
     flags = parser.parse_args()
     print(pd.Series(time_imports()).round(2).to_string(), end="\n\n")
     columns = {}
     for size in flags.sizes:
-        clock, table = Clock(), make_table(*map(int, size.split("x")))
+        clock = Clock()
+        if size in REAL_TABLES:
+            table = gnl.read_table(flags.data / REAL_TABLES[size])
+        else:
+            table = make_table(*map(int, size.split("x")))
         with tempfile.TemporaryDirectory() as folder:
             data = Path(folder, "table.csv")
             table.to_csv(data)
@@ -132,7 +185,7 @@ def main() -> None:
             if flags.command_sizes is None or size in flags.command_sizes:
                 time_commands(clock, data, table.index, flags.max_minutes)
         columns[size] = clock.seconds
-    print(pd.DataFrame(columns).round(2).to_string(na_rep=""))
+    print(pd.DataFrame(columns).round(3).to_string(na_rep=""))
 
 
 if __name__ == "__main__":

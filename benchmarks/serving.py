@@ -14,6 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tensorflow as tf
+from tensorflow_serving.apis import predict_pb2
+from tensorflow_serving.apis.prediction_service_pb2_grpc import (
+    PredictionServiceStub,
+)
 
 import keras_gnl as gnl
 from benchmarks.metr_la import HORIZON, WINDOW, read
@@ -113,6 +118,12 @@ def measure_model(
                 call = partial(run, signature, inputs)
                 size = len(inputs["values"])
                 measure(f"{nodes} | {name} | {path}", call, size)
+        bare = predict_pb2.PredictRequest()
+        bare.model_spec.name, bare.model_spec.signature_name = "gnl", "step"
+        for name, array in step.items():
+            bare.inputs[name].CopyFrom(tf.make_tensor_proto(array))
+        stub = PredictionServiceStub(connection.channel)
+        measure(f"{nodes} | step | bare stub", partial(stub.Predict, bare))
         call = partial(client.predict, recent[-WINDOW:])
         measure(f"{nodes} | window | `Client.predict`", call)
     return {k: partial(runtime.run, *requests[k]) for k in ("window", "step")}
@@ -162,7 +173,7 @@ def compare(calls: dict[str, Call], python: Path, nodes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--peer-python", type=Path, required=True)
+    parser.add_argument("--peer-python", type=Path)
     flags = parser.parse_args()
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # As the servers do.
     print("| Nodes | Request | Path | Calls | p50, ms | p99, ms | A second |")
@@ -170,7 +181,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         calls = measure_model(*metr_la(flags.data), Path(scratch, "small"))
         measure_model(*simulated(2000), Path(scratch, "large"))
-    compare(calls, flags.peer_python, 207)
+    if flags.peer_python:
+        compare(calls, flags.peer_python, 207)
 
 
 if __name__ == "__main__":

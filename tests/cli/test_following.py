@@ -2,6 +2,10 @@
 
 import io
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -75,3 +79,26 @@ def test_cross_validation_prints_each_origin_once(command, capsys):
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert printed.query("node == 'a'").origin.tolist() == list(range(99, 199))
     assert printed.groupby("fold").origin.min().to_dict() == {1: 99, 2: 149}
+
+
+KILLED_WHILE_SAVING = """
+import os, signal, sys
+from keras_gnl.cli.main import main
+os.fsync = lambda file: os.kill(os.getpid(), signal.SIGKILL)
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="There is no SIGKILL.")
+def test_a_killed_update_leaves_the_old_file_whole(tmp_path):
+    saved, data = tmp_path / "model.keras", tmp_path / "all.csv"
+    gnl.Forecaster().fit(TABLE[:1000], max_minutes=0, verbose=0).save(saved)
+    TABLE.to_csv(data)
+    before = saved.read_bytes()
+    command = ["update", saved, data, *map(str, QUICK)]
+    ended = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_SAVING, *command], check=False
+    )
+    assert ended.returncode == -signal.SIGKILL
+    assert saved.read_bytes() == before
