@@ -35,7 +35,7 @@ class Columns:
 
     def __init__(self, table: Any) -> None:
         self.table = table
-        self.names: list[Hashable] = table.columns.tolist()
+        self.names: list[Hashable] = list(table.columns)
 
     def __getitem__(self, name: Hashable) -> pd.Series:
         return self.table[name].rename(name).rename_axis("row")
