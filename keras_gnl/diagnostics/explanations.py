@@ -7,7 +7,7 @@ the parts add up, whatever the network computes. Each costs one forecast.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import keras
 import numpy as np
@@ -38,21 +38,26 @@ def explanation_frame(
     panel: Panel,
     origins: np.ndarray,
     ahead: bool,
+    kept: Sequence[int] | None = None,
 ) -> pd.DataFrame:
-    """Does the work of `Forecaster.explain`, for `forecast_frame`'s rows."""
+    """Does the work of `Forecaster.explain`, for `forecast_frame`'s rows.
+
+    `kept` are the steps to explain; by default, all.
+    """
     schema, horizon = predictor.schema, predictor.horizon
+    steps = np.array(kept or range(1, horizon + 1))
     covariates = [
         name
         for names in (schema.past, schema.future)
         for name in (*names.per_node, *names.shared)
     ]
     node, part, source = _columns(dynamics, len(covariates))
-    if (count := len(origins) * horizon * len(node)) > MAX_FORECAST_ROWS:
+    if (count := len(origins) * len(steps) * len(node)) > MAX_FORECAST_ROWS:
         raise ValueError(
             f"The result would have up to {count:,} rows, and the limit is "
             f"{MAX_FORECAST_ROWS:,}. Name a later `start`, or cut the table."
         )
-    steps, nodes = np.arange(1, horizon + 1), len(schema.nodes)
+    nodes = len(schema.nodes)
     windows = Windows(panel, predictor.window, horizon, origins=origins)
     parts = np.concatenate(
         [
@@ -60,7 +65,7 @@ def explanation_frame(
                 predictor,
                 dynamics,
                 windows.cut(batch)[0] | predictor.earlier(panel, batch),
-            )
+            )[:, steps - 1]
             for batch in split_origins(origins, predictor.window, nodes, False)
         ]
     )[panel.has_next(origins[:, None], steps) | ahead].astype("float64")

@@ -48,6 +48,8 @@ class ReportData(NamedTuple):
         changes: As from `Forecaster.changes`, for the scored rows and any newer
             than the model; `None` where they can't be tested.
         set_aside: As from `Forecaster.set_aside`.
+        parts: As from `Forecaster.explain`, for the last run's first and last
+            step ahead; `None` for a model that can't tell.
     """
 
     history: pd.DataFrame
@@ -64,3 +66,4 @@ class ReportData(NamedTuple):
     same_step: Graphs | None
     changes: pd.DataFrame | None
     set_aside: pd.DataFrame
+    parts: pd.DataFrame | None

@@ -15,15 +15,17 @@ from keras_gnl.compiled import Arrays
 from keras_gnl.data.panel import Panel
 from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.diagnostics.changes import change_frame
+from keras_gnl.diagnostics.dynamics import Dynamics
+from keras_gnl.diagnostics.explanations import explanation_frame
 from keras_gnl.diagnostics.graph_checks import measure_importance
 from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.graphs.edge_table import MAX_GRAPH_ROWS, with_runs
 from keras_gnl.graphs.selection import GRAPH_COLUMNS
 from keras_gnl.inference.evaluation import NAIVE, score_frame
-from keras_gnl.inference.frames import graph_frame
+from keras_gnl.inference.frames import forecast_frame, graph_frame
 from keras_gnl.inference.predictor import Predictor
-from keras_gnl.inference.spans import scored_span
+from keras_gnl.inference.spans import last_span, scored_span
 from keras_gnl.report.data import Graphs, ReportData
 from keras_gnl.report.page import render_page
 
@@ -81,10 +83,12 @@ class Report:
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> None:
-        self.forecast = forecaster.predict(
-            table, times, past=past, future=future
-        )
         predictor = forecaster.predictor
+        ahead = last_span(predictor, table, past, future, times)
+        steps = range(1, predictor.horizon + 1)
+        self.forecast = forecast_frame(predictor, *ahead, steps, True)
+        parts = _last_parts(predictor, *ahead)
+        del ahead  # A large table is not held twice.
         panel, origins = scored_span(predictor, table, past, future, start)
         if test_runs is not None:
             places = pd.Index(panel.runs).get_indexer(test_runs)
@@ -117,7 +121,7 @@ class Report:
             scored.seen.is_new(panel)[origins + 1].all()
         )
         found = collect(
-            predictor, panel, origins, self.forecast, unseen, scored
+            predictor, panel, origins, self.forecast, parts, unseen, scored
         )
         self.scores = found.scores
         self.graph = pd.DataFrame(columns=GRAPH_COLUMNS)
@@ -142,6 +146,7 @@ def collect(
     panel: Panel,
     origins: np.ndarray,
     forecast: pd.DataFrame,
+    parts: pd.DataFrame | None,
     unseen: bool,
     scored: Predictor,
 ) -> ReportData:
@@ -187,6 +192,20 @@ def collect(
         same_step=same_step,
         changes=changes,
         set_aside=clean(panel).spans(predictor.schema.nodes),
+        parts=parts,
+    )
+
+
+def _last_parts(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> pd.DataFrame | None:
+    """Explains the last run's first and last step, if the model can."""
+    if not predictor.model.has_bank:
+        return None
+    dynamics = Dynamics.of(predictor, "explain")
+    ends = sorted({1, predictor.horizon})
+    return explanation_frame(
+        predictor, dynamics, panel, origins[-1:], True, ends
     )
 
 

@@ -17,6 +17,24 @@ function skillChart({ methods, steps, mae, table }) {
   });
 }
 
+// `rows` are the picked series' values as text, one for each step.
+function explain(rows) {
+  const parts = data.parts?.[state.node] ?? [];
+  byId("why").hidden = !parts.length;
+  const ends = rows.filter((_, i) => !i || i === rows.length - 1);
+  byId("why-head").replaceChildren(element("tr", {},
+    ...["Part", ...ends.map(([time]) => time)]
+      .map((text) => element("th", {}, text))));
+  const signed = (value, i) => (i && value > 0 ? "+" : "") + number(value, 4);
+  fillTable("why-rows", [
+    ...parts.map(([part, ...values], i) => [
+      typeof part === "string" ? part : ["Edge from ", link(part)],
+      ...values.map((value) => signed(value, i)),
+    ]),
+    ["Forecast", ...ends.map(([, forecast]) => forecast)],
+  ]);
+}
+
 function forecastChart(chart) {
   const { past, coming, axis, interval, ahead, values, double } = chart;
   const series = chunks(unpack(values, double ? Float64Array : Float32Array),
@@ -32,6 +50,7 @@ function forecastChart(chart) {
     const rows = coming.map((time, i) =>
       [String(time), ...[forecast, lower, upper].map((y) => number(y[i], 4))]);
     fillTable("forecast-rows", rows);
+    explain(rows);
     const [, end, least, most] = rows.at(-1);
     answer.textContent = state.node === data.picked ? ofFirstPick
       : `After ${ahead}, “${shorten(data.names[state.node], 60)}” is ` +

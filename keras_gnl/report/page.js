@@ -64,6 +64,13 @@ for (const [key, setUp] of Object.entries({
   if (data[key]) charts[key] = setUp(data[key]);
   else byId(key).querySelector(".chart").remove();
 }
+for (const [key, listing] of Object.entries(data.listings)) {
+  byId(key).hidden = !listing;
+  if (!listing) continue;
+  byId(key).querySelector("summary").textContent = listing.summary;
+  byId(key).querySelector("table").hidden = !listing.rows.length;
+  fillTable(`${key}-rows`, listing.rows);
+}
 listSeries(data.shown);
 pick(state.node);
 // The heading is as wide as the page, and the charts don't change its size.

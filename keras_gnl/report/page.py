@@ -18,6 +18,11 @@ from keras_gnl.report.graph import (
     drivers_section,
     with_changes,
 )
+from keras_gnl.report.listings import (
+    forecast_parts,
+    recent_changes,
+    set_aside,
+)
 from keras_gnl.report.section import counted, time_texts
 
 SCRIPTS = ("tools.js", "forecast.js", "graph.js", "page.js")
@@ -49,11 +54,17 @@ def render_page(found: ReportData, title: str) -> str:
         "change": change,
         "trust": trust_section(found, shown),
     }
-    named = np.union1d(shown, linked)
+    parts, sources = forecast_parts(found, shown)
+    named = np.unique(np.concatenate([shown, linked, sources]))
     data: dict[str, object] = {
         "names": dict(zip(named.tolist(), map(str, nodes[named]), strict=True)),
         "shown": shown.tolist(),
         "picked": int(forecast.ranked[0]),
+        "parts": parts,
+        "listings": {
+            "lately": recent_changes(found.changes),
+            "aside": set_aside(found.set_aside),
+        },
     }
     text = {"title": title, "extent": _extent(found, len(shown))}
     for key, section in sections.items():

@@ -59,6 +59,11 @@ def make_changes(*rows):
     return pd.DataFrame(rows, columns=columns)
 
 
+def make_parts(*rows):
+    columns = ["step", "node", "part", "source", "contribution"]
+    return pd.DataFrame(rows, columns=columns)
+
+
 def small(nodes=("a", "b", "c"), **changes):
     """The first node drives the second, and the last loses to naive."""
     values = np.outer([1.0, 0, 1, 0, 1, 0], np.ones(len(nodes)))
@@ -79,6 +84,7 @@ def small(nodes=("a", "b", "c"), **changes):
         same_step=None,
         changes=make_changes(),
         set_aside=pd.DataFrame(),
+        parts=None,
     )._replace(**changes)
 
 
@@ -105,9 +111,21 @@ def large(count, horizon=24, drivers=10, rows=5_000_000):
         "weight": weights.ravel(),
     }
     mae = random.lognormal(0.4, 0.2, count)
+    own = [(node, part) for node in nodes for part in ("level", "own")]
+    terms = pd.concat(
+        [
+            pd.DataFrame(own, columns=["node", "part"]),
+            pd.DataFrame({"node": nodes[target], "source": nodes[source]}),
+        ]
+    ).fillna({"part": "edge"})
+    parts = pd.concat(
+        terms.assign(step=step, contribution=random.normal(size=len(terms)))
+        for step in (1, horizon)
+    )
     return small(
         history=pd.DataFrame(walks[:200], index[:200], nodes),
         forecast=forecast,
+        parts=parts.reset_index(drop=True),
         by_node=pd.DataFrame({"mae": mae, "naive": 2.0, "coverage": 0.88}),
         lagged=Graphs(pd.DataFrame(edges), pd.DataFrame({"time": times})),
     )

@@ -9,7 +9,14 @@ from playwright.sync_api import expect, sync_playwright
 
 from keras_gnl.plots.networks import SIGNS
 from keras_gnl.report.page import render_page
-from tests.report.samples import large, make_forecast, make_graphs, small
+from tests.report.samples import (
+    large,
+    make_changes,
+    make_forecast,
+    make_graphs,
+    make_parts,
+    small,
+)
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(
@@ -266,3 +273,76 @@ def test_the_headline_tells_of_a_change_that_lasted(show):
         "“a” → “b” went from 1 to -1. From row 8 to row 15 the graph went back "
         "and forth."
     )
+
+
+def test_the_picked_forecast_is_explained(show):
+    nodes = [*NAMES, "a", "z"]
+    edges = [(1, "z", "edge", name, n + 1) for n, name in enumerate(nodes[:7])]
+    parts = make_parts(
+        *edges,
+        (2, "z", "edge", NAMES[0], -9),
+        (1, "z", "level", None, -20),
+        (2, "z", "level", None, 24.5),
+        (2, "z", "covariate", "<i>rain", 0.5),
+        (1, "a", "level", None, 7),
+        (2, "a", "level", None, 14),
+    )
+    page = show(small(nodes, parts=parts), width=380)
+    assert np.reshape(cells(page, "why-rows"), (-1, 3)).tolist() == [
+        ["Its level", "-20", "24.5"],
+        ["Covariate <i>rain", "0", "+0.5"],
+        [f"Edge from {NAMES[0]}", "+1", "-9"],
+        *([f"Edge from {nodes[n - 1]}", f"+{n}", "0"] for n in (7, 6, 5, 4)),
+        ["Further edges", "+5", "0"],
+        ["Forecast", "8", "16"],
+    ]
+    assert not page.locator("b, i, img").count()
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    page.locator("#why-rows button").nth(1).press("Enter")
+    assert cells(page, "why-rows") == [
+        "Its level",
+        "7",
+        "14",
+        "Forecast",
+        "7",
+        "14",
+    ]
+    expect(show(small()).locator("#why")).to_be_hidden()
+
+
+def test_recent_changes_and_cells_set_aside_are_listed(show, monkeypatch):
+    monkeypatch.setattr("keras_gnl.report.listings.MAX_LISTED", 2)
+    changes = make_changes(
+        (3, "a", "a", "spread", 0.04),
+        (4, NAMES[0], "a", "appeared", 1e-9),
+        (2, "b", "b", "level", 0.01),
+    )
+    spans = pd.DataFrame(
+        [(NAMES[0], 1, 4, 4, "stuck"), ("a", 5, 5, 1, "wild")],
+        columns=["node", "start", "end", "cells", "reason"],
+    )
+    found = small([NAMES[0], "a", "b"], changes=changes, set_aside=spans)
+    page = show(found, width=380)
+    for key in ("lately", "aside"):
+        page.press(f"#{key} summary", "Enter")
+        expect(page.locator(f"#{key}-rows")).to_be_visible()
+    expect(page.locator("#lately summary")).to_contain_text("2 surest")
+    assert cells(page, "lately-rows") == [
+        *(f"{NAMES[0]} → a", "appeared", "row 4"),
+        *("b", "level", "row 2"),
+    ]
+    expect(page.locator("#aside summary")).to_contain_text("5 cells in 2")
+    assert cells(page, "aside-rows")[:4] == [
+        *(NAMES[0], "stuck", "row 1", "row 4")
+    ]
+    assert not page.locator("b").count()
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def test_the_keyboard_alone_tells_what_changed_at_a_time(show):
+    edges = {("a", "b"): [1] * 4 + [0] * 2, ("b", "c"): [1] * 6}
+    page = show(small(lagged=make_graphs(edges)))
+    for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Tab", "ArrowLeft"):
+        page.keyboard.press(key)
+    assert cells(page, "change-rows") == ["a → b", "lost"]
+    expect(page.locator("#time")).to_have_attribute("aria-valuetext", "row 4")

@@ -1,6 +1,7 @@
 """Checks a report on a fitted model against the model's own calls."""
 
 import html
+import json
 import re
 
 import numpy as np
@@ -29,6 +30,11 @@ def test_a_report_holds_what_the_forecaster_returns(fitted, table, tmp_path):
     report.save(path := tmp_path / "report.html")
     assert path.read_text("utf-8") == report.html
     assert html.unescape(report._repr_html_().split('"')[3]) == report.html
+    data = re.search(r'application/json">(.*?)</script>', report.html)[1]
+    parts = json.loads(data)["parts"]
+    sums = [np.sum([row[1:] for row in rows], 0) for rows in parts.values()]
+    ends = report.forecast.query("step != 2")["forecast"]
+    np.testing.assert_allclose(np.ravel(sums, "F"), ends, atol=1e-4)
 
 
 def test_learned_rows_are_said_to_flatter_and_runs_can_be_held_back(
@@ -48,7 +54,7 @@ def test_each_series_is_scored_as_its_backtest_is(fitted, table):
     table = table.assign(v2=np.nan)
     span = scored_span(fitted.predictor, table, None, None, 1400)
     found = document.collect(
-        fitted.predictor, *span, None, True, fitted.predictor
+        fitted.predictor, *span, None, None, True, fitted.predictor
     )
     rows = fitted.backtest(table, 1400).query("node == 'v3'")
     scores = fitted.evaluate(table, 1400, by="node")
