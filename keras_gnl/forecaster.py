@@ -17,6 +17,7 @@ from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
 from keras_gnl.diagnostics.questions import Questions
+from keras_gnl.diagnostics.summary import summary_html
 from keras_gnl.inference.distribution import Distribution, likelihood_of
 from keras_gnl.inference.evaluation import score_frame
 from keras_gnl.inference.frames import backtest_frame, next_frame
@@ -431,6 +432,9 @@ class Forecaster(Questions):
     def stream(self) -> Stream:
         """Returns a stream, which takes rows one at a time, as they arrive."""
         return Stream(self.predictor)
+
+    def _repr_html_(self) -> str | None:
+        return summary_html(self._fitted) if self._fitted else None
 
 
 def load(path: str | os.PathLike[str]) -> Forecaster:
