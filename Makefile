@@ -14,7 +14,7 @@ COMPILE := $(UV) pip compile pyproject.toml --extra test --quiet --upgrade \
 	--no-header --no-annotate
 ON_COLAB := PYTHON=3.13 VENV=build/colab LOCK=requirements/lock-colab.txt
 
-.PHONY: api demo lock pytest test test-colab test-slow
+.PHONY: demo docs lock pytest test test-colab test-slow
 
 demo: $(VENV)/installed
 	$(BIN)/keras-gnl demo --out demo --overwrite
@@ -34,11 +34,11 @@ test-colab:
 pytest: $(VENV)/installed-for-tests
 	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "$(MARKS)"
 
-api: $(VENV)/installed
-	$(BIN)/python docs/write_api.py
+docs: $(VENV)/installed-for-docs
+	$(BIN)/zensical build --clean --strict
 
 lock: | $(filter $(OWN_UV),$(UV))
-	$(COMPILE) --universal --python-version $(PYTHON) \
+	$(COMPILE) --extra docs --universal --python-version $(PYTHON) \
 		--output-file requirements/lock.txt
 	$(COMPILE) --python-platform linux --python-version 3.13 \
 		--constraints requirements/colab-versions.txt \
@@ -64,4 +64,8 @@ $(VENV)/installed: pyproject.toml $(LOCK) $(ENVIRONMENT)
 
 $(VENV)/installed-for-tests: pyproject.toml $(LOCK) $(ENVIRONMENT)
 	$(INSTALL) --editable '.[test]'
+	@touch $@ $(VENV)/installed
+
+$(VENV)/installed-for-docs: pyproject.toml $(LOCK) $(ENVIRONMENT)
+	$(INSTALL) --editable '.[docs]'
 	@touch $@ $(VENV)/installed

@@ -110,8 +110,7 @@ class NegativeLogLikelihood(MaskedLoss):
 
     Args:
         likelihood: The one that the model was made with.
-        missing_value: A target that stands for "not observed", like NaN.
-        node_weights: Optional factor on the costs of each node.
+        **kwargs: As for `MaskedLoss`.
 
     Example:
 

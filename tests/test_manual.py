@@ -1,14 +1,18 @@
 """The manual's links lead somewhere, and its commands and names exist."""
 
+import inspect
+import pkgutil
 import re
 import shlex
+import tomllib
 
 import pytest
 
-from docs import write_api
+import keras_gnl as gnl
 from keras_gnl.cli.parser import build_parser
 from tests.manual import PAGES, ROOT, blocks
 
+GUIDE = (ROOT / "docs/guide.md").read_text("utf-8")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -46,7 +50,14 @@ def test_links_resolve(page):
 def test_the_readme_lists_every_page_and_notebook():
     readme, *others = PAGES
     listed = {path for path, _ in links(readme)}
-    assert not {*others, *ROOT.glob("notebooks/*.ipynb")} - listed
+    unlisted = {*others, *ROOT.glob("notebooks/*.ipynb")} - listed
+    assert unlisted == {ROOT / "docs/index.md"}
+
+
+def test_the_site_lists_every_page():
+    nav = tomllib.loads((ROOT / "zensical.toml").read_text())["project"]["nav"]
+    listed = re.findall(r"[\w-]+\.md", str(nav))
+    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
 
 
 def test_every_picture_is_shown():
@@ -71,7 +82,40 @@ def test_benchmarks_and_their_flags_exist(page):
             assert f'"{flag}"' in source, (name, flag)
 
 
-def test_the_api_reference_is_current():
-    written = write_api.PAGE.read_text("utf-8")
-    assert written == write_api.page(), "Run `make api`."
-    assert not re.findall(r"(?m)^.*: $", written), "These need docstrings."
+def public(thing):
+    """Yields the classes and functions that a module offers, or `thing`."""
+    if inspect.ismodule(thing):
+        own = [
+            name
+            for name, member in vars(thing).items()
+            if inspect.getmodule(member) is thing and not name.startswith("_")
+        ]
+        for name in getattr(thing, "__all__", own):
+            yield from public(getattr(thing, name))
+    elif callable(thing):
+        yield thing
+
+
+def test_the_api_reference_has_every_public_name():
+    text = "".join(map(prose, ROOT.glob("docs/api*.md")))
+    named = map(pkgutil.resolve_name, re.findall(r"(?m)^::: (\S+)", text))
+    listed = {thing for each in named for thing in public(each)}
+    assert not set(public(gnl)) - listed
+    assert not [thing for thing in listed if not thing.__doc__]
+
+
+def test_the_guide_says_what_each_model_supports():
+    rows = re.findall(r"(?m)^\| \[`(\w+)`\]\S+ \| (.*) \|$", GUIDE)
+    marks = {name: cells.split(" | ") for name, cells in rows}
+    assert marks.keys() == gnl.models.MODELS.keys()
+    for name, kind in gnl.models.MODELS.items():
+        model = kind()
+        abilities = [
+            model.has_graph,
+            model.has_bank,
+            "adjacency" in model.hints,
+            "static" in model.hints,
+            model.recurrent,
+        ]
+        said = ["yes" if able else "–" for able in abilities]
+        assert marks[name] == [*said, f"{model.most_nodes:,}"], name

@@ -31,6 +31,8 @@ jobs:
         run: choco install make --no-progress
       - run: make test
       - if: runner.os == 'Linux'
+        run: make docs
+      - if: runner.os == 'Linux'
         run: make test-slow
       - if: runner.os == 'Linux'
         run: make test-colab MARKS=colab
