@@ -20,7 +20,7 @@ def summary_html(predictor: Predictor) -> str:
         "Model": settings["model"],
         "Series": f"{len(schema.nodes):,}: {list_names(schema.nodes, 5)}",
         "Rows learned from": f"{seen.num_rows:,}" if seen.runs else "",
-        "Window": f"{predictor.window:,}",
+        "Window": f"{predictor.lookback:,}",
         "Horizon": f"{predictor.horizon:,}",
         "Seasons, in rows": ", ".join(str(s.rows) for s in schema.seasons),
         "Covariates": list_names(covariates, 5),
