@@ -16,7 +16,8 @@ def label_rows(attention: np.ndarray, bank: np.ndarray) -> np.ndarray:
     """Returns each row's regime, numbered in the order of first appearance.
 
     If the targets change together, a regime is a graph of the bank. Otherwise
-    it is one graph for each target, and ends when any of them changes.
+    it is one graph for each target. Either way, a change must be worth as much
+    as a change of all targets that holds for `MIN_SEGMENT` rows.
 
     Args:
         attention: The attention `(rows, targets, graphs)`.
@@ -39,5 +40,45 @@ def label_rows(attention: np.ndarray, bank: np.ndarray) -> np.ndarray:
         steady = misfit.sum(axis=0).min(axis=0).sum()
         return steady - np.take_along_axis(misfit, path[:, None], 1).sum()
 
-    path = together if gain(together) >= 0.6 * gain(alone) else alone
-    return pd.factorize(np.unique(path, axis=0, return_inverse=True)[1])[0]
+    if gain(together) >= 0.6 * gain(alone):
+        return pd.factorize(together[:, 0])[0]
+    starts = np.flatnonzero(np.diff(alone, axis=0, prepend=-1).any(axis=1))
+    totals = np.add.reduceat(misfit, starts, dtype="float64")
+    kept = _merge_neighbours(totals, penalties.sum())
+    lengths = np.diff(starts[kept], append=len(attention))
+    return np.repeat(_number_alike(totals[kept], penalties.sum()), lengths)
+
+
+def _loss_of_joining(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Returns the misfit that two segments gain if they share their graphs.
+
+    Each is given by its total misfit, `(..., graphs, targets)`.
+    """
+    apart = one.min(axis=-2) + other.min(axis=-2)
+    return ((one + other).min(axis=-2) - apart).sum(axis=-1)
+
+
+def _merge_neighbours(totals: np.ndarray, penalty: float) -> list[int]:
+    """Segments bottom-up: returns those that remain, and updates `totals`."""
+    kept = list(range(len(totals)))
+    losses = _loss_of_joining(totals[:-1], totals[1:])
+    while losses.min(initial=np.inf) < penalty:
+        place = int(losses.argmin())
+        totals[kept[place]] += totals[kept.pop(place + 1)]
+        losses = np.delete(losses, place)
+        near = totals[kept[(first := max(place - 1, 0)) : place + 2]]
+        losses[first : place + 1] = _loss_of_joining(near[:-1], near[1:])
+    return kept
+
+
+def _number_alike(totals: np.ndarray, penalty: float) -> np.ndarray:
+    """Gives a segment the number of an earlier regime that fits it as well."""
+    regimes, numbers = totals[:0], []
+    for total in totals:
+        losses = np.append(_loss_of_joining(regimes, total), penalty)
+        numbers.append(number := losses.argmin())
+        if number < len(regimes):
+            regimes[number] += total
+        else:
+            regimes = np.concatenate([regimes, total[None]])
+    return np.array(numbers)
