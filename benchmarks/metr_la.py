@@ -12,6 +12,7 @@ import keras_gnl as gnl
 from keras_gnl.inference.evaluation import PooledScores
 
 WINDOW = HORIZON = 12
+WEEK = 2016
 STEPS = [3, 6, 12]
 PUBLISHED_LAST_READING = [
     [4.017, 8.69, 9.39],
@@ -68,6 +69,22 @@ def errors(
     return pd.Series({**mae[STEPS], "all": mae.mean()})
 
 
+def describe_graph(
+    forecaster: gnl.Forecaster, table: pd.DataFrame, first: int
+) -> None:
+    """Prints the graph's size and worth, and its changes in each test week."""
+    print("selected pairs:", forecaster.edges(table)["selected"].sum())
+    for row in range(first, len(table) - WEEK, WEEK):
+        week = table.iloc[row - WINDOW : row + WEEK]
+        changes = forecaster.changes(week).query("source != target")
+        segments = forecaster.regimes(week)
+        print(f"a week: {len(segments)} segments, {len(changes)} changed edges")
+    none = pd.DataFrame(columns=["source", "target"])
+    print(
+        "worth:", forecaster.importance(table, table.index[first], none).graph
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -77,6 +94,7 @@ def main() -> None:
     parser.add_argument("--num-candidates", type=int, help="forces edge lists")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path, help="a file for the forecaster")
+    parser.add_argument("--graph", action="store_true", help="describes it too")
     flags = parser.parse_args()
     table, known, roads = read(flags.data)
     print("Last reading, as published:", check_pipeline(table), sep="\n")
@@ -96,6 +114,8 @@ def main() -> None:
         forecaster.save(flags.save)
     scores = errors(forecaster, table, test_origins(len(table)))
     print("test", scores.round(4).to_dict())
+    if flags.graph:
+        describe_graph(forecaster, table, len(known))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""EdgeScores on a fitted graph: its regimes, its stability and its use."""
+"""Evidence on a fitted graph: its regimes, its stability and its use."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -18,7 +18,8 @@ class Importance(NamedTuple):
 
     Attributes:
         graph: The rise without any edge, averaged over the nodes.
-        edges: `source, target, rise`: the target's rise without that one edge.
+        edges: `source, target, rise`: the target's rise without that one edge,
+            with nothing refitted.
     """
 
     graph: float
@@ -86,20 +87,12 @@ def measure_importance(
         _places(nodes, edges[end]) for end in ("source", "target")
     )
 
-    def errors() -> np.ndarray:
-        return sum(
-            np.nansum(np.abs(out["actual"] - out["forecast"]), (0, 1), float)
-            for _, out in predictor.forecasts(panel, origins)
-        ) + np.zeros(len(nodes))
-
-    usual = errors()
-    usual[usual == 0] = np.nan
-
+    usual = errors_by_node(predictor, panel, origins)
     listed = predictor.model.candidates().sources
 
-    def rise(pairs: np.ndarray) -> np.ndarray:
+    def rise(pairs: np.ndarray) -> pd.Series:
         with inspector.without(pairs):
-            return errors() / usual - 1
+            return rise_from(usual, errors_by_node(predictor, panel, origins))
 
     rises = [
         rise((listed == j) & (np.arange(len(nodes)) == i))[i]
@@ -107,9 +100,24 @@ def measure_importance(
     ]
     frame = pair_table(nodes, sources, targets, rise=np.array(rises))
     return Importance(
-        float(pd.Series(rise(np.ones(listed.shape, bool))).mean()),
+        float(rise(np.ones(listed.shape, bool)).mean()),
         frame.sort_values("rise", ascending=False, ignore_index=True),
     )
+
+
+def errors_by_node(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> np.ndarray:
+    """Returns each node's total absolute error."""
+    return sum(
+        np.nansum(np.abs(out["actual"] - out["forecast"]), (0, 1), float)
+        for _, out in predictor.forecasts(panel, origins)
+    ) + np.zeros(panel.values.shape[1])
+
+
+def rise_from(usual: np.ndarray, errors: np.ndarray) -> pd.Series:
+    """Returns each node's rise; NaN if it had no error."""
+    return pd.Series(errors / np.where(usual > 0, usual, np.nan) - 1)
 
 
 def _places(nodes: list[Hashable], names: list | pd.Series) -> np.ndarray:

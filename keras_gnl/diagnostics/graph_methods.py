@@ -9,16 +9,18 @@ from keras_gnl.checks import check_choice, check_count
 from keras_gnl.cleaning.panels import clean
 from keras_gnl.data.tables import Tables, as_runs
 from keras_gnl.diagnostics.changes import change_frame
-from keras_gnl.diagnostics.edges import edge_frame
+from keras_gnl.diagnostics.edges import edge_frame, strongest_edges
 from keras_gnl.diagnostics.graph_checks import (
     Importance,
     measure_importance,
     regime_frame,
     stability_frame,
 )
+from keras_gnl.diagnostics.worth import graph_worth
 from keras_gnl.inference.frames import graph_frame
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.inference.spans import scored_span, span
+from keras_gnl.training.schedule import budget
 
 KINDS = ("lagged", "same_step")
 DEFAULT_EDGES = 20
@@ -71,13 +73,15 @@ class GraphMethods:
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> pd.DataFrame:
-        """Returns `source, target, strength, selected, lag, sign`.
+        """Returns each pair's `strength`, `p_value` and more, strongest first.
 
-        There is one row for every pair or, in a large network, for each
-        candidate pair. `selected` pairs have an edge at some time in the
-        table. `strength` ranks all pairs, selected or not. `lag` is the rows
-        that an effect mainly takes. `sign` is 0 if the effect has no one sign.
-        A long table is read at up to 4,096 evenly spaced times.
+        The columns are `source, target, strength, selected, lag, sign, p_value,
+        q_value`, for every pair or, in a large network, each candidate pair.
+        `selected` pairs have an edge at some time in the table, and come first.
+        `lag` is the rows that an effect mainly takes. `sign` is 0 if the effect
+        has no one sign. `p_value` tests whether the source helps predict the
+        target in this table, given its other sources, and `q_value` is the
+        false discovery rate of keeping the pairs down to that `p_value`.
         """
         check_choice("kind", kind, KINDS)
         return edge_frame(
@@ -180,12 +184,14 @@ class GraphMethods:
         *,
         past: Tables | None = None,
         future: Tables | None = None,
+        max_minutes: float | None = None,
     ) -> Importance:
         """Returns how much the error rises without lagged edges.
 
-        The result has `graph`, the rise without any edge, and `edges`, a table
-        `source, target, rise`. A rise is a share of the MAE over all steps.
-        Nothing is refitted, so other edges don't get to stand in.
+        A rise is a share of the MAE over all steps. The result's `graph` is the
+        rise once a copy has been refitted without any edge, which takes about
+        half as long as a fit. Its `edges` is a table `source, target, rise`
+        for single edges, with nothing refitted.
 
         Args:
             table: The series.
@@ -195,8 +201,10 @@ class GraphMethods:
                 strongest edges. Each costs one pass over the rows.
             past: Covariates known up to the origin.
             future: Covariates known ahead.
+            max_minutes: Time for the refit's training. Too little of it
+                overstates the graph's worth.
         """
-        predictor = self.predictor
+        predictor, seconds = self.predictor, budget(max_minutes)
         predictor.model.study()  # Refuses before the work.
         panel, origins = scored_span(predictor, table, past, future, start)
         if start is None:
@@ -206,10 +214,11 @@ class GraphMethods:
                 "The table is too short for validation rows. Name a `start`."
             )
         if edges is None:
-            found = edge_frame(predictor, panel, origins, "lagged")
-            edges = found[found["selected"]].head(DEFAULT_EDGES)
+            edges = strongest_edges(predictor, panel, origins, DEFAULT_EDGES)
         sampled = predictor.sample_origins(origins)
-        return measure_importance(predictor, panel, sampled, edges)
+        found = measure_importance(predictor, panel, sampled, edges)
+        worth = graph_worth(predictor, panel, origins, seconds)
+        return found._replace(graph=worth)
 
     @property
     def predictor(self) -> Predictor:

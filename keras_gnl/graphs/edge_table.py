@@ -31,6 +31,7 @@ def edge_table(
     selected: np.ndarray,
     lag: np.ndarray,
     sign: np.ndarray,
+    **columns: np.ndarray,
 ) -> pd.DataFrame:
     """Returns `source, target, strength, selected, lag, sign`, strongest first.
 
@@ -41,6 +42,7 @@ def edge_table(
         selected: The pairs that have an edge.
         lag: Each edge's main lag.
         sign: Each edge's sign.
+        **columns: Further columns.
     """
     frame = pair_table(
         names,
@@ -50,6 +52,7 @@ def edge_table(
         selected=selected,
         lag=(lag * selected).astype(int),
         sign=(sign * selected).astype(int),
+        **columns,
     )
     return frame.sort_values(
         "strength", ascending=False, kind="stable", ignore_index=True

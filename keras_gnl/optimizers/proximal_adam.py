@@ -47,7 +47,8 @@ class ProximalAdam(ProximalOptimizer):
         patience: If given, the zeros hold against the noise of small batches.
             A zero weight then averages its gradient over this many steps, and
             leaves zero only if that mean passes `beta`; a weight that shrinks
-            to within the noise of zero returns to it.
+            to within the noise of zero returns to it. If it is infinite, a
+            zero stays zero.
         rates: Factors on the learning rate, by regular expression on the path.
         beta_1: Decay of the mean gradient.
         beta_2: Decay of the mean squared gradient.
@@ -71,7 +72,7 @@ class ProximalAdam(ProximalOptimizer):
         beta: float = 0.0,
         penalize: str = "",
         taper: float | None = None,
-        patience: int | None = None,
+        patience: float | None = None,
         rates: Mapping[str, float] | None = None,
         beta_1: float = 0.9,
         beta_2: float = 0.999,

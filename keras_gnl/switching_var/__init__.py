@@ -22,6 +22,7 @@ function. Few `a` are not zero: those are the edges j -> i. See Krolzig,
 | `regimes`, `hmm` | How many regimes there are, and when each holds |
 | `model` | The switching VAR, with its E step and M step |
 | `scores`, `stepwise`, `sweep` | One target's subset selection |
+| `edge_tests`, `p_values` | Robust tests of its edges, and of all pairs |
 | `bank` | The coefficients as arrays, for the attention layer |
 | `readout`, `lag_means`, `least_deviations` | Forecasts for each step ahead |
 | `hindsight`, `changes` | How later rows depart from a fitted bank |

@@ -5,6 +5,7 @@
 A scan over windows of all lengths finds each target's likeliest stretch (Chan
 and Walther, 2013), whose ends are then set by maximum likelihood. An effect
 must pass a least size by a robust t test, since no fitted weight is exact.
+The test allows for cycles and bursts as those of `edge_tests` do.
 P-values have Bonferroni's bound over pairs, lags and windows.
 """
 
@@ -17,6 +18,7 @@ import scipy.stats
 
 from keras_gnl.switching_var.config import MAX_DEVIATION, Config
 from keras_gnl.switching_var.design import lagged_design
+from keras_gnl.switching_var.edge_tests import inflation
 from keras_gnl.switching_var.hindsight import Hindsight
 from keras_gnl.switching_var.screening import BLOCK
 
@@ -31,8 +33,9 @@ MAX_TESTS = 500_000_000
 """With more pairs times windows, only windows up to the last row are tried."""
 
 MAX_TERMS = 8
-LEAST_EDGE = 0.1
-"""The least effect of an edge, in units of its target's noise."""
+LEAST_EDGE = 0.25
+"""The least effect of an edge, as a share of how far its target's mean error
+has ranged. That is a tenth of the noise, where the model fits well."""
 
 RANGE_ROWS, LEAST_RANGE = 60, (0.4, 0.75, 1.3)
 """The stretches of `error_ranges`, and about what chance gives it."""
@@ -158,8 +161,7 @@ class _Scan:
             if not last:
                 rest = errors - (errors - effects)[used].mean() * observed
                 rows = _best_stretch(rest**2 - (rest - effects) ** 2)
-        sizes = self.columns[fit.terms][:, used].std(axis=1)
-        t = (np.abs(fit.weights) - LEAST_EDGE / sizes) / fit.standard_errors
+        t = self._excess(target, used, fit)
         p = 2 * scipy.stats.t.sf(t, len(used) - len(t) - 1) * tests[fit.terms]
         sources = fit.terms % self.nodes
         share = effects[used].var() / (errors[used].var() + 1e-6)
@@ -196,6 +198,22 @@ class _Scan:
 
         for node, rows, p in self._shifts(self.errors**2, 1, test):
             yield Change(rows.start, rows.stop, node, node, "spread", p)
+
+    def _excess(
+        self, target: int, rows: np.ndarray, fit: "_Regression"
+    ) -> np.ndarray:
+        """Returns the t statistics by which terms pass the least effect."""
+        columns = self.columns[fit.terms]
+        inside = columns[:, rows]
+        least = LEAST_EDGE * self.level[target] / inside.std(axis=1)
+        t = (np.abs(fit.weights) - least) / fit.standard_errors
+        effects, errors = fit.weights[:, None] * inside, 0 * self.errors[target]
+        left = self.errors[target, rows] - effects.sum(axis=0)
+        columns -= columns.mean(axis=1, keepdims=True)
+        for term, effect in enumerate(effects):
+            errors[rows] = left + effect - (left + effect).mean()
+            t[term] /= inflation(errors[None], columns[None, term]) ** 0.5
+        return t
 
     def _shifts(
         self, series: np.ndarray, usual: float, test: Callable[..., np.ndarray]

@@ -50,6 +50,7 @@ class Config:
         even: Whether even effects may be chosen.
         max_products: The most channels that products may take.
         seasonal: Whether the baseline may hold the seasons.
+        linked: Whether there may be lagged edges.
         penalty_scale: A factor on the evidence that a lagged edge needs.
         hint: Weights `[source, target]` of pairs that pay no edge penalty.
         means: Whether the forecast is a mean. Otherwise it is a median.
@@ -70,6 +71,7 @@ class Config:
     hint: scipy.sparse.csr_array | None = None
     means: bool = False
     deadline: float = math.inf
+    linked: bool = True
 
     #: Roughly the share of targets that get a false edge by chance.
     false_edge_rate: float = 0.01
@@ -86,6 +88,9 @@ class Config:
     #: Share of its penalty that an edge's robust Wald statistic must reach. It
     #: is below 1, since the jackknife errs on the safe side.
     robust_share: float = 0.6
+    #: Shares that its score statistic must reach, of the penalty of the edge
+    #: with one term, and of those of its further terms.
+    score_shares: tuple[float, float] = (0.8, 0.6)
     #: Long lags, even effects or products stay if an edge that only they show
     #: takes this much off its target's deviance in each row: about that share
     #: of its variance. Otherwise see `kind_shares`.

@@ -159,11 +159,12 @@ class Design:
 
     def penalized(self) -> "Design":
         """Returns the design with the config's `penalty_scale` and `hint`."""
-        scale, hint = self.config.penalty_scale, self.config.hint
+        scale, linked = self.config.penalty_scale, self.config.linked
+        hint = self.config.hint if linked else None
         return dataclasses.replace(
             self,
             penalties=self.penalties * scale,
-            edge_penalty=self.edge_penalty * scale,
+            edge_penalty=self.edge_penalty * scale if linked else np.inf,
             hint=None if hint is None else (hint != 0) + (hint != 0).T,
         )
 

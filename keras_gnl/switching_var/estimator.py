@@ -24,6 +24,7 @@ from keras_gnl.switching_var.decomposition import (
 from keras_gnl.switching_var.design import EVEN, FACTOR, Design, lagged_design
 from keras_gnl.switching_var.known_regimes import KnownRegimes
 from keras_gnl.switching_var.model import SwitchingVAR
+from keras_gnl.switching_var.p_values import edge_evidence
 from keras_gnl.switching_var.readout import fit_readout
 from keras_gnl.switching_var.screening import omitted_terms, screened
 from keras_gnl.switching_var.selection import (
@@ -87,7 +88,8 @@ def fit_lagged(
     """Returns the lagged model of given `parts`, its bank and its readout."""
     design, rows = _design(panel, config, parts)
     if known:
-        var, blends = known.select(design.clipped(), rows), known.blends
+        var = known.select(design.clipped(), rows).tested()
+        blends = known.blends
     else:
         var, blends = select(design.clipped()), None
     num_lags = config.num_lags or max(DEFAULT_LAGS, var.longest_lag())
@@ -126,6 +128,24 @@ def refit_halves(
     if same_step:
         var = select_same_step(var, same_step, aggregates(panel.values))
     return subsampled_links(var, count, seed)
+
+
+def pair_evidence(
+    panel: StandardPanel,
+    config: Config,
+    known: KnownRegimes | None = None,
+    same_step: Candidates | None = None,
+) -> np.ndarray:
+    """Returns `-log(p)` for each pair `[slot, target]`, given the regimes.
+
+    The pairs are lagged ones, unless `same_step` lists candidates for those.
+    """
+    design, rows = _design(panel, config, decompose(panel, config))
+    known = known or KnownRegimes.steady(rows)
+    var = known.select(design.clipped(), rows)
+    if same_step:
+        var = select_same_step(var, same_step, aggregates(panel.values))
+    return edge_evidence(var)
 
 
 def _design(

@@ -57,6 +57,12 @@ class KnownRegimes:
         blends = blends[..., : counts.max()]
         return cls(blends, blends.mT @ known.probs, known.rows)
 
+    @classmethod
+    def steady(cls, rows: np.ndarray) -> "KnownRegimes":
+        """Returns one regime, which holds for all targets."""
+        probs = np.ones((1, 1, len(rows)), "float32")
+        return cls(probs[..., :1], probs, rows)
+
     @property
     def held(self) -> np.ndarray:
         """Marks the graphs `(target, graph)` that the rows can estimate."""
@@ -78,11 +84,11 @@ class KnownRegimes:
         return KnownRegimes(blends, np.hstack(probs), self.rows)
 
     def select(self, design: Design, rows: np.ndarray) -> SwitchingVAR:
-        """Does `selection.select` on the design of `rows`, without a search."""
+        """Selects terms on the design of `rows`, with no search or test."""
         probs = self.probs[..., self.rows.searchsorted(rows)]
         rough = dataclasses.replace(SwitchingVAR.empty(design), probs=probs)
         design = design.variance_weighted(rough.stepwise(1).errors())
-        return select_steady(dataclasses.replace(rough, design=design)).tested()
+        return select_steady(dataclasses.replace(rough, design=design))
 
 
 def new_regime(known: Hindsight, changes: list[Change]) -> np.ndarray:

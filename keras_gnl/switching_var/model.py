@@ -13,13 +13,13 @@ import numpy as np
 
 from keras_gnl.switching_var.config import MAX_SQUARED_ERROR
 from keras_gnl.switching_var.design import Design
+from keras_gnl.switching_var.edge_tests import EdgeTests
 from keras_gnl.switching_var.hmm import forward_backward
 from keras_gnl.switching_var.scores import in_every_regime, promising_terms
 from keras_gnl.switching_var.stepwise import (
     NO_TERMS,
     NodeRegression,
     fit_target,
-    rejected_sources,
 )
 
 MAX_ROUNDS = 6
@@ -180,11 +180,13 @@ class SwitchingVAR:
         return var
 
     def tested(self) -> "SwitchingVAR":
-        """Drops the edges that `rejected_sources` names."""
+        """Drops the edges that fail their `EdgeTests`."""
         fits = []
         for target, fit in enumerate(self.fits):
             probs = self.target_probs[target]
-            if rejected := rejected_sources(self.design, target, probs, fit):
+            if rejected := EdgeTests(
+                self.design, target, probs, fit
+            ).rejected():
                 fit = dataclasses.replace(fit, barred=(*fit.barred, *rejected))
                 fit = self._fit(target, fit, NO_TERMS.terms)
             fits.append(fit)

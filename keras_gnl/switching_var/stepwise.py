@@ -2,9 +2,7 @@
 
     minimise  rows * log(residual sum of squares) + sum of the penalties
 
-This is Efroymson's (1960) stepwise selection on an information criterion. The
-edges that it keeps then face a Wald test with the HC3 covariance of MacKinnon
-and White (1985).
+This is Efroymson's (1960) stepwise selection on an information criterion.
 """
 
 import dataclasses
@@ -12,7 +10,7 @@ import dataclasses
 import numpy as np
 
 from keras_gnl.switching_var.design import Design
-from keras_gnl.switching_var.sweep import RIDGE, SweepOperator
+from keras_gnl.switching_var.sweep import SweepOperator
 
 ALWAYS = 0
 """The regime number of a term that holds in every regime."""
@@ -30,7 +28,7 @@ class NodeRegression:
         reductions: What each term takes off the deviance.
         variance: The residual variance.
         penalty: The sum of the penalties of the terms and edges.
-        barred: Sources that `rejected_sources` has ruled out.
+        barred: Sources that `EdgeTests` has ruled out.
     """
 
     terms: np.ndarray
@@ -130,73 +128,6 @@ def fit_target(
     )
 
 
-def rejected_sources(
-    design: Design, target: int, probs: np.ndarray, fit: NodeRegression
-) -> list[int]:
-    """Returns the sources whose edges fail a robust Wald test.
-
-    The test allows for noise whose size varies, or shared volatility would
-    make edges. It reads only rows at which the other strong terms were
-    observed, since through their gaps a grandparent passes for a parent.
-    """
-    owners = design.sources[fit.terms[:, :2]]
-    sources = np.setdiff1d(owners, [-1, target])
-    if not len(sources):
-        return []
-    values = _weighted(design, target, fit.terms, probs)
-    observed = design.weights[target] > 0
-    seen = design.seen[fit.terms[:, 0]] & design.seen[fit.terms[:, 1]]
-    test, rejected = _Jackknife(values, observed), []
-    for source in sources:
-        mine = (owners == source).any(axis=1)
-        stronger = fit.reductions > fit.reductions[mine].max() / 4
-        rows = observed & seen[stronger & ~mine].all(axis=0)
-        if np.count_nonzero(rows) < 5 * len(mine):
-            rows = observed
-        penalty = design.penalties[fit.terms[mine, 0]].min()
-        penalty += design.penalties_of_edges(source, target)
-        share = np.count_nonzero(rows) / design.counts[target]
-        statistic, kept = test.of(np.flatnonzero(mine), rows, share)
-        needed = design.config.robust_share * penalty * max(share, 0.5)
-        if kept < 0.1 * share or statistic < needed:
-            rejected.append(int(source))
-    return rejected
-
-
-class _Jackknife:
-    """Tests terms on parts of the rows, given their values and the target's."""
-
-    def __init__(self, values: np.ndarray, observed: np.ndarray) -> None:
-        self.values, self.observed = values, observed
-        self.gram = (values @ values.T).astype("float64")
-        self.ridge = RIDGE * observed.sum() * np.eye(len(values) - 1)
-        influence = self._inverse(self.gram) @ values[:-1]
-        self.leverage = np.einsum("tr,tr->r", influence, values[:-1])
-
-    def of(
-        self, terms: np.ndarray, rows: np.ndarray, share: float
-    ) -> tuple[float, float]:
-        """Returns Wald's statistic, and the terms' share of energy in `rows`.
-
-        A row's leverage is taken to grow as the `share` of rows falls.
-        """
-        dropped = self.values.compress(self.observed & ~rows, axis=1)
-        gram = self.gram - dropped @ dropped.T
-        inverse = self._inverse(gram)
-        weights = inverse @ gram[:-1, -1]
-        errors = np.append(-weights, 1).astype("float32") @ self.values
-        errors *= rows / np.maximum(1 - self.leverage / np.float32(share), 0.05)
-        influence = inverse[terms] @ self.values[:-1] * errors
-        spread = influence @ influence.T + 1e-12 * np.eye(len(terms))
-        return (
-            weights[terms] @ np.linalg.solve(spread, weights[terms]),
-            gram[terms, terms].sum() / self.gram[terms, terms].sum(),
-        )
-
-    def _inverse(self, gram: np.ndarray) -> np.ndarray:
-        return np.linalg.inv(gram[:-1, :-1] + self.ridge).astype("float32")
-
-
 def _values(design: Design, terms: np.ndarray) -> np.ndarray:
     """Returns the terms' values, as if each held in every regime."""
     values = design.columns[terms[:, 0]]
@@ -205,7 +136,7 @@ def _values(design: Design, terms: np.ndarray) -> np.ndarray:
     return values
 
 
-def _weighted(
+def weighted_values(
     design: Design, target: int, terms: np.ndarray, probs: np.ndarray
 ) -> np.ndarray:
     """Returns the terms' values and then the target's, times the weights."""
@@ -237,7 +168,7 @@ def _gram(
     )
     own = np.ones(len(terms) + 1, bool)
     own[whole] = False
-    values = _weighted(design, target, terms[own[:-1]], probs)
+    values = weighted_values(design, target, terms[own[:-1]], probs)
     gram = values @ values.T
     if not len(whole):
         return gram

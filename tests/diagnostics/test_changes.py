@@ -43,6 +43,12 @@ def test_a_series_that_leaves_its_range_is_named(forecaster, change, alter):
     assert np.abs(table.index.get_indexer(changes.time) - 2200).max() <= 40
 
 
+def test_a_cycle_that_two_series_come_to_share_is_no_edge(forecaster):
+    table, wave = STEADY.copy(), np.sin(np.arange(2000) * np.pi / 20)
+    table.iloc[2000:, [3, 6]] += 1.5 * wave[:, None]
+    assert forecaster.changes(table).query("source != target").empty
+
+
 def test_a_report_says_that_the_graph_no_longer_holds(forecaster):
     page = gnl.Report(forecaster, rewired(2400, during=range(2100, 2400))).html
     assert "The graph no longer holds" in page and "It is steady" not in page

@@ -6,8 +6,9 @@ import pytest
 
 import keras_gnl as gnl
 from keras_gnl.diagnostics.edges import _from_bank, _from_graphs
+from keras_gnl.diagnostics.segments import label_rows
 from keras_gnl.inference.spans import span
-from tests.tables import driven, fit_start, hours, mae, noise, selected
+from tests.tables import driven, fit, fit_start, hours, mae, noise, selected
 
 NODES = [f"n{number}" for number in range(15)]
 
@@ -20,6 +21,7 @@ def unrelated(kind):
         "walks": walks,
         "trends": table + rows * np.linspace(-0.05, 0.05, 15) + 1e-4 * rows**2,
         "cycle": table + 3 * np.sin(2 * np.pi * rows / 24) ** 3,
+        "pulses": table + 4 * ((rows + 5 * np.arange(15)) % 24 < 4),
         "units": table * np.logspace(-6, 6, 15),
         "gaps": walks.mask((rows // 30 % 4 == 0) & (rows + np.arange(15) > 9)),
         "runs": [table[:350], table[350:] + 100],
@@ -27,13 +29,16 @@ def unrelated(kind):
 
 
 @pytest.mark.parametrize(
-    "kind", ["walks", "trends", "cycle", "units", "gaps", "runs"]
+    "kind", ["walks", "trends", "cycle", "pulses", "units", "gaps", "runs"]
 )
 def test_unrelated_series_get_next_to_no_edge_of_either_kind(kind):
     table = unrelated(kind)
     forecaster = fit_start(table)
     for edges in ("lagged", "same_step"):
-        assert forecaster.edges(table, edges)["selected"].mean() <= 0.01
+        found = forecaster.edges(table, edges)
+        assert found["selected"].mean() <= 0.01
+        assert (found["p_value"] < 0.05).mean() <= 0.1
+        assert (found["q_value"] < 0.01).sum() == 0
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +63,18 @@ def test_edges_tell_their_lag_and_sign(effects):
     }
     assert edges["selected"].tolist() == [True] * 4 + [False] * 16
     assert not edges[4:][["lag", "sign"]].any(axis=None)
+    assert edges["q_value"][:4].max() < 1e-6 < 0.01 < edges["q_value"][4:].min()
+    assert edges["p_value"][4:].is_monotonic_increasing
+
+
+def test_edges_of_one_regime_have_small_q_values(fitted, simulation):
+    edges = fitted.edges(simulation.table).set_index(["source", "target"])
+    names = simulation.table.columns
+    source, target = simulation.graphs.any(axis=0).nonzero()
+    true = edges.index.isin([*zip(names[source], names[target], strict=True)])
+    assert (edges["q_value"][true] < 0.01).all()
+    assert (edges["q_value"][~true] < 0.05).sum() <= 1
+    assert edges["selected"].is_monotonic_decreasing
 
 
 def test_forecasts_use_even_effects_and_products(effects):
@@ -83,6 +100,33 @@ def test_importance_matches_the_planted_effects_and_changes_nothing(effects):
     pd.testing.assert_frame_equal(mae(forecaster, table, 1199), before)
     with pytest.raises(ValueError, match="no node 'z'"):
         forecaster.importance(table, edges=asked.replace("e", "z"))
+
+
+def test_the_graphs_worth_is_that_of_a_fit_without_edges():
+    """Without `a`, the past of `b` tells most of what `a` did."""
+    table = noise(1600, "ab")
+    table["a"] = 6 * table["a"].ewm(alpha=0.1).mean()
+    table["b"] = 0.5 * table["b"] + table["a"].shift(fill_value=0)
+    linked, alone = (
+        fit_start(table[:1200], settings={"beta": beta}) for beta in (None, 10)
+    )
+    errors = [
+        f.evaluate(table, 1199, by="node").query("method == 'model'")["mae"]
+        for f in (linked, alone)
+    ]
+    result = linked.importance(table, 1199)
+    worth = (errors[1] / errors[0] - 1).mean()
+    assert result.graph == pytest.approx(worth, abs=0.03)
+    assert result.edges["rise"].sum() / 2 > 2 * worth
+
+
+@pytest.mark.slow
+def test_training_after_the_refit_brings_no_edge_back():
+    table = driven(500)
+    forecaster = fit(table[:400], settings={"method": "pw", "window": 4})
+    before = forecaster.model.get_weights()
+    assert 0.5 < forecaster.importance(table, 399).graph < 1
+    np.testing.assert_equal(forecaster.model.get_weights(), before)
 
 
 def test_stability_tells_a_lasting_edge_from_one_that_rests_on_one_block():
@@ -126,6 +170,18 @@ def test_one_node_that_rewires_alone_is_followed_alone():
     assert len(starts) < 1.5 * len(changes) < len(forecaster.regimes(table))
     graph, times = forecaster.graph(table, 1999), table.index[1999:-1]
     assert gnl.graphs.average_precision(graph, simulation, times) > 0.9
+
+
+def test_flickers_of_single_nodes_start_no_segment():
+    """Half of the nodes change for a part of each day."""
+    random, rows = np.random.default_rng(0), np.arange(2000)[:, None]
+    jams = (rows % 400 >= 250) & (np.arange(100) < 50)
+    flickers = np.repeat(random.random((100, 100)) < 0.05, 20, axis=0)
+    graphs = (flickers | jams).astype(int)
+    bank = random.normal(size=(1, 5, 2, 100))
+    labels = label_rows(np.eye(2)[graphs], bank)
+    assert np.count_nonzero(np.diff(labels)) == 9
+    assert np.mean(labels == jams[:, 0]) > 0.97
 
 
 def test_same_step_edges_change_and_read_no_later_row(tmp_path):

@@ -121,12 +121,3 @@ def test_the_size_chooses_lists_and_older_files_have_none():
     older = gnl.models.GNL.from_config(config)
     older.build((None, 4, 501, 1))
     assert older.candidates().complete
-
-
-@pytest.mark.parametrize("batch_size", [1, 16])
-def test_an_absent_edge_weighs_as_many_windows_in_any_batch(batch_size):
-    """Single windows, as in large networks, must not bring false edges in."""
-    windows = gnl.Windows(noise(60), 4, batch_size=batch_size)
-    model = gnl.models.GNL(seed=0)
-    model.prepare(windows)
-    assert model.recipe(windows).optimizer.patience * batch_size == 8000

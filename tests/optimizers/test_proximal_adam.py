@@ -130,3 +130,11 @@ def test_shrinking_takes_the_threshold_off_each_norm(weights, threshold):
         np.linalg.norm(shrunk, axis=0), expected, atol=1e-5
     )
     assert (shrunk * weights >= 0).all()
+
+
+def test_endless_patience_keeps_a_zero_whatever_its_gradient():
+    weights = keras.Variable([0.0, 0.5])
+    optimizer = ProximalAdam(0.01, beta=0.01, patience=np.inf)
+    for _ in range(5):
+        optimizer.apply([keras.ops.array([-9.0, -9.0])], [weights])
+    assert weights.numpy()[0] == 0 and weights.numpy()[1] > 0.52

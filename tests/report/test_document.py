@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
+from keras_gnl.diagnostics.graph_checks import measure_importance
 from keras_gnl.inference.spans import scored_span
 from keras_gnl.report import document
 
@@ -69,7 +70,11 @@ def test_each_series_is_scored_as_its_backtest_is(fitted, table):
     )
     assert found.by_node.loc[1].isna().all()
     none = found.lagged.edges[:0]
-    assert found.reliance == fitted.importance(table, 1400, none).graph
+    span = scored_span(fitted.predictor, table, None, None, 1400)
+    assert (
+        found.reliance
+        == measure_importance(fitted.predictor, *span, none).graph
+    )
 
 
 def test_times_in_a_gap_are_marked(fitted, table):

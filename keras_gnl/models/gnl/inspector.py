@@ -1,6 +1,7 @@
 """Looks into the default model's banks of graphs."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 
@@ -61,10 +62,6 @@ class GraphInspector:
         bank = self.layer.bank.numpy()
         return bank[None] if self.same_step else bank
 
-    def noise(self) -> np.ndarray:
-        """Returns each target's one-step error, in the units of its edges."""
-        return self.model.rnn.cell.attention.noise.numpy()[:, 0]
-
     def sizes(self, attention: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Returns the root mean square of the lagged `graph` over windows.
 
@@ -119,6 +116,17 @@ class GraphInspector:
         finally:
             variable.assign(bank)
 
+    def config(self, window: int) -> Config:
+        """Returns the estimator's settings, with what the fit has chosen."""
+        model = self.model
+        seasonal = model.baseline.kernel.numpy()[:, : model.season_terms.width]
+        return Config(
+            window,
+            candidates=model.candidates(),
+            num_lags=model.architecture.num_lags,
+            seasonal=bool(seasonal.any()),
+        )
+
     def refits(
         self, panel: Panel, window: int, count: int
     ) -> Iterator[np.ndarray]:
@@ -131,14 +139,8 @@ class GraphInspector:
                 f"Refits need {MIN_REFIT_ROWS} rows with values, after the "
                 f"first {num_lags} of a run. Received: {usable}"
             )
-        seasonal = model.baseline.kernel.numpy()[:, : model.season_terms.width]
-        config = Config(
-            window,
-            candidates=model.candidates(),
-            num_lags=num_lags,
-            seasonal=bool(seasonal.any()),
-            penalty_scale=self.penalty_scale(len(panel.rows())),
-        )
+        scale = self.penalty_scale(len(panel.rows()))
+        config = dataclasses.replace(self.config(window), penalty_scale=scale)
         standard, seed = standard_panel(model, panel), model.seed or 0
         linked = self.layer.candidates() if self.same_step else None
         return refit_halves(standard, config, count, seed, linked)

@@ -34,9 +34,6 @@ from keras_gnl.tensors import Shape, built, register
 MIN_ATTENTION = 0.003
 """A drifting edge fades out slowly, so only very little attention is none."""
 
-PATIENT_WINDOWS = 8000
-"""An absent edge weighs this many windows at least, lest noise bring it in."""
-
 ESTIMATE_SHARE = 0.3
 """The estimate is refined for this share of the time that it is granted."""
 
@@ -297,7 +294,8 @@ class GNL(GNLNetwork):
             beta=usual_beta if self.beta is None else self.beta,
             penalize="bank",
             taper=3 * faintest,
-            patience=max(500, PATIENT_WINDOWS // windows.batch_size),
+            # An edge that the estimator's tests ruled out stays out.
+            patience=math.inf,
             rates={"bank|own|readout": 0.05},
             weight_decay=0.1,
             undecayed="bank|own|readout|tempo|bias",

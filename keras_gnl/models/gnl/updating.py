@@ -94,6 +94,18 @@ class GNLUpdater(Updater[GNL]):
         if chosen.get("switching") in ("together", "gradual"):
             model.estimate["switching"] = chosen["switching"]
 
+    def drop_edges(self) -> None:
+        """Removes the lagged edges for good, and refits each node's own."""
+        model, regimes = self.model, KnownRegimes.of(self.known)
+        bank, readout = self._estimate(regimes, linked=False)
+        layer = model.rnn.cell.attention
+        own = layer.own.numpy()
+        layer.initialize(dataclasses.replace(bank, gating=self.known.gating))
+        _move(layer.own, own, ~regimes.held[..., None])
+        layer.bank.constraint = keras.constraints.MaxNorm(0)
+        if not self.trains:
+            model.readout.assign(readout)
+
     def _resize(self, places: np.ndarray) -> None:
         """New nodes get their edges, and so do those that lose a source."""
         old = self.model.rnn.cell.attention
