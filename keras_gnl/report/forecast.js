@@ -8,7 +8,7 @@ function skillChart({ methods, steps, mae, table }) {
     name: methods[i], x: steps, y,
   }));
   return () => plot("skill-plot", traces, {
-    height: 210, colorway: [BLUE, GRAY, RED], showlegend: true,
+    height: 210, colorway: [BLUE, GRAY, RED, "#c99700"], showlegend: true,
     hovermode: "x unified",
     xaxis: {
       title: { text: "Steps ahead" }, dtick: Math.ceil(steps.length / 12),
@@ -25,11 +25,17 @@ function explain(rows) {
   byId("why-head").replaceChildren(element("tr", {},
     ...["Part", ...ends.map(([time]) => time)]
       .map((text) => element("th", {}, text))));
-  const signed = (value, i) => (i && value > 0 ? "+" : "") + number(value, 4);
+  // What is added to the level gets three digits of the largest such part.
+  const largest = Math.max(
+    ...parts.slice(1).flatMap(([, ...values]) => values.map(Math.abs)), 1e-18);
+  const signed = (value) => value.toLocaleString("en", {
+    signDisplay: "exceptZero", useGrouping: false,
+    maximumFractionDigits: Math.max(0, 2 - Math.floor(Math.log10(largest))),
+  });
   fillTable("why-rows", [
     ...parts.map(([part, ...values], i) => [
       typeof part === "string" ? part : ["Edge from ", link(part)],
-      ...values.map((value) => signed(value, i)),
+      ...values.map((value) => (i ? signed(value) : number(value, 4))),
     ]),
     ["Forecast", ...ends.map(([, forecast]) => forecast)],
   ]);

@@ -15,6 +15,7 @@ from tests.report.samples import (
     make_forecast,
     make_graphs,
     make_parts,
+    make_scores,
     small,
 )
 
@@ -172,6 +173,13 @@ def test_a_sign_has_the_colour_that_it_has_in_the_plots(show):
     assert [scale[-1][1], scale[0][1]] == colours
 
 
+def test_each_method_has_its_own_colour(show):
+    median = make_scores().query("method == 'seasonal'").assign(method="median")
+    page = show(small(scores=pd.concat([make_scores(), median])))
+    colours = plotted(page, "skill", "plot._fullData.map(t => t.line.color)")
+    assert len(set(colours)) == 4
+
+
 def test_the_keyboard_goes_on_from_a_tile_or_a_name(show):
     page = show(small())
     page.press("[data-to=change]", "Enter")
@@ -283,7 +291,7 @@ def test_the_picked_forecast_is_explained(show):
         (2, "z", "edge", NAMES[0], -9),
         (1, "z", "level", None, -20),
         (2, "z", "level", None, 24.5),
-        (2, "z", "covariate", "<i>rain", 0.5),
+        (2, "z", "covariate", "<i>rain", 0.5012),
         (1, "a", "level", None, 7),
         (2, "a", "level", None, 14),
     )
