@@ -34,7 +34,8 @@ def forecast_parts(
         return None, shown
     nodes = found.history.columns
     parts = found.parts.assign(node=nodes.get_indexer(found.parts["node"]))
-    parts = parts[parts["node"].isin(shown)]
+    lost = parts["node"][parts["contribution"].isna()]
+    parts = parts[parts["node"].isin(np.setdiff1d(shown, lost))]
     is_edge = parts["part"] == "edge"
     source = np.where(is_edge, nodes.get_indexer(parts["source"]), -1)
     label = parts["part"].map(PARTS)

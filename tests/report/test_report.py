@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from keras_gnl.report.listings import forecast_parts
 from keras_gnl.report.page import render_page
 from tests.report.samples import (
     large,
     make_changes,
     make_forecast,
     make_graphs,
+    make_parts,
     make_scores,
     small,
 )
@@ -259,3 +261,11 @@ def test_rows_that_contradict_the_graph_overrule_it():
 def test_the_verdict_names_an_edge_of_the_last_graph():
     edges = {("a", "b"): [0.8] * 5 + [0], ("c", "b"): [0] * 5 + [0.8]}
     assert "“c” drives “b” most" in Page(lagged=make_graphs(edges)).markup
+
+
+def test_a_series_without_a_forecast_has_no_parts():
+    parts = make_parts((1, "a", "level", None, np.nan), (1, "b", "own", "b", 2))
+    found = small(parts=parts)
+    rows, _ = forecast_parts(found, np.arange(2))
+    assert rows == {0: [], 1: [["Its own recent values", 2]]}
+    assert forecast_parts(found, np.arange(1))[0] == {0: []}
