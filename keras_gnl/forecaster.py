@@ -18,7 +18,7 @@ from keras_gnl.data.tables import Tables
 from keras_gnl.data.windows import Windows
 from keras_gnl.diagnostics.questions import Questions
 from keras_gnl.diagnostics.summary import summary_html
-from keras_gnl.inference.distribution import Distribution, likelihood_of
+from keras_gnl.inference.distribution import Distribution, distribution_of
 from keras_gnl.inference.evaluation import score_frame
 from keras_gnl.inference.frames import backtest_frame, next_frame
 from keras_gnl.inference.predictor import Predictor
@@ -59,7 +59,7 @@ class Forecaster(Questions):
             holidays, and any other gap is missing values.
         coverage: The share of values that `lower` and `upper` should enclose.
         likelihood: `"normal"`, `"laplace"`, `"student_t"` or
-            `"negative_binomial"`, to train on it and to get a `distribution`.
+            `"negative_binomial"`, to train on it and to shape `distribution`.
             `lower` and `upper` are conformal with or without one.
         seed: With one seed and no time limit, two fits are equal.
         **options: Arguments of the model, such as `units`.
@@ -299,23 +299,15 @@ class Forecaster(Questions):
         past: Tables | None = None,
         future: Tables | None = None,
     ) -> Distribution:
-        """Returns the likelihood's quantiles, samples and probabilities.
+        """Returns quantiles, sample paths and probabilities.
 
         They are for the rows of `predict`, which takes `times`. With `start`,
         they are for those of `backtest`, which takes `steps` and `stride`.
         """
-        predictor = self.predictor
-        name, data = likelihood_of(predictor), (past, future)
-        if start is None and steps is None and stride == 1:
-            frame = next_frame(predictor, table, times, *data, name)
-        elif start is not None and times is None:
-            span = (start, steps, stride)
-            frame = backtest_frame(predictor, table, *span, *data, name)
-        else:
-            raise ValueError(
-                "`steps` and `stride` need a `start`; `times` goes without."
-            )
-        return Distribution(frame, name)
+        asked = (table, start, steps, stride)
+        return distribution_of(
+            self.predictor, *asked, times=times, past=past, future=future
+        )
 
     def evaluate(
         self,
@@ -398,7 +390,7 @@ class Forecaster(Questions):
         """Renews the intervals' conformal factors, and returns this forecaster.
 
         All of `table` counts, so pass recent rows that were not trained on.
-        A likelihood's scale or dispersion is corrected too.
+        The `distribution` is renewed too.
         """
         predictor = self.predictor
         panel, origins = scored_span(self.predictor, table, past, future)

@@ -95,8 +95,8 @@ SPAN: Flags = {
     "kind": (["lagged", "same_step"], "the kind of edge (default: lagged)"),
 }
 QUESTIONS: Flags = {
-    "quantiles": (shares, "print a likelihood's quantiles, as in 0.5,0.95"),
-    "threshold": (float, "print a likelihood's chances of passing this value"),
+    "quantiles": (shares, "print these quantiles, as in 0.5,0.95"),
+    "threshold": (float, "print the chances of passing this value"),
 }
 
 

@@ -1,10 +1,12 @@
-"""Quantiles, samples, probabilities and scores of a likelihood's forecasts."""
+"""Quantiles, samples, probabilities and scores of forecasts."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.special
 
 from keras_gnl.checks import check_count, check_number
 from keras_gnl.data.tables import Tables, list_names
@@ -13,26 +15,19 @@ from keras_gnl.inference.frames import (
     backtest_frame,
     next_frame,
 )
+from keras_gnl.inference.predictor import FORECASTS
 from keras_gnl.likelihoods import (
     DEFAULT_LEVELS,
-    PARAMETERS,
     check_levels,
     parameter_columns,
 )
-from keras_gnl.likelihoods.arrays import compute
+from keras_gnl.likelihoods.arrays import CHUNK_VALUES, compute
+from keras_gnl.uncertainty.error_model import NUM_FACTORS, SIDES, ErrorModel
 
 KEYS = ["origin", "time", "step", "node", "run"]
 CALIBRATION_LEVELS = (0.01, *np.arange(1, 20) / 20, 0.99)
-
-
-def likelihood_of(predictor: Any) -> str:
-    """Returns the name of the likelihood that a distribution needs."""
-    if not predictor.likelihood:
-        raise ValueError(
-            "The model has no likelihood, so it gives only intervals. Fit one "
-            f"with `likelihood=` one of {', '.join(map(repr, PARAMETERS))}."
-        )
-    return predictor.likelihood
+CRPS_LEVELS = (np.arange(50) + 0.5) / 50
+"""Without a likelihood, the CRPS is twice the mean pinball loss at these."""
 
 
 def distribution_of(
@@ -47,7 +42,7 @@ def distribution_of(
     future: Tables | None = None,
 ) -> "Distribution":
     """Does the work of `Forecaster.distribution`."""
-    name, data = likelihood_of(predictor), (past, future)
+    name, data = predictor.likelihood, (past, future)
     if start is None and steps is None and stride == 1:
         frame = next_frame(predictor, table, times, *data, name)
     elif start is not None and times is None:
@@ -57,7 +52,7 @@ def distribution_of(
         raise ValueError(
             "`steps` and `stride` need a `start`; `times` goes without."
         )
-    return Distribution(frame, name)
+    return Distribution(frame, name, predictor.error_model())
 
 
 class Distribution:
@@ -68,15 +63,16 @@ class Distribution:
     quantile or sample: that probability lies at 0.
 
     Attributes:
-        likelihood: Its name.
+        likelihood: Its name, if the model has one. Otherwise the quantiles are
+            those of past errors, scaled to each forecast's interval.
         frame: The table of `predict` or `backtest`, with a column for each of
-            the likelihood's parameters, and `nonnegative`.
+            a likelihood's parameters, and `nonnegative`.
 
     Example:
 
     >>> import keras_gnl as gnl
     >>> table = gnl.simulate.figure_one(300).table
-    >>> forecaster = gnl.Forecaster(model="linear", likelihood="normal")
+    >>> forecaster = gnl.Forecaster(model="linear")
     >>> ahead = forecaster.fit(table, verbose=0).distribution(table)
     >>> list(ahead.quantiles([0.1, 0.9]))[3:]
     ['node', 'level', 'quantile']
@@ -84,8 +80,11 @@ class Distribution:
     ['node', 'above', 'below']
     """
 
-    def __init__(self, frame: pd.DataFrame, likelihood: str) -> None:
-        self.frame, self.likelihood = frame, likelihood
+    def __init__(
+        self, frame: pd.DataFrame, likelihood: str | None, errors: ErrorModel
+    ) -> None:
+        self.frame, self.likelihood, self._errors = frame, likelihood, errors
+        self._num_nodes = len(errors.nonnegative)
 
     def quantiles(
         self, levels: float | Sequence[float] = DEFAULT_LEVELS
@@ -93,19 +92,32 @@ class Distribution:
         """Returns `level, quantile`, for levels between 0 and 1."""
         wanted = np.array(check_levels(levels))
         self._refuse_too_many(len(wanted))
-        found = self._compute("quantile", wanted[:, None])
+        found = self._quantiles(wanted[:, None])
         return self._long("level", wanted, "quantile", found)
 
     def sample(self, count: int = 100, seed: int = 0) -> pd.DataFrame:
-        """Returns `sample, value`: `count` draws for each step and node.
+        """Returns `sample, value`: `count` paths from each origin.
 
-        Steps and nodes are drawn independently, so the draws of one number
-        are no joint scenario, and their sums vary too little.
+        The draws of one number hang together over steps and nodes as past
+        errors did, so their sums have the right spread. Origins are drawn
+        independently.
         """
         self._refuse_too_many(check_count("count", count))
         random = np.random.default_rng(check_count("seed", seed, 0))
-        seeds = random.integers(2**31, size=(count, len(self.frame)))
-        found = self._compute("draw", seeds)
+        keys = self._keys()[:: self._num_nodes]
+        origins = keys.groupby(list(keys.filter(["origin", "run"])), sort=False)
+        origin, step = origins.ngroup().to_numpy(), keys["step"].to_numpy() - 1
+        shape = (len(self._errors.gains), NUM_FACTORS + self._num_nodes)
+        size = max(1, CHUNK_VALUES // math.prod(shape))
+        # Paths are numbered by sample, then by origin.
+        paths = (np.arange(count)[:, None] * origins.ngroups + origin).ravel()
+        step, z = np.tile(step, count), np.empty((len(paths), self._num_nodes))
+        for first in range(0, paths[-1] + 1, size):
+            rows = slice(*paths.searchsorted([first, first + size]))
+            drawn = paths[rows] - first
+            noise = random.standard_normal((drawn[-1] + 1, *shape))
+            z[rows] = self._errors.correlate(noise)[drawn, step[rows]]
+        found = self._quantiles(scipy.special.ndtr(z.reshape(count, -1)))
         return self._long("sample", np.arange(count), "value", found)
 
     def probability(
@@ -140,11 +152,13 @@ class Distribution:
         targets between the quantiles of the lowest and the highest level.
         """
         wanted, actual = np.sort(check_levels(levels)), self._actual()
-        losses = (self._compute("pinball", actual, level) for level in wanted)
+        above, below = self._tails(actual)
         found = {
-            "crps": self._compute("crps", actual),
-            "pinball": sum(losses) / len(wanted),
-            "coverage": self._compute("covers", actual, *wanted[[0, -1]]),
+            "crps": self._compute("crps", actual)
+            if self.likelihood
+            else 2 * self._pinball(CRPS_LEVELS),
+            "pinball": self._pinball(wanted),
+            "coverage": (below < wanted[-1]) & (above <= 1 - wanted[0]),
         }
         steps = self._by_step(pd.DataFrame(found))
         return steps.mean().assign(count=steps.size()).reset_index()
@@ -180,12 +194,43 @@ class Distribution:
         steps = pd.Index(self.frame["step"][seen])
         return values[seen].groupby(steps)
 
+    def _pinball(self, levels: np.ndarray) -> np.ndarray:
+        """Returns each row's mean pinball loss over `levels`."""
+        total, actual = np.zeros(len(self.frame)), self._actual()
+        for level in levels:
+            errors = actual - self._quantiles(level[None, None])[0]
+            total += np.maximum(level * errors, (level - 1) * errors)
+        return total / len(levels)
+
+    def _quantiles(self, levels: np.ndarray) -> np.ndarray:
+        """Returns `(count, rows)`, for levels `(count, rows or 1)`."""
+        if self.likelihood:
+            return self._compute("quantile", levels)
+        bounds, found = self._bounds(), np.empty((len(levels), len(self.frame)))
+        size = max(1, CHUNK_VALUES // len(self.frame))
+        for first in range(0, len(levels), size):
+            z = scipy.special.ndtri(levels[first : first + size])
+            z = z.reshape(len(z), -1, min(z.shape[1], self._num_nodes))
+            values = self._errors.values(bounds, z)
+            found[first : first + size] = values.reshape(len(z), -1)
+        return found
+
     def _tails(self, limits: np.ndarray) -> np.ndarray:
-        return np.array([self._compute(s, limits) for s in ("above", "below")])
+        if self.likelihood:
+            return np.array([self._compute(s, limits) for s in SIDES])
+        bounds, limits = self._bounds(), limits.reshape(-1, self._num_nodes)
+        z = [
+            -s * self._errors.scores(bounds, limits, s) for s in SIDES.values()
+        ]
+        return scipy.special.ndtr(z).reshape(len(z), -1)
+
+    def _bounds(self) -> np.ndarray:
+        values = self.frame[list(FORECASTS)].to_numpy(float).T
+        return values.reshape(len(values), -1, self._num_nodes)
 
     def _compute(self, method: str, *arguments: Any) -> np.ndarray:
         parameters = self.frame[parameter_columns(self.likelihood)].to_numpy()
-        return compute(self.likelihood, method, parameters, *arguments)
+        return compute(str(self.likelihood), method, parameters, *arguments)
 
     def _refuse_too_many(self, each: int) -> None:
         if (count := each * len(self.frame)) > MAX_FORECAST_ROWS:

@@ -21,6 +21,7 @@ from keras_gnl.layers.combination import Reach
 from keras_gnl.layers.input_guard import Guarded, InputGuard
 from keras_gnl.models import NetworkModel
 from keras_gnl.tensors import Shape, Tensor, built, register, split_missing
+from keras_gnl.uncertainty.error_model import ErrorModel
 from keras_gnl.uncertainty.input_errors import InputErrors
 from keras_gnl.uncertainty.intervals import IntervalWidth
 
@@ -225,6 +226,13 @@ class Predictor(keras.Model):
         if not self.model.recurrent:
             return 0
         return sum(math.prod(start.shape) for start in self._starts())
+
+    def error_model(self) -> ErrorModel:
+        """Returns the joint distribution of errors, in the table's units."""
+        model = self.width.error_model(self.settings["coverage"])
+        # An offset would put the floor in the wrong place.
+        floors = model.nonnegative * (self.schema.offset() == 0)
+        return model._replace(nonnegative=floors)
 
     def sample_origins(self, origins: np.ndarray) -> np.ndarray:
         """Returns as many evenly spaced origins as one check can afford."""

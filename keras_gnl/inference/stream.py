@@ -13,7 +13,7 @@ from keras_gnl.data.panel import Panel
 from keras_gnl.data.schema import Schema
 from keras_gnl.data.seasons import phases
 from keras_gnl.data.tables import Runs, Table, match_columns
-from keras_gnl.inference.distribution import Distribution, likelihood_of
+from keras_gnl.inference.distribution import Distribution
 from keras_gnl.inference.frames import forecast_frame
 from keras_gnl.inference.predictor import Batch
 
@@ -87,11 +87,12 @@ class Stream:
         return self._frame()
 
     def distribution(self) -> Distribution:
-        """Returns the likelihood's distribution after the last update."""
-        likelihood = likelihood_of(self._predictor)
+        """Returns the distribution after the last update."""
+        likelihood = self._predictor.likelihood
         if self._frame is None:
             raise ValueError("The stream has read no row. Call `update` first.")
-        return Distribution(self._frame(likelihood), likelihood)
+        errors = self._predictor.error_model()
+        return Distribution(self._frame(likelihood), likelihood, errors)
 
     def _encode(
         self,

@@ -68,10 +68,6 @@ class Law:
         """Returns `count` draws, on a new first axis."""
         return self._cut(self.distribution.sample(count, seed=(seed, 0)))
 
-    def draw(self, seeds: Tensor) -> Tensor:
-        """Returns one draw, seeded by the first entry of `seeds`."""
-        return self.sample(1, tf.cast(seeds[0], "int32"))[0]
-
     def above(self, threshold: Tensor) -> Tensor:
         """Returns the probability of a value greater than `threshold`."""
         threshold = _double(threshold)

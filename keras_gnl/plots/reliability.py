@@ -1,4 +1,4 @@
-"""Whether a likelihood's quantiles hold what they promise."""
+"""Whether a distribution's quantiles hold what they promise."""
 
 import matplotlib as mpl
 import numpy as np

@@ -21,6 +21,7 @@ from keras_gnl.inference.spans import span
 from keras_gnl.inference.stream import Stream
 from keras_gnl.serving.connection import Connection, NotServedError
 from keras_gnl.serving.description import Description
+from keras_gnl.uncertainty.error_model import ErrorModel
 
 MAX_BATCH = 32
 """Windows in one request: the `max_batch_size` in `serving/batching.config`."""
@@ -86,7 +87,7 @@ class Client:
     def distribution(
         self, table: Tables, *args: Any, **kwargs: Any
     ) -> Distribution:
-        """As `Forecaster.distribution`. The server gives the parameters."""
+        """As `Forecaster.distribution`. The server gives what it rests on."""
         return self._ask(distribution_of, table, *args, **kwargs)
 
     def graph(
@@ -166,6 +167,20 @@ class RemotePredictor:
         self.window = int(facts.get("least_rows", [about.window])[0])
         self.horizon = about.horizon
         self.likelihood, self._back = about.likelihood, -about.schema.offset()
+        self._has_error_model = "num_factors" in facts
+
+    def error_model(self) -> ErrorModel:
+        """As `Predictor.error_model`. Exports of 0.4.0 hold none."""
+        if self._has_error_model:
+            found = self._call("error_model", {"batch": np.zeros(1, "int64")})
+            return ErrorModel(
+                **{n: a[0].astype(float) for n, a in found.items()}
+            )
+        if self.likelihood:
+            return ErrorModel.independent(self.horizon, len(self.schema.nodes))
+        raise ValueError(
+            "The served version has only intervals. Export the model again."
+        )
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """As `Predictor.forecasts`."""

@@ -69,7 +69,7 @@ class Description:
 
     def specs(self, signature: str) -> Specs:
         """Returns the inputs of a signature."""
-        if signature == "metadata":
+        if signature in ("metadata", "error_model"):
             # A server that batches refuses a request without a tensor.
             return {"batch": tf.TensorSpec([None], "int64", "batch")}
         rows = 1 if signature == "step" else self.window
@@ -87,12 +87,16 @@ class Description:
             "sample": {"seed": ()},
         }
         if signature in questions:
-            size = (
-                self.horizon,
-                nodes,
+            size, count = (
+                (self.horizon, nodes),
                 len(parameter_columns(self.likelihood)),
             )
-            shapes = {"parameters": size, **questions[signature]}
+            shapes = (
+                {"parameters": (*size, count)}
+                if count
+                else dict.fromkeys(FORECASTS, size)
+            )
+            shapes |= questions[signature]
         return {
             name: tf.TensorSpec((None, *shape), self.dtype(name), name)
             for name, shape in shapes.items()

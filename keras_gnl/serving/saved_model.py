@@ -54,7 +54,9 @@ def export(
         )
     _refuse_mismatch(model, windows)
     schema, windows = windows.schema, model.timed(windows)
-    predictor = Predictor(model, windows.schema or schema, windows.window, {})
+    predictor = Predictor(
+        model, windows.schema or schema, windows.window, {"coverage": coverage}
+    )
     panel = clean(windows.panel).panel
     predictor.guard.cell.adapt(panel.values)
     origins = predictor.sample_origins(windows.origins)
@@ -143,11 +145,16 @@ def _trace(
         name: partial(frozen, partial(function, description), constants)
         for name, function in of_model.items()
     }
-    if description.likelihood:
-        for each in signatures.OF_PARAMETERS:
-            functions[each.__name__] = partial(each, description)
-    metadata = partial(signatures.metadata, description)
-    traced = {"metadata": _signature(metadata, description.specs("metadata"))}
+    errors = predictor.error_model()
+    for each in signatures.OF_PARAMETERS:
+        functions[each.__name__] = partial(each, description, errors)
+    traced = {
+        name: _signature(function, description.specs(name))
+        for name, function in [
+            ("metadata", partial(signatures.metadata, description)),
+            ("error_model", partial(signatures.error_model, errors)),
+        ]
+    }
     with _unrolled(predictor):
         for name, function in functions.items():
             specs = description.specs(name)

@@ -10,8 +10,12 @@ import tensorflow as tf
 from keras_gnl.data.offsets import add_offsets
 from keras_gnl.data.seasons import phases
 from keras_gnl.data.tables import LARGEST_VALUE
+from keras_gnl.inference.predictor import FORECASTS
 from keras_gnl.likelihoods import law
 from keras_gnl.serving.description import Description, Specs
+from keras_gnl.uncertainty.error_model import NUM_FACTORS, SIDES, ErrorModel
+
+tnp = tf.experimental.numpy
 
 MAX_EDGES, MAX_EDGES_A_NODE = 100_000, 32
 """The `graph` signature lists the strongest edges, up to the larger bound."""
@@ -66,51 +70,92 @@ def graph(
 
 def metadata(description: Description, request: Tensors) -> Tensors:
     """Returns the facts, repeated for each entry of `batch`."""
+    facts = {**description.metadata(), "num_factors": NUM_FACTORS}
+    return _repeated(facts, request)
+
+
+def error_model(errors: ErrorModel, request: Tensors) -> Tensors:
+    """Returns the arrays of `errors`, repeated for each entry of `batch`."""
+    arrays = {name: np.float32(a) for name, a in errors._asdict().items()}
+    return _repeated(arrays, request)
+
+
+def _repeated(facts: dict[str, Any], request: Tensors) -> Tensors:
     return {
-        name: tf.repeat(tf.constant([fact]), tf.size(request["batch"]), axis=0)
-        for name, fact in description.metadata().items()
+        name: tf.repeat(tf.constant(fact)[None], tf.size(request["batch"]), 0)
+        for name, fact in facts.items()
     }
 
 
-def quantile(description: Description, request: Tensors) -> Tensors:
+def quantile(
+    description: Description, errors: ErrorModel, request: Tensors
+) -> Tensors:
     """Returns the `quantile` at each row's `level`."""
-    level = request["level"][:, None, None]
-    laws = _laws(description, request)
-    return _typed(description, quantile=laws.quantile(level))
+    level = tf.cast(request["level"], "float64")[:, None, None]
+    found = _quantiles(description, errors, request, level)
+    return _typed(description, quantile=found)
 
 
-def probability(description: Description, request: Tensors) -> Tensors:
+def probability(
+    description: Description, errors: ErrorModel, request: Tensors
+) -> Tensors:
     """Returns the chances `above` and `below` each node's `threshold`."""
-    threshold = request["threshold"][:, None]
-    laws = _laws(description, request)
-    return _typed(
-        description, above=laws.above(threshold), below=laws.below(threshold)
-    )
+    threshold, chances = tf.cast(request["threshold"], "float64")[:, None], {}
+    for name, side in SIDES.items():
+        if description.likelihood:
+            laws = law(description.likelihood)(request["parameters"])
+            chances[name] = getattr(laws, name)(threshold)
+        else:
+            z = errors.scores(_bounds(request), threshold, side, tnp)
+            chances[name] = _normal_cdf(-side * z)
+    return _typed(description, **chances)
 
 
-def sample(description: Description, request: Tensors) -> Tensors:
-    """Returns one `sample` for each row, which depends on its `seed` alone.
+def sample(
+    description: Description, errors: ErrorModel, request: Tensors
+) -> Tensors:
+    """Returns one `sample` path for each row, set by its `seed` alone.
 
     It inverts the CDF, since a rejection sampler may never end on bad input.
     """
-    shape = request["parameters"].shape[1:3]
-    levels = tf.map_fn(
-        lambda seed: tf.random.stateless_uniform(
-            shape, [seed, 0], 1e-15, 1, "float64", alg="philox"
+    shape = (len(errors.gains), NUM_FACTORS + len(errors.persistence))
+    noise = tf.map_fn(
+        lambda seed: tf.random.stateless_normal(
+            shape, [seed, 0], dtype="float64", alg="philox"
         ),
         request["seed"],
         fn_output_signature=tf.TensorSpec(shape, "float64"),
     )
-    laws = _laws(description, request)
-    return _typed(description, sample=laws.quantile(levels))
+    levels = _normal_cdf(errors.correlate(noise))
+    found = _quantiles(description, errors, request, levels)
+    return _typed(description, sample=found)
 
 
 OF_PARAMETERS = (quantile, probability, sample)
 """These hold no model, so they serve the outputs of a window and of a step."""
 
 
-def _laws(description: Description, request: Tensors) -> Any:
-    return law(str(description.likelihood))(request["parameters"])
+def _quantiles(
+    description: Description,
+    errors: ErrorModel,
+    request: Tensors,
+    levels: tf.Tensor,
+) -> tf.Tensor:
+    """Returns NaN for a level that is not between 0 and 1."""
+    if description.likelihood:
+        return law(description.likelihood)(request["parameters"]).quantile(
+            levels
+        )
+    z = tf.math.ndtri(levels)
+    return errors.values(_bounds(request), z, tnp) + 0 * z
+
+
+def _bounds(request: Tensors) -> list[tf.Tensor]:
+    return [tf.cast(request[name], "float64") for name in FORECASTS]
+
+
+def _normal_cdf(z: tf.Tensor) -> tf.Tensor:
+    return tf.math.erfc(-z / 2**0.5) / 2
 
 
 def _typed(description: Description, **outputs: tf.Tensor) -> Tensors:

@@ -1,4 +1,4 @@
-"""Fits a trained predictor's intervals, and any likelihood's scale."""
+"""Fits a trained predictor's intervals, and the distribution of its errors."""
 
 import numpy as np
 from keras import ops
@@ -8,7 +8,11 @@ from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models.base import seasonal_terms
 from keras_gnl.models.likelihood_fitting import calibrate_head, fit_head
+from keras_gnl.uncertainty.error_fitting import fit_error_model
 from keras_gnl.uncertainty.fitting import Examples
+
+MIN_RENEWAL = 30
+"""Fewer rows can't tell how errors hang together, so that stays as it is."""
 
 
 def fit_intervals(
@@ -44,7 +48,7 @@ def adapt_input_errors(
 
 
 def recalibrate(predictor: Predictor, windows: Windows) -> None:
-    """Renews the size alone."""
+    """Renews the size and the errors' distribution, but not the shape."""
     if np.isnan(windows.cut(windows.origins)[1]).all():
         raise ValueError("No observed value follows a whole window.")
     if predictor.likelihood:
@@ -56,7 +60,24 @@ def _calibrate(predictor: Predictor, windows: Windows, coverage: float) -> None:
     values = windows.cut(windows.origins)[0]["values"][..., 0]
     added = predictor.input_errors(values, np.zeros_like(values[:, :1]))
     added = ops.convert_to_numpy(added).swapaxes(1, 2)
-    predictor.width.calibrate(_examples(predictor, windows), added, coverage)
+    width, examples = predictor.width, _examples(predictor, windows)
+    width.calibrate(examples, added, coverage)
+    old = width.error_model(coverage)
+    is_fitted = old.loadings.any() or old.persistence.any()
+    if is_fitted and np.ptp(windows.origins) < MIN_RENEWAL:
+        return
+    # The bounds as they are now, without a second pass of the model.
+    forecast, actual = (
+        part.swapaxes(1, 2) for part in (examples.forecast, examples.actual)
+    )
+    below, above = np.hypot(
+        examples.outputs.transpose(2, 0, 3, 1) * width.factor.numpy(),
+        added.swapaxes(1, 2),
+    )
+    lower = forecast - below
+    lower[(lower < width.least.numpy()) & (old.nonnegative > 0)] = 0
+    bounds = np.stack([forecast, lower, forecast + above])
+    width.set_error_model(fit_error_model(old, bounds, actual), coverage)
 
 
 def _examples(predictor: Predictor, windows: Windows) -> Examples:

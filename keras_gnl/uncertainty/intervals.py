@@ -7,7 +7,8 @@ import pandas as pd
 from keras import ops
 
 from keras_gnl.migrations import load_interval_width
-from keras_gnl.tensors import Shape, Tensor, split_missing
+from keras_gnl.tensors import Shape, Tensor, fixed, split_missing
+from keras_gnl.uncertainty.error_model import ErrorModel, logistic_shape
 from keras_gnl.uncertainty.fitting import Examples, fit_network
 from keras_gnl.uncertainty.scale_network import ScaleNetwork
 
@@ -31,6 +32,8 @@ class IntervalWidth(ScaleNetwork):
     that was never negative, in training or in the window, gets nothing
     negative. The output `nonnegative`, `(batch, 1, nodes)`, tells which.
 
+    It also holds the `ErrorModel`, which rests on these widths.
+
     Saved files find the weights by the name of this class.
     """
 
@@ -47,6 +50,13 @@ class IntervalWidth(ScaleNetwork):
                 ("least", values_shape[-1:], "zeros"),
             ]
         )
+        start = ErrorModel.independent(self.horizon, values_shape[-1])
+        start = start._replace(shape=0 * start.shape)
+        self.error_weights = [
+            self.add_weight(part.shape, fixed(part), trainable=False, name=name)
+            for name, part in start._asdict().items()
+            if name != "nonnegative"
+        ]
 
     def call(
         self,
@@ -114,6 +124,19 @@ class IntervalWidth(ScaleNetwork):
         seen = np.isfinite(scores).sum(axis=(0, 2))
         needy = wrong.sum(axis=(0, 2)) > (1 - coverage) * seen
         self.factor.assign(_factors(scores, needy, coverage))
+
+    def error_model(self, coverage: float) -> ErrorModel:
+        """Returns the distribution of errors round intervals of `coverage`."""
+        shape, *others = (w.numpy().astype(float) for w in self.error_weights)
+        shape += logistic_shape(coverage)
+        return ErrorModel(shape, self.nonnegative.numpy(), *others)
+
+    def set_error_model(self, model: ErrorModel, coverage: float) -> None:
+        """Keeps its shape less the prior, which a file without one then has."""
+        shape, _, *others = model
+        parts = [shape - logistic_shape(coverage), *others]
+        for weight, part in zip(self.error_weights, parts, strict=True):
+            weight.assign(part)
 
     def load_own_variables(self, store: Any) -> None:
         load_interval_width(self, store)

@@ -10,6 +10,7 @@ import pytest
 import keras_gnl as gnl
 from keras_gnl.cli.main import main
 from keras_gnl.serving import Client, Runtime, Server, signatures
+from keras_gnl.uncertainty.error_model import ErrorModel
 from tests.exporting import cases
 from tests.exporting.test_signatures import request
 
@@ -91,11 +92,36 @@ def test_senseless_parameters_end_at_once(likelihood):
     description = types.SimpleNamespace(
         likelihood=likelihood, dtype=lambda name: "float32"
     )
-    found = signatures.sample(description, inputs)["sample"]
+    errors = ErrorModel.independent(1, 1)
+    found = signatures.sample(description, errors, inputs)["sample"]
     assert np.isnan(found[2])
 
 
-def test_without_a_likelihood_there_is_no_distribution():
+def test_intervals_are_enough_for_the_signatures_and_the_client():
     case = cases.paper()
-    with pytest.raises(ValueError, match="has no likelihood"):
-        case.forecaster.distribution(case.table)
+    rows = case.table[: case.forecaster.window]
+    wanted, runtime = case.forecaster.distribution(rows), Runtime(case.folder)
+    shape = (1, case.forecaster.horizon, -1)
+
+    def ask(signature, **inputs):
+        count = len(*inputs.values())
+        for name in ("forecast", "lower", "upper"):
+            values = wanted.frame[name].to_numpy().reshape(shape)
+            inputs[name] = values.repeat(count, axis=0)
+        return runtime.run(signature, inputs)
+
+    found = ask("quantile", level=np.float32([0.2, 0, 1, 2]))["quantile"]
+    assert np.allclose(found[0].ravel(), wanted.quantiles(0.2)["quantile"])
+    assert np.isnan(found[1:]).all()
+    limits = case.table.mean()
+    found = ask("probability", threshold=limits.to_numpy(found.dtype)[None])
+    for side, chances in found.items():
+        expected = wanted.probability(limits)[side]
+        np.testing.assert_allclose(chances.ravel(), expected, atol=1e-4)
+    served = ask("sample", seed=np.arange(2000))["sample"].reshape(2000, -1).T
+    paths = wanted.sample(2000)["value"].to_numpy().reshape(-1, 2000)
+    assert np.abs(np.corrcoef(served) - np.corrcoef(paths)).max() < 0.15
+    assert np.allclose(served.std(axis=1), paths.std(axis=1), rtol=0.15)
+    with Server(case.folder.parent) as server, Client(server.address) as client:
+        found = client.distribution(rows).sample(5)
+    pd.testing.assert_frame_equal(found, wanted.sample(5), atol=1e-3)

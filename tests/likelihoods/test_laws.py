@@ -57,10 +57,6 @@ def test_long_arrays_are_computed_in_pieces(monkeypatch):
     parameters = np.column_stack([np.arange(5), np.ones(5)])
     found = arrays.compute("normal", "quantile", parameters, LEVELS[:, None])
     np.testing.assert_allclose(found, stats.norm(range(5)).ppf(LEVELS[:, None]))
-    seeds = np.arange(12)
-    assert (
-        len(set(arrays.compute("normal", "draw", parameters[0], seeds))) == 12
-    )
 
 
 def test_the_flag_moves_the_negative_part_to_zero():

@@ -187,7 +187,7 @@ def test_a_model_without_graph_or_state_says_so(stand, tmp_path):
     table = driven(60)
     forecaster = fit_start(table, settings={"model": "linear"})
     stand.loaded = {1: Runtime(forecaster.export(tmp_path))}
-    assert set(stand.loaded[1].signatures) == {"serving_default", "metadata"}
+    assert not {"graph", "step"} & set(stand.loaded[1].signatures)
     with pytest.raises(ValueError, match="has no graph"):
         stand.client.graph(table)
     with pytest.raises(ValueError, match="not recurrent"):
