@@ -93,6 +93,7 @@ def test_your_own_table_takes_an_upload_in_long_form(monkeypatch):
 def test_plain_keras_finds_the_true_edges_with_their_signs():
     result = run(2, [("epochs=8", "epochs=2")])
     true = result.true != 0
+    np.testing.assert_array_equal(np.asarray(result.edges)[0] != 0, true)
     assert (np.sign(result.found) == np.sign(result.true))[true].all()
     assert np.mean(result.found[~true] == 0) > 0.8
     loss = result.loaded.evaluate(result.validation, verbose=0)

@@ -89,8 +89,7 @@ class GNL(GNLNetwork):
     >>> import keras_gnl as gnl
     >>> windows = gnl.Windows(gnl.simulate.network(5, 400).table, 16, horizon=2)
     >>> model = GNL(horizon=2)
-    >>> optimizer = gnl.optimizers.ProximalAdam(beta=0.02, penalize="bank")
-    >>> model.compile(optimizer, gnl.losses.MaskedMAE())
+    >>> model.compile()
     >>> history = model.fit(windows, verbose=0)
     >>> tuple(model.graph(windows[0][0]).shape)
     (32, 5, 5)
