@@ -147,14 +147,18 @@ def test_a_change_travels_along_the_planted_edge(name, forecaster, planted):
 
 
 @pytest.mark.parametrize("kind", ["past", "future"])
-def test_covariates_move_the_forecast(kind, forecaster, planted, forecast):
+def test_covariates_move_the_forecast(kind, forecaster, planted):
+    table, stride = planted.table, WINDOW + HORIZON
     more = planted.covariates[kind].copy()
-    more.iloc[ROWS - (kind == "past")] += 2
-    moved = forecaster.predict(
-        planted.table, **planted.covariates | {kind: more}
+    more.iloc[KNOWN + (kind == "future") :: stride] += 2
+    plain, moved = (
+        forecaster.backtest(table, table.index[KNOWN], 1, stride, **covariates)
+        for covariates in (
+            planted.covariates,
+            planted.covariates | {kind: more},
+        )
     )
-    change = (moved["forecast"] - forecast["forecast"])[moved["step"] == 1]
-    assert change.mean() > 0.5
+    assert (moved["forecast"] - plain["forecast"]).mean() > 0.5
 
 
 def test_batch_neighbours_do_not_matter(forecaster, planted, forecast):
