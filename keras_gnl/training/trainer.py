@@ -32,6 +32,9 @@ COMPILE_SECONDS = 10
 CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 """Under a deadline, a check takes this share of the time, or that long."""
 
+ALL_CHECKS_SHARE, MIN_CHECKS = 0.1, 3
+"""All checks together take this share, or a short fit would do little else."""
+
 SEQUEL_STEPS = 100
 """A longer pass of `train_on` is halved, since its windows overlap."""
 
@@ -130,7 +133,8 @@ class Trainer:
         began = time.monotonic()
         initial, before = model.get_weights(), self.window_losses()
         # Four such passes follow the last step.
-        deadline -= 4 * (time.monotonic() - began) + 1
+        each = max(time.monotonic() - began, 1e-3)
+        deadline -= 4 * each + 1
         delay = 0 if recipe.optimizer.built else COMPILE_SECONDS
         hurried = not found and deadline - time.monotonic() <= delay
         futile = not callbacks and len(before) < MIN_TEST_WINDOWS
@@ -146,6 +150,8 @@ class Trainer:
             model.set_weights(warm)
         trained_windows = num_steps * self.training.batch_size
         affordable = np.clip(0.05 * trained_windows / len(before), 10, 20)
+        timely = ALL_CHECKS_SHARE * (deadline - began) / each
+        affordable = min(affordable, max(MIN_CHECKS, timely))
         num_checks = min(WARM_CHECKS if warm else int(affordable), num_steps)
         state = TrainState(num_steps, num_checks, model.get_weights())
         self.optimize(state, deadline, callbacks, bar, checkpoint)
