@@ -50,15 +50,6 @@ def quantile_loss(quantiles: np.ndarray, actual: np.ndarray) -> np.ndarray:
     return 2 * np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(axis=-1)
 
 
-def quantiles_of(frame: pd.DataFrame) -> np.ndarray:
-    """Returns `(rows, LEVELS)` of a Laplace law through the 90% intervals."""
-    forecast, lower, upper = (
-        frame[[name]].to_numpy() for name in ("forecast", "lower", "upper")
-    )
-    shares = np.log(2 * np.minimum(LEVELS, 1 - LEVELS)) / np.log(0.1)
-    return forecast + shares * (np.where(LEVELS < 0.5, lower, upper) - forecast)
-
-
 def score(task: Task, max_minutes: float) -> pd.Series:
     """Returns the means over the windows, and the CPU time of all."""
     began, forecaster, rows = time.process_time(), None, []
@@ -73,7 +64,8 @@ def score(task: Task, max_minutes: float) -> pd.Series:
             frame[name].to_numpy().reshape(actual.shape)
             for name in ("forecast", "lower", "upper")
         )
-        quantiles = quantiles_of(frame).reshape(*actual.shape, -1)
+        levels = forecaster.distribution(known).quantiles(LEVELS.tolist())
+        quantiles = levels["quantile"].to_numpy().reshape(*actual.shape, -1)
         season = known.ffill().to_numpy()[-task.seasonality :]
         losses = {
             "MASE": np.abs(forecast - actual),
