@@ -228,7 +228,7 @@ class NetworkModel(PlainModel):
                 f'"phases" of {given}. Take them from `model.timed(windows)`, '
                 "for `Windows` of a table with the model's kind of index."
             )
-        if self.reach:
+        if self.reach and self.reach.rows > self.reach.window:
             inputs = last_rows(inputs, self.reach.window)
         scaled = {**inputs, "values": self.scaling(inputs["values"])}
         if "future" in inputs:
