@@ -1,8 +1,7 @@
 """Default settings on many kinds of real table, beside simple forecasts.
 
-Each table's last fifth is the test tail, with up to 500 random origins. Scores
-are the MAE over that of the best naive forecast at the same step, averaged over
-the steps.
+Each table's last fifth is the test tail. Scores are the MAE over that of the
+best naive forecast at the same step, averaged over the steps.
 """
 
 import argparse
@@ -15,14 +14,13 @@ from benchmarks.further_tables import Case, blind, development
 from benchmarks.trial import Trial
 
 GROUPS = {"development": development, "blind": blind}
-MOST_ORIGINS = 500
 
 
 def score(case: Case, max_minutes: float | None) -> dict[str, object]:
     """Returns one row of the results."""
     early = case.table.iloc[: len(case.table) // 2]
     table = case.table.loc[:, early.notna().any()]
-    trial = Trial(table, case.horizon, max_minutes, MOST_ORIGINS)
+    trial = Trial(table, case.horizon, max_minutes)
     forecasts = trial.simple_forecasts(case.periods)
     errors = trial.errors({"gnl": trial.forecasts(), **forecasts})
     ratios = errors / errors.drop(["gnl", "ridge_var"]).min()

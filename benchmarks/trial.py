@@ -8,7 +8,6 @@ import pandas as pd
 
 import keras_gnl as gnl
 from benchmarks.peer_job import Job
-from keras_gnl.data.sampling import thin
 from keras_gnl.linalg import fit_ridge
 
 VAR_LAGS = (1, 2, 4, 8, 24)
@@ -18,18 +17,12 @@ MAX_VAR_FEATURES = 300
 class Trial:
     """Fits the default model on all but the last fifth of a wide table.
 
-    Forecasts are arrays `(origins, horizon, nodes)`, from all origins of that
-    fifth or from `most_origins` random ones.
+    Forecasts are arrays `(origins, horizon, nodes)`.
     """
 
     def __init__(
-        self,
-        table: pd.DataFrame,
-        horizon: int,
-        max_minutes: float | None,
-        most_origins: int | None = None,
+        self, table: pd.DataFrame, horizon: int, max_minutes: float | None
     ) -> None:
-        self.most_origins = most_origins or len(table)
         self.table, self.known = table, round(0.8 * len(table))
         self.forecaster = gnl.Forecaster(horizon).fit(
             table.iloc[: self.known], max_minutes=max_minutes, verbose=0
@@ -48,9 +41,7 @@ class Trial:
             panel.phases[:rows],
             training=np.arange(predictor.window - 1, cut - horizon),
             validation=np.arange(cut - 1, self.known - horizon),
-            test=thin(
-                np.arange(self.known - 1, rows - horizon), self.most_origins
-            ),
+            test=np.arange(self.known - 1, rows - horizon),
             window=predictor.window,
             horizon=horizon,
             seconds=seconds,
