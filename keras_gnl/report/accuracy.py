@@ -203,7 +203,8 @@ def _reliance(rise: float) -> str:
     if rise > SKILL_MARGIN:
         return (
             f"{opening} rises by {percent(rise)} for the average series. The "
-            "forecast leans on the graph, which is evidence for it."
+            "forecast leans on the graph, though a model fitted without it "
+            "would lose less."
         )
     return (
         f"{opening} {'falls' if rise < 0 else 'rises'} by {percent(abs(rise))} "
