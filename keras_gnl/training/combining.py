@@ -35,7 +35,7 @@ READ_VALUES = 4_000_000
 KERNEL_PRIORS, SHARE_PRIORS = (5.0, 10.0), (10.0, 30.0)
 """The pull on the weights of all series, then of each, in errors' worth."""
 
-USUAL_SHARE = 0.35
+USUAL_SHARE, AMPLE_ERRORS = 0.35, 60
 NUM_ROUNDS, RATE, LEAST_WEIGHT = 15, 2.0, 1e-3
 
 MIN_GAIN = 0.005
@@ -130,10 +130,12 @@ def best_shares(evidence: np.ndarray) -> tuple[np.ndarray, float]:
     nearness = 0.5 ** np.abs(bands[:, None] - bands)
     evidence = nearness / nearness.sum(axis=1, keepdims=True) @ evidence
     common = evidence.sum(axis=0) / len(evidence) ** 0.5
-    common += SHARE_PRIORS[0] * (SHARES - USUAL_SHARE) ** 2
-    usual = SHARES[common.argmin(axis=-1), None]
-    costs = evidence + SHARE_PRIORS[1] * (SHARES - usual) ** 2
-    gains = 1 - common.min(axis=-1) / common[:, -1]
+    prior = SHARE_PRIORS[0] * (SHARES - USUAL_SHARE) ** 2
+    best = (common + prior).argmin(axis=-1)
+    costs = evidence + SHARE_PRIORS[1] * (SHARES - SHARES[best, None]) ** 2
+    # The prior may stand in for a gain only where there are few errors.
+    common += prior * (1 - common[:, -1:] / AMPLE_ERRORS).clip(0)
+    gains = 1 - common[bands, best] / common[:, -1]
     return SHARES[costs.argmin(axis=-1)], float(gains.mean())
 
 
