@@ -121,9 +121,13 @@ class Windows(keras.utils.PyDataset):
         """Returns a table's windows with another's seasons and offsets."""
         if self.schema is None or self.schema is schema:
             return self
+        # Single precision would have lost what lies beside a large offset.
+        exact = self.panel.actual(slice(None))
+        hidden = np.isnan(self.panel.values)
+        values = np.where(hidden, np.nan, exact - schema.offset())
         panel = dataclasses.replace(
             self.panel,
-            values=(self.panel.values - schema.offset()).astype("float32"),
+            values=values.astype("float32"),
             labels=schema.localize(self.panel.labels),
             past=_less(self.panel.past, schema.offset("past")),
             future=_less(self.panel.future, schema.offset("future")),

@@ -115,7 +115,8 @@ class NetworkModel(PlainModel):
 
     def _set_seasons(self, harmonics: Sequence[int], weekend: bool) -> None:
         for name in vars(self).keys() & {"season_terms", "likelihood_head"}:
-            delattr(self, name)
+            # Keras would go on saving a layer that was only replaced.
+            self._tracker.untrack(getattr(self, name))
         self.season_terms = SeasonTerms(harmonics, weekend, name="season_terms")
         if self.likelihood is not None:
             self.likelihood_head = make_head(
