@@ -98,7 +98,8 @@ class Autoencoder(ReferenceModel):
         levels = self.levels(series)
         rows = self.row_features(inputs, levels)
         outputs = self.decode(self.encode(rows, training))
-        if training and self.prepared:
+        # The targets of bare arrays need not be the series' next values.
+        if training and self.prepared and self.schema:
             self.add_loss(self._window_loss(series[..., 0], levels, outputs))
         return outputs[:, -1]
 
