@@ -52,6 +52,9 @@ def fit_predictor(
             else:
                 predictor = data.predictor(data.prepared_model(seconds))
             trainer = make_trainer(data, predictor)
+            if not seconds and trainer.recipe.fitted_start:
+                # The estimate alone must not depend on the clock.
+                trainer.max_windows = len(data.windows.origins)
             now = time.monotonic()
             prepared = now - began
             stop = now + (1 - LAST_SHARE) * (deadline - now)

@@ -89,7 +89,7 @@ def training_steps(windows: Windows) -> int:
     """Validation error stops falling after a few passes over a long table."""
     usual = np.clip(4500, 3 * len(windows), 10 * len(windows))
     share = min(1, FULL_TRAINING_NODES / windows.panel.values.shape[1])
-    return int(max(len(windows), share * usual))
+    return math.ceil(share * usual)
 
 
 def affordable_heads(windows: Windows, seconds: float) -> int:
