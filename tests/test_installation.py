@@ -110,6 +110,7 @@ def test_layers_and_optimizers_pass_their_tests_on_jax():
     assert " passed" in report and "skipped" not in report
 
 
+@pytest.mark.slow
 def test_jax_trains_without_tensorflow_and_its_file_opens_here(tmp_path):
     script = """
 import sys

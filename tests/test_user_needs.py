@@ -52,6 +52,7 @@ def test_one_window_gives_the_real_future(hourly):
 
 
 @uncompiled()
+@pytest.mark.slow
 def test_an_edge_gives_way_and_never_points_back():
     table = noise(1000)
     driver = table["a"].where(table.index < 499, table["c"])
@@ -68,6 +69,7 @@ def test_an_edge_gives_way_and_never_points_back():
 
 @pytest.mark.parametrize("kind", ["noise", "walks", "cycle"])
 @uncompiled()
+@pytest.mark.slow
 def test_unrelated_series_get_next_to_no_edge(kind):
     table = noise(800, "abcdefghij", index=hours(800))
     if kind == "walks":
@@ -233,6 +235,7 @@ def test_known_future_inputs():
 
 
 @uncompiled()
+@pytest.mark.slow
 def test_each_column_is_forecast_in_its_own_units():
     wave = np.sin(np.arange(500) / 3)[:, None] + 0.05 * noise(500, "ab")
     table = wave * [1e-4, 1e4] + [1e-3, 1e6]
@@ -255,6 +258,7 @@ def test_columns_match_by_name(hourly):
 
 
 @uncompiled()
+@pytest.mark.slow
 def test_nodes_come_and_go():
     table = driven(200)
     table["c"] = 0.9 * table["a"].shift(fill_value=0) + 0.3 * table["c"]

@@ -76,6 +76,7 @@ def test_a_fault_changes_no_edge_and_no_other_series(
     st.integers(30, 1140),
     st.sampled_from([-9999, 30, 500, 1e6]),
 )
+@pytest.mark.slow
 def test_so_does_a_fault_anywhere(kind, node, row, size):
     table = spoiled(TABLE, kind, node, row, size)
     forecaster = fit_start(table[:1200])

@@ -8,6 +8,7 @@ from keras_gnl.cli.main import main
 from tests.exporting import cases
 
 
+@pytest.mark.slow
 def test_export_serve_and_query_print_what_the_saved_model_does(
     tmp_path, capsys
 ):

@@ -160,6 +160,7 @@ def test_a_banks_sizes_are_those_of_its_graphs(fitted, simulation):
     )
 
 
+@pytest.mark.slow
 def test_one_node_that_rewires_alone_is_followed_alone():
     simulation = gnl.simulate.network(6, 2400, "rewire", seed=3)
     table = simulation.table
@@ -184,6 +185,7 @@ def test_flickers_of_single_nodes_start_no_segment():
     assert np.mean(labels == jams[:, 0]) > 0.97
 
 
+@pytest.mark.slow
 def test_same_step_edges_change_and_read_no_later_row(tmp_path):
     table = noise(1600, "abcd")
     early = table.index // 400 % 2 == 0

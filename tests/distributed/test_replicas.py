@@ -79,6 +79,7 @@ def assert_same_training(found, expected):
         np.testing.assert_allclose(found[name], expected[name], atol=atol)
 
 
+@pytest.mark.slow
 def test_two_devices_give_the_weights_of_one(alone, tmp_path):
     (found,) = run(call("two_devices"), tmp_path)
     assert_same_training(found, alone)

@@ -81,6 +81,7 @@ def export_until(line, case, base):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.slow
 def test_an_export_killed_at_any_point_leaves_only_whole_versions(
     tmp_path, monkeypatch
 ):

@@ -45,7 +45,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:MTGNN reads `adjacency`")
 
 def marked(names):
     """Leaves most baselines to the slow tests."""
-    core = ("gnl", "gnl_paper", "mtgnn", "tpgnn", "gtrans", "lstm", "linear")
+    core = ("gnl", "gnl_paper", "mtgnn", "lstm", "linear")
     return [
         pytest.param(name, marks=[] if name in core else pytest.mark.slow)
         for name in names
@@ -53,7 +53,9 @@ def marked(names):
 
 
 def small(name):
-    return {k: v for k, v in SMALL.items() if k in MODELS[name].option_names}
+    # One state of that model must hold the whole window of all nodes.
+    sizes = SMALL | {"units": 48} if name == "lstm_ae" else SMALL
+    return {k: v for k, v in sizes.items() if k in MODELS[name].option_names}
 
 
 def has_graph(name):
@@ -267,6 +269,7 @@ def test_odd_sizes_work(name, nodes, window, horizon):
 
 
 @pytest.mark.parametrize("neural", marked(NEURAL))
+@pytest.mark.slow
 def test_plain_keras_trains_and_resumes_from_a_file(neural, tmp_path):
     table = driven(22).rolling(4, min_periods=1).mean() * 10 + 500
     table.iloc[7, 1] = np.nan

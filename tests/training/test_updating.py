@@ -34,6 +34,7 @@ def test_a_fit_learns_an_edge_of_the_validation_rows():
 
 
 @pytest.mark.parametrize("first", [0, 2400], ids=["history", "recent"])
+@pytest.mark.slow
 def test_an_update_adds_the_regime_and_keeps_the_old(earlier, first, tmp_path):
     earlier.save(path := tmp_path / "model.keras")
     forecaster = gnl.load(path).update(TABLE[first:3000], 0, verbose=0)
@@ -44,6 +45,7 @@ def test_an_update_adds_the_regime_and_keeps_the_old(earlier, first, tmp_path):
     assert 0.87 < scores.query("method == 'model'").coverage.item() < 0.93
 
 
+@pytest.mark.slow
 def test_edges_that_change_together_are_told_apart_together():
     values = noise(1500, "abcd").to_numpy(copy=True)
     for row in range(1, 1500):
