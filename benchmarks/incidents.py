@@ -90,7 +90,7 @@ def services(
             drift = random.standard_t(2, 30) * 3 * (random.random(30) < 0.2)
             rows = draw(5) + (drift * sizes) @ flow
             rows += np.outer(
-                [0, 0, 1, 1, 1] * random.uniform(0.5, 1, 5), effect
+                random.uniform(0.5, 1, 5) * [0, 0, 1, 1, 1], effect
             )
             table = pd.DataFrame(np.vstack([normal, rows]), columns=names)
             yield Incident(table, 600, names[origin], names[0])

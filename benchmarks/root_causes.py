@@ -83,7 +83,7 @@ def places(forecaster: gnl.Forecaster, case: Incident) -> dict[str, int]:
     # Without the floor, any twitch of a constant series would come first.
     spread = np.fmax(normal.std(), 1e-3 * normal.mean().abs() + 1e-9)
     z = (faulty - normal.mean()) / spread
-    asked = {"root_causes": None}
+    asked: dict[str, str | None] = {"root_causes": None}
     if case.target:
         asked["root_causes, with target"] = case.target
     lists = {"z-score": z.abs().max().sort_values(ascending=False).index}

@@ -18,7 +18,8 @@ def main() -> None:
     parser.add_argument("--max-minutes", type=float)
     flags = parser.parse_args()
     table = gnl.read_table(flags.data / "nyc_taxi/flows.parquet")
-    known, rows = table[: len(table) * 4 // 5], {}
+    known = table[: len(table) * 4 // 5]
+    rows: dict[str, dict[str, float]] = {}
     # The peak only rises, so the smaller model comes first.
     for model in ("linear", "gnl"):
         began = time.process_time()

@@ -18,10 +18,10 @@ def tune(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--path"]], ids=["search", "path"])
 @pytest.mark.slow
 def test_it_writes_the_best_model_and_the_trials(tune, flags, tmp_path, capsys):
-    assert tune("--beta-range", "0.02", "9", *flags) == 0
+    assert tune("--beta-range", "0.005", "9", *flags) == 0
     out = tmp_path / "out"
     trials = pd.read_csv(out / "trials.csv")
-    assert len(trials) == 2 and trials["beta"].between(0.02, 9).all()
+    assert len(trials) == 2 and trials["beta"].between(0.005, 9).all()
     best = trials.loc[trials["val_loss"].idxmin()]
     model = gnl.load(out / "model.keras").model
     assert model.beta == pytest.approx(best["beta"])
