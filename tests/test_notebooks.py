@@ -126,7 +126,8 @@ def test_the_changing_graph_runs_with_the_jams_and_pairs_currencies():
 
 @pytest.mark.slow
 def test_intervals_cover_warnings_beat_the_rules_and_the_fault_is_found():
-    result = run(5)
+    # The stand-in is jammed at that hour, so it drops by as much as free flow.
+    result = run(5, [("node] = 0", "node] = -40")])
     assert result.scores["coverage"].between(0.8, 0.97).all()
     precision = result.skill["average_precision"]
     assert precision["model"] > 2 * precision[["persistence", "seasonal"]].max()
