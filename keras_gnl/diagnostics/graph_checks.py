@@ -73,11 +73,11 @@ def stability_frame(
     )
 
 
-def measure_importance(
+def edge_rises(
     predictor: Predictor, panel: Panel, origins: np.ndarray, edges: pd.DataFrame
-) -> Importance:
-    """Forecasts from `origins` without each of `edges`, and without all."""
-    nodes, inspector = predictor.schema.nodes, predictor.model.study()
+) -> pd.DataFrame:
+    """Returns `source, target, rise`, from forecasts without each edge."""
+    nodes = predictor.schema.nodes
     if not {"source", "target"} <= set(edges):
         raise ValueError(
             "`edges` needs the columns source and target. "
@@ -90,19 +90,31 @@ def measure_importance(
     usual = errors_by_node(predictor, panel, origins)
     listed = predictor.model.candidates().sources
 
-    def rise(pairs: np.ndarray) -> pd.Series:
-        with inspector.without(pairs):
-            return rise_from(usual, errors_by_node(predictor, panel, origins))
+    def rise(source: int, target: int) -> float:
+        pair = (listed == source) & (np.arange(len(nodes)) == target)
+        errors = _errors_without(pair, predictor, panel, origins)
+        return rise_from(usual, errors)[target]
 
-    rises = [
-        rise((listed == j) & (np.arange(len(nodes)) == i))[i]
-        for j, i in zip(sources, targets, strict=True)
-    ]
-    frame = pair_table(nodes, sources, targets, rise=np.array(rises))
-    return Importance(
-        float(rise(np.ones(listed.shape, bool)).mean()),
-        frame.sort_values("rise", ascending=False, ignore_index=True),
-    )
+    rises = np.array(list(map(rise, sources, targets)))
+    frame = pair_table(nodes, sources, targets, rise=rises)
+    return frame.sort_values("rise", ascending=False, ignore_index=True)
+
+
+def graph_reliance(
+    predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> float:
+    """Returns the nodes' mean rise without any edge, with nothing refitted."""
+    pairs = np.ones(predictor.model.candidates().sources.shape, bool)
+    usual = errors_by_node(predictor, panel, origins)
+    errors = _errors_without(pairs, predictor, panel, origins)
+    return float(rise_from(usual, errors).mean())
+
+
+def _errors_without(
+    pairs: np.ndarray, predictor: Predictor, panel: Panel, origins: np.ndarray
+) -> np.ndarray:
+    with predictor.model.study().without(pairs):
+        return errors_by_node(predictor, panel, origins)
 
 
 def errors_by_node(

@@ -12,7 +12,7 @@ from keras_gnl.diagnostics.changes import change_frame
 from keras_gnl.diagnostics.edges import edge_frame, strongest_edges
 from keras_gnl.diagnostics.graph_checks import (
     Importance,
-    measure_importance,
+    edge_rises,
     regime_frame,
     stability_frame,
 )
@@ -216,9 +216,9 @@ class GraphMethods:
         if edges is None:
             edges = strongest_edges(predictor, panel, origins, DEFAULT_EDGES)
         sampled = predictor.sample_origins(origins)
-        found = measure_importance(predictor, panel, sampled, edges)
+        rises = edge_rises(predictor, panel, sampled, edges)
         worth = graph_worth(predictor, panel, origins, seconds)
-        return found._replace(graph=worth)
+        return Importance(worth, rises)
 
     @property
     def predictor(self) -> Predictor:

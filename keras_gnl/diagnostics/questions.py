@@ -47,9 +47,10 @@ class Questions(GraphMethods):
         """
         predictor, ahead = self.predictor, start is None
         dynamics = Dynamics.of(predictor, "explain")
-        found = (last_span if ahead else scored_span)(
-            predictor, table, past, future, start
-        )
+        if ahead:
+            found = last_span(predictor, table, past, future)
+        else:
+            found = scored_span(predictor, table, past, future, start)
         return explanation_frame(predictor, dynamics, *found, ahead)
 
     def root_causes(

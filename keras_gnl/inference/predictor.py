@@ -32,6 +32,7 @@ SAMPLED_VALUES = 3_000_000
 """Bound on the values in the windows that one check or calibration reads."""
 
 HELD_ROWS = 16
+"""A loop over a window takes the memory of about so many rows."""
 
 Batch = tuple[np.ndarray, Arrays]
 
@@ -252,12 +253,16 @@ class Predictor(keras.Model):
 
     def forecasts(self, panel: Panel, origins: np.ndarray) -> Iterator[Batch]:
         """Yields origins with the outputs of `call`, and `actual`."""
-
         batches = self._batches(self._with_point, panel, origins, False)
         for batch, inputs in batches:
             actual = inputs.pop("actual")
             outputs = self._final_reader(inputs | self.earlier(panel, batch))
             yield batch, {**outputs, "actual": actual}
+
+    def forecast_array(self, panel: Panel, origins: np.ndarray) -> np.ndarray:
+        """Returns all `forecasts` as one array `(origins, horizon, nodes)`."""
+        batches = self.forecasts(panel, origins)
+        return np.concatenate([batch["forecast"] for _, batch in batches])
 
     def points(self, panel: Panel, origins: np.ndarray) -> Iterator[np.ndarray]:
         """Yields batches of the model's forecasts, before any combination."""
@@ -330,7 +335,7 @@ class Predictor(keras.Model):
     ) -> Iterator[Batch]:
         windows = Windows(panel, self.window, self.horizon, origins=origins)
         nodes = len(self.schema.nodes)
-        # A loop over the rows holds few at a time, and is slow on few windows.
+        # Such a loop is slow on few windows.
         held = HELD_ROWS if self.model.recurrent else self.window
         rows = min(self.window, held)
         for batch in split_origins(origins, rows, nodes, pairs):

@@ -17,7 +17,7 @@ from keras_gnl.data.tables import Tables, list_names
 from keras_gnl.diagnostics.changes import change_frame
 from keras_gnl.diagnostics.dynamics import Dynamics
 from keras_gnl.diagnostics.explanations import explanation_frame
-from keras_gnl.diagnostics.graph_checks import measure_importance
+from keras_gnl.diagnostics.graph_checks import graph_reliance
 from keras_gnl.files import replacing
 from keras_gnl.forecaster import Forecaster
 from keras_gnl.graphs.edge_table import MAX_GRAPH_ROWS, with_runs
@@ -159,8 +159,7 @@ def collect(
     if model.has_graph:
         lagged = read_graphs(predictor, panel, "lagged")
     if lagged and model.has_bank:
-        none = lagged.edges[:0]
-        reliance = measure_importance(scored, panel, sample, none).graph
+        reliance = graph_reliance(scored, panel, sample)
         # A model from a file of format 1 refuses same-step edges.
         with contextlib.suppress(ValueError):
             same_step = read_graphs(predictor, panel, "same_step")

@@ -58,9 +58,8 @@ def select_steady(empty: SwitchingVAR) -> SwitchingVAR:
     search, so the second search begins with the last values alone.
     """
     design, direct = empty.design, empty.stepwise()
-    if np.isinf(design.penalties[design.kinds == FACTOR]).all():
-        return direct
-    if design.config.is_late():
+    no_products = np.isinf(design.penalties[design.kinds == FACTOR]).all()
+    if no_products or design.config.is_late():
         return direct
     first = dataclasses.replace(
         empty, design=design.without(design.lags > 0)

@@ -3,12 +3,11 @@
 import sys
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import keras
-import numpy as np
 
 from keras_gnl.cleaning.panels import summary
-from keras_gnl.data.windows import Windows
 from keras_gnl.inference.predictor import Predictor
 from keras_gnl.models.recipe import granted
 from keras_gnl.models.verdicts import warn_if_beaten
@@ -67,7 +66,10 @@ def fit_predictor(
                 checkpoint=checkpoint,
                 probe=not callbacks,
             )
-            _judge(predictor, data.validation)
+            warn_if_beaten(
+                data.validation,
+                partial(predictor.forecast_array, data.validation.panel),
+            )
             steps = 0 if outcome.interrupted else outcome.num_steps
             refit_by = began + granted(seconds) - REFIT_SHARE * prepared
             predictor = conclude(trainer, data, steps, deadline, bar, refit_by)
@@ -86,11 +88,3 @@ def fit_predictor(
             "TF_CONFIG names a cluster, which needs KERAS_BACKEND=tensorflow."
         )
     return fit(Trainer), True
-
-
-def _judge(predictor: Predictor, validation: Windows) -> None:
-    def forecast(origins: np.ndarray) -> np.ndarray:
-        batches = predictor.forecasts(validation.panel, origins)
-        return np.concatenate([batch["forecast"] for _, batch in batches])
-
-    warn_if_beaten(validation, forecast)

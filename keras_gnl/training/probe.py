@@ -81,8 +81,7 @@ def training_may_pay(
 
 def _read(predictor: Predictor, windows: Windows) -> _Examples:
     inputs, actual = windows.cut(windows.origins)
-    batches = predictor.forecasts(windows.panel, windows.origins)
-    forecast = np.concatenate([batch["forecast"] for _, batch in batches])
+    forecast = predictor.forecast_array(windows.panel, windows.origins)
     ahead = windows.origins[:, None] + np.arange(1, windows.horizon + 1)
     past = inputs["values"][:, -1:, :, 1:].repeat(windows.horizon, axis=1)
     return _Examples(

@@ -51,10 +51,11 @@ def test_every_form_of_data_is_scaled_and_cleaned(form):
     table = driven(404) * 100 + 5000
     table.loc[200, "a"] = 1e9
     x, y = arrays(table)
-    batches = tf.data.Dataset.from_tensor_slices((x, y)).shuffle(400).batch(25)
+    examples = tf.data.Dataset.from_tensor_slices((x, y))
+    batches = examples.shuffle(400, seed=0).batch(25)
     data = {
         "arrays": {"x": x, "y": y, "validation_split": 0.1},
-        "tf.data": {"x": batches.repeat(), "steps_per_epoch": 10},
+        "tf.data": {"x": batches.repeat(), "steps_per_epoch": 16},
         "generator": {"x": endless(x, y), "steps_per_epoch": 4},
         "windows": {"x": gnl.Windows(table, 4)},
     }

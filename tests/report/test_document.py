@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import keras_gnl as gnl
-from keras_gnl.diagnostics.graph_checks import measure_importance
+from keras_gnl.diagnostics.graph_checks import graph_reliance
 from keras_gnl.inference.spans import scored_span
 from keras_gnl.report import document
 
@@ -69,12 +69,8 @@ def test_each_series_is_scored_as_its_backtest_is(fitted, table):
         rel=1e-5,
     )
     assert found.by_node.loc[1].isna().all()
-    none = found.lagged.edges[:0]
     span = scored_span(fitted.predictor, table, None, None, 1400)
-    assert (
-        found.reliance
-        == measure_importance(fitted.predictor, *span, none).graph
-    )
+    assert found.reliance == graph_reliance(fitted.predictor, *span)
 
 
 def test_times_in_a_gap_are_marked(fitted, table):
