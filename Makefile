@@ -14,6 +14,9 @@ COMPILE := $(UV) pip compile pyproject.toml --extra test --quiet --upgrade \
 	--no-header --no-annotate
 ON_COLAB := PYTHON=3.13 VENV=build/colab LOCK=requirements/lock-colab.txt
 
+# Many tests start a process, and each would compile TensorFlow's sources anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo docs lock pytest test test-colab test-slow
 
 demo: $(VENV)/installed

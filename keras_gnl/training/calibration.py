@@ -35,8 +35,8 @@ def fit_bounds(
     """Does `fit_intervals` for `lower` and `upper`, and leaves the model be."""
     predictor.width.adapt(validation.panel.values)
     adapt_input_errors(predictor, validation.panel, coverage)
-    predictor.width.fit(_examples(predictor, training), coverage)
-    _calibrate(predictor, validation, coverage)
+    least = predictor.width.fit(_examples(predictor, training), coverage)
+    _calibrate(predictor, validation, coverage, least)
 
 
 def adapt_input_errors(
@@ -56,12 +56,14 @@ def recalibrate(predictor: Predictor, windows: Windows) -> None:
     _calibrate(predictor, windows, predictor.settings["coverage"])
 
 
-def _calibrate(predictor: Predictor, windows: Windows, coverage: float) -> None:
+def _calibrate(
+    predictor: Predictor, windows: Windows, coverage: float, least: float = 0.0
+) -> None:
     values = windows.cut(windows.origins)[0]["values"][..., 0]
     added = predictor.input_errors(values, np.zeros_like(values[:, :1]))
     added = ops.convert_to_numpy(added).swapaxes(1, 2)
     width, examples = predictor.width, _examples(predictor, windows)
-    width.calibrate(examples, added, coverage)
+    width.calibrate(examples, added, coverage, least)
     old = width.error_model(coverage)
     is_fitted = old.loadings.any() or old.persistence.any()
     if is_fitted and np.ptp(windows.origins) < MIN_RENEWAL:

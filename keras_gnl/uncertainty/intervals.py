@@ -20,6 +20,10 @@ TYPICAL, RAISED, LOWERED = 2.5, 0.5, 1.5
 series' to count among the typical, and from the promise to keep their factor.
 Too narrow an interval does more harm than too wide a one."""
 
+OPTIMISM, PRIOR_WINDOWS = 1.1, 30
+"""Errors on new rows are at least so many times those in training. That counts
+as so many windows against calibration on rows that were calmer."""
+
 SIDES = np.array([[-1], [1]], "float32")
 
 
@@ -90,8 +94,11 @@ class IntervalWidth(ScaleNetwork):
         whole = ~(frame % 1 > 0).any() & (frame.max() > frame.min())
         self.least.assign(whole.to_numpy("float32") / 2)
 
-    def fit(self, examples: Examples, coverage: float) -> None:
-        """Fits the widths' shape to training windows, after `adapt`."""
+    def fit(self, examples: Examples, coverage: float) -> float:
+        """Fits the widths' shape to training windows, after `adapt`.
+
+        Returns the least factor that these windows make likely.
+        """
         usual = examples.usual_errors(self)
         errors = (examples.actual - examples.forecast) / examples.volatility
         errors /= usual.T
@@ -106,13 +113,19 @@ class IntervalWidth(ScaleNetwork):
         tails = np.broadcast_to(np.float32(tail), (*misses.shape[:2], 1, 1))
         unit = 2 * tail + np.maximum(sizes / size - 1, 0).mean()
         fit_network(self, examples, _pinball, misses, tails, unit=unit)
+        return OPTIMISM * _conformal_quantile(sizes, coverage) / size
 
     def calibrate(
-        self, examples: Examples, added: np.ndarray, coverage: float
+        self,
+        examples: Examples,
+        added: np.ndarray,
+        coverage: float,
+        least: float = 0.0,
     ) -> None:
         """Renews the factors from windows that were not trained on.
 
         `added` is the call's argument for them, as `(windows, nodes, horizon)`.
+        Few windows move toward the factor `least`, if they call for less.
         """
         errors = (examples.actual - examples.forecast).astype("float64")
         left = np.sqrt(np.maximum(errors**2 - np.square(added, dtype="f8"), 0))
@@ -123,7 +136,10 @@ class IntervalWidth(ScaleNetwork):
         wrong = left > 1e-3 * self.usual_move.numpy()[:, None]
         seen = np.isfinite(scores).sum(axis=(0, 2))
         needy = wrong.sum(axis=(0, 2)) > (1 - coverage) * seen
-        self.factor.assign(_factors(scores, needy, coverage))
+        factors = _factors(scores, needy, coverage)
+        doubt = PRIOR_WINDOWS / (PRIOR_WINDOWS + len(scores))
+        short = max(1, least / float(np.median(factors)))
+        self.factor.assign(factors * short**doubt)
 
     def error_model(self, coverage: float) -> ErrorModel:
         """Returns the distribution of errors round intervals of `coverage`."""

@@ -65,3 +65,10 @@ def test_a_series_that_was_idle_in_validation_keeps_a_width():
     rows = fit(table[:1500], settings=LINEAR).backtest(table, 1530)
     inside = rows["actual"].between(rows["lower"], rows["upper"])
     assert inside[rows["node"] == 0].mean() > 0.85
+
+
+def test_a_few_calm_rows_at_the_end_do_not_make_them_narrow():
+    table = noise(400, "abcdefghij")
+    table[58:64] /= 4
+    rows = fit(table[:64], settings=LINEAR).backtest(table, 100)
+    assert rows["actual"].between(rows["lower"], rows["upper"]).mean() > 0.82
