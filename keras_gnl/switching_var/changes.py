@@ -156,7 +156,8 @@ class _Scan:
             used = np.arange(len(errors))[rows][observed[rows]]
             if len(used) < MIN_WINDOW // 2:
                 return
-            fit = _Regression.select(self.columns[:, used], errors[used], tests)
+            columns = self.columns.take(used, axis=1)
+            fit = _Regression.select(columns, errors[used], tests)
             effects = fit.weights @ self.columns[fit.terms] * observed
             if not last:
                 rest = errors - (errors - effects)[used].mean() * observed
@@ -273,16 +274,20 @@ class _Regression:
         """Adds the best column, for as long as it is near significance."""
         columns = columns - columns.mean(axis=1, keepdims=True)
         errors, needed = errors - errors.mean(), _needed(tests)
-        left, basis = errors, columns.copy()
+        # What the chosen columns leave of the errors, and of each column.
+        left, energy = errors, np.vecdot(columns, columns)
+        units = columns[:0]
         terms: list[np.intp] = []
         while len(terms) < min(MAX_TERMS, len(errors) // 10):
-            scores = _scores(left[None], basis)[0] * len(errors) / needed
+            scores = (columns @ left) ** 2 / (energy.clip(0) + 1e-2)
+            scores *= len(errors) / (left @ left + 1e-2) / needed
             if scores.max() < 0.5:
                 break
             terms.append(scores.argmax())
-            unit = basis[terms[-1]] / np.linalg.norm(basis[terms[-1]])
-            left = left - unit * (unit @ left)
-            basis -= np.outer(basis @ unit, unit)
+            unit = columns[terms[-1]] - units @ columns[terms[-1]] @ units
+            unit /= np.linalg.norm(unit)
+            units, left = np.vstack([units, unit]), left - unit * (unit @ left)
+            energy -= (columns @ unit) ** 2
         chosen = columns[terms]
         influence = np.linalg.pinv(chosen.T)
         leverage = (influence * chosen).sum(axis=0) + 1 / len(errors)
