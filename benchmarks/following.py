@@ -2,18 +2,15 @@
 
 import argparse
 import copy
-import time
-from pathlib import Path
 
 import pandas as pd
 
 import keras_gnl as gnl
-from benchmarks import metr_la
 
 FITTED, CHANGE, NOW, RETURN, END = 2400, 2700, 3000, 3400, 3800
 """Rows: v3 drives v2 in place of v1 from `CHANGE` to `RETURN`."""
 
-DELAY, QUIET_ROWS, WEEK = 120, 2000, 2016
+DELAY, QUIET_ROWS = 120, 2000
 
 
 def rmse(forecaster: gnl.Forecaster, table: pd.DataFrame, start: int) -> float:
@@ -48,35 +45,10 @@ def simulated(nodes: int, seed: int, minutes: float | None) -> dict[str, float]:
     return scores
 
 
-def weekly(data: Path, minutes: float | None) -> pd.DataFrame:
-    """Updates METR-LA with the four weeks before its test rows."""
-    table, known, roads = metr_la.read(data)
-    origins, rows = metr_la.test_origins(len(table))[::4], []
-
-    def score(name: str, model: gnl.Forecaster, began: float) -> None:
-        seconds = time.process_time() - began
-        error = metr_la.errors(model, table, origins)["all"]
-        rows.append({"model": name, "seconds": seconds, "test MAE": error})
-        print(rows[-1], flush=True)
-
-    for name, past in {"fresh": known, "first": known[: -4 * WEEK]}.items():
-        began = time.process_time()
-        model = gnl.Forecaster(metr_la.HORIZON, metr_la.WINDOW, missing_value=0)
-        score(name, model.fit(past, roads, None, minutes, None, 0), began)
-    for week in range(1, 5):
-        began, past = (
-            time.process_time(),
-            known[: len(known) - (4 - week) * WEEK],
-        )
-        score(f"week {week}", model.update(past, minutes, 0), began)
-    return pd.DataFrame(rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="*", default=[8, 200])
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--data", type=Path, help="To run METR-LA too.")
     parser.add_argument("--max-minutes", type=float, help="Limits each fit.")
     flags = parser.parse_args()
     for nodes in flags.nodes:
@@ -86,8 +58,6 @@ def main() -> None:
         )
         summary = scores.agg(["min", "mean", "max"]).T.round(3)
         print(f"{nodes} series\n{summary}\n", flush=True)
-    if flags.data:
-        print(weekly(flags.data, flags.max_minutes).round(3))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import argparse
 import resource
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +97,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path, help="a file for the forecaster")
     parser.add_argument("--graph", action="store_true", help="describes it too")
+    parser.add_argument(
+        "--updates",
+        type=int,
+        default=0,
+        help="then fits without so many last weeks, and updates with each",
+    )
     flags = parser.parse_args()
     table, known, roads = read(flags.data)
     print("Last reading, as published:", check_pipeline(table), sep="\n")
@@ -105,17 +113,27 @@ def main() -> None:
     forecaster = gnl.Forecaster(
         HORIZON, flags.window, flags.model, missing_value=0, **options
     )
-    began = time.monotonic()
-    forecaster.fit(known, adjacency=roads, max_minutes=flags.max_minutes)
-    seconds = time.monotonic() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"fit: {seconds:.0f} s; peak memory: {peak:.2f} GB")
+
+    def learn(title: str, method: Callable, weeks_left: int = 0) -> None:
+        began = time.monotonic()
+        rows = known[: len(known) - weeks_left * WEEK]
+        method(rows, max_minutes=flags.max_minutes)
+        seconds = time.monotonic() - began
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        scores = errors(forecaster, table, test_origins(len(table)))
+        print(f"{title}: {seconds:.0f} s; peak memory: {peak:.2f} GB")
+        print("test", scores.round(4).to_dict())
+
+    fit = partial(forecaster.fit, adjacency=roads)
+    learn("fit", fit)
     if flags.save:
         forecaster.save(flags.save)
-    scores = errors(forecaster, table, test_origins(len(table)))
-    print("test", scores.round(4).to_dict())
     if flags.graph:
         describe_graph(forecaster, table, len(known))
+    if flags.updates:
+        learn("earlier fit", fit, flags.updates)
+    for left in reversed(range(flags.updates)):
+        learn("update", forecaster.update, left)
 
 
 if __name__ == "__main__":

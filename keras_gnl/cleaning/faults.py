@@ -67,13 +67,18 @@ def stuck(values: np.ndarray) -> np.ndarray:
     stretches = [slice(corners[at], corners[at + 1] + 1) for at in top]
     for stretch in stretches:
         marks[stretch] = True
-    # A series that comes near 0 as it moves, as sales do, may well rest there.
     rest = values[~marks]
     if len(rest) < 3:
         return np.zeros_like(marks)
-    if 0 <= rest.min() <= np.abs(np.diff(rest)).mean():
+    # A series that comes near a bound as it moves may well rest there: sales
+    # at 0, or a share at the ceiling to which it returns.
+    move, ceiling = np.abs(np.diff(rest)).mean(), values.max()
+    if 0 <= rest.min() <= move:
         for stretch in stretches:
             marks[stretch] = stretch.start == 0 or values[stretch].any()
+    full = [part for part in stretches if (values[part] == ceiling).all()]
+    if len(full) > 1 and ceiling - rest.max() <= move:
+        marks[np.r_[*full]] = False
     return marks
 
 

@@ -112,3 +112,12 @@ def test_the_list_and_its_summary_name_the_cells():
         ["b", 400, 400, 1, "wild", 1],
     ]
     assert "wild: 1 cell of 'b', from 400 on" in summary(spans)
+
+
+def test_a_share_may_rest_at_its_ceiling_but_not_at_a_last_record():
+    table = pd.DataFrame({"up": 100.0, "total": np.arange(600.0)})
+    table.loc[300:339, "up"] -= noise(40, "a")["a"].abs().to_numpy()
+    table["total"] += noise(600, "a")["a"] / 10
+    table.loc[540:, "total"] = table.loc[540, "total"]
+    spans = cleaned(table)[1].query("reason == 'stuck'")
+    assert spans[["node", "cells"]].values.tolist() == [["total", 60]]
