@@ -59,6 +59,10 @@ class EdgeLists(keras.layers.Layer):
         if self.num_slots:
             self.sources.assign(candidates.sources.astype("float32"))
 
+    def edges(self) -> Tensor:
+        """Returns the weights `(channels, slot, graphs, target)`."""
+        return self.bank
+
     def apart(self) -> Tensor:
         """Returns 1 for the slots that hold another node than the target."""
         nodes = np.arange(self._nodes, dtype="float32")
@@ -71,28 +75,30 @@ class EdgeLists(keras.layers.Layer):
             return values
         return ops.take(values[..., 0], self._places(), axis=-1)
 
-    def carry(self, edges: Tensor, sent: Tensor) -> Tensor:
+    def carry(self, channels: slice, sent: Tensor) -> Tensor:
         """Returns each target's weighted sums of its sources' features.
 
         Args:
-            edges: Weights `(channels, slot, graphs, target)`.
+            channels: Those of `edges` that carry them.
             sent: Features `(batch, nodes, width)`.
 
         Returns:
             A tensor `(channels, graphs, target, batch, width)`.
         """
+        edges = self.edges()[channels]
         if self.num_slots is None:
             return ops.einsum("cjki,bjd->ckibd", edges, sent)
         places = ops.transpose(self._places())
         listed = ops.take(ops.swapaxes(sent, 0, 1), places, axis=0)
         return ops.einsum("cjki,ijbd->ckibd", edges, listed)
 
-    def carry_each(self, edges: Tensor, sent: Tensor) -> Tensor:
+    def carry_each(self, sent: Tensor) -> Tensor:
         """As `carry`, where each channel has its own `(batch, nodes)`.
 
         Returns:
             A tensor `(channels, batch, graphs, target)`.
         """
+        edges = self.edges()
         channels, slots, graphs, nodes = edges.shape
         if self.num_slots is None:
             sums = ops.matmul(sent, ops.reshape(edges, (channels, slots, -1)))

@@ -219,8 +219,8 @@ class LassoAttention(EdgeLists):
         """
         state = LassoState(*states)
         present = state.present()
-        edges = self.bank[self.num_fixed : self.num_fixed + self.num_learned]
-        received = self.carry(edges, sent * present)
+        learned = slice(self.num_fixed, self.num_fixed + self.num_learned)
+        received = self.carry(learned, sent * present)
         mix = ops.transpose(state.attention * present, (2, 1, 0))[..., None]
         received = ops.transpose(add_up(received * mix, 1), (2, 1, 0, 3))
         width = self.num_learned * sent.shape[-1]
@@ -254,7 +254,7 @@ class LassoAttention(EdgeLists):
         channels = ops.transpose(
             self._channels(lags, seen) * present, (2, 0, 1)
         )
-        sent = self.carry_each(self.bank, channels)
+        sent = self.carry_each(channels)
         sent *= ops.transpose(present, (0, 2, 1))
         messages = add_up(sent * ops.transpose(attention, (0, 2, 1)), axis=2)
         first = self.units - self.num_products

@@ -22,6 +22,7 @@ from keras_gnl.serving import signatures
 from keras_gnl.serving.description import Description, Specs
 from keras_gnl.serving.freezing import Constants, frozen
 from keras_gnl.serving.signatures import Function
+from keras_gnl.serving.sparse_edges import sparse_edges
 from keras_gnl.serving.versions import draft_version, publish
 from keras_gnl.training.calibration import fit_bounds
 
@@ -155,7 +156,7 @@ def _trace(
             ("error_model", partial(signatures.error_model, errors)),
         ]
     }
-    with _unrolled(predictor):
+    with _unrolled(predictor), sparse_edges(model, constants):
         for name, function in functions.items():
             specs = description.specs(name)
             guarded = partial(signatures.guarded, function, specs)

@@ -10,6 +10,8 @@ from keras_gnl.graphs.candidates import Candidates
 from keras_gnl.layers import LassoAttention
 from keras_gnl.layers.lasso_attention import LassoState
 from keras_gnl.models.gnl.architecture import Architecture
+from keras_gnl.serving import freezing
+from keras_gnl.serving.sparse_edges import sparse_edges
 from tests.tables import fit_start, noise
 
 SIMULATION = gnl.simulate.network(16, 1200, num_graphs=2)
@@ -37,6 +39,7 @@ def test_lists_compute_what_a_dense_bank_with_their_edges_does():
         layer.build((None, 6, 2), (None, 6, 1))
     short.set_candidates(lists)
     weights = random.normal(size=short.bank.shape).astype("f4")
+    weights[weights < -0.5] = 0
     short.bank.assign(short.bank.constraint(weights))
     assert not short.bank.numpy().transpose(1, 3, 0, 2)[lists.own].any()
 
@@ -57,6 +60,9 @@ def test_lists_compute_what_a_dense_bank_with_their_edges_does():
         return [ops.convert_to_numpy(part) for part in [*found, *after]]
 
     graph, *others = results(short)
+    with sparse_edges(short, freezing.Constants()):
+        for exported, usual in zip(results(short)[1:], others, strict=True):
+            np.testing.assert_allclose(exported, usual, atol=1e-5)
     graph = spread_out(graph.transpose(1, 2, 0)).transpose(2, 0, 1)
     for ours, theirs in zip([graph, *others], results(dense), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
@@ -96,7 +102,9 @@ def test_same_step_edges_are_listed_both_ways():
     assert pairs(edges) == {(b, a) for a, b in pairs(edges)}
 
 
-def test_a_file_and_an_export_keep_the_lists(listed, tmp_path):
+def test_a_file_and_an_export_keep_the_lists(listed, tmp_path, monkeypatch):
+    # As in a large network, the export holds the edges in variables.
+    monkeypatch.setattr(freezing, "LARGEST_CONSTANT", 100)
     listed.save(tmp_path / "model.keras")
     loaded = gnl.load(tmp_path / "model.keras")
     graph = listed.graph(TABLE, start=1190)
@@ -109,6 +117,14 @@ def test_a_file_and_an_export_keep_the_lists(listed, tmp_path):
         for served, local in [
             (client.graph(TABLE, start=1190), graph),
             (client.predict(TABLE), listed.predict(TABLE)),
+            (
+                client.backtest(TABLE, 1190),
+                loaded.backtest(TABLE, 1190),
+            ),
+            (
+                client.stream().update(TABLE[-30:]),
+                loaded.stream().update(TABLE[-30:]),
+            ),
         ]:
             pd.testing.assert_frame_equal(served, local, atol=1e-4)
 

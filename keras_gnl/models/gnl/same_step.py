@@ -52,6 +52,9 @@ class SameStepCell(EdgeLists):
         self.noise.assign(bank.noise[:, None])
         self.gating.assign(bank.gating)
 
+    def edges(self) -> Tensor:
+        return self.bank[None]
+
     def get_initial_state(self, batch_size: Any = None) -> list[Tensor]:
         shape = (batch_size, self.noise.shape[0], self.num_graphs)
         return [ops.zeros(shape, self.compute_dtype)]
@@ -60,7 +63,7 @@ class SameStepCell(EdgeLists):
         self, inputs: Tensor, states: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         errors = ops.clip(inputs[..., :1], -MAX_DEVIATION, MAX_DEVIATION)
-        explained = self.carry_each(self.bank[None], errors[None, ..., 0])
+        explained = self.carry_each(errors[None, ..., 0])
         left = errors - ops.swapaxes(explained[0], 1, 2)
         left *= inputs[..., 1:] / self.noise
         losses = add_loss(states[0], left, self.gating)
