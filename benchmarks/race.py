@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("--python", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--mtgnn-minutes", type=float, default=30)
-    parser.add_argument("--mixer-minutes", type=float, default=30)
+    parser.add_argument("--mixer-minutes", type=float, default=2)
     parser.add_argument("--picture", type=Path)
     flags = parser.parse_args()
     tf.config.threading.set_intra_op_parallelism_threads(1)
@@ -141,6 +141,8 @@ def main() -> None:
         ("TSMixerx", flags.mixer_minutes, ["neuralforecast", "TSMixerx"]),
     ]:
         job = make_job(table, len(known), 60.0 * minutes)
+        if not minutes:
+            continue
         result = run_peer(peer, job, flags.python, flags.cache, *arguments)
         curves[name] = pd.DataFrame(result["curve"], columns=COLUMNS)
         errors = np.abs(job.targets(job.test) - result["forecasts"])

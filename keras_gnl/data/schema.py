@@ -344,10 +344,9 @@ class Schema:
                     f"{list_names(names.shared + names.per_node)}. Pass them "
                     f"as {what}."
                 )
-            rows = pd.RangeIndex(sum(map(len, labels)))
-            return names.arrange(
-                pd.DataFrame(index=rows), rows, self.nodes, what, offsets
-            )
+            rows = sum(map(len, labels))
+            none = np.empty((rows, len(self.nodes), 0), "float32")
+            return Features(none[:, 0], none, np.ones(rows, bool))
         tables = list(as_runs(given, keep=names.shared).values())
         if len(tables) not in (1, len(runs)):
             raise ValueError(
