@@ -47,10 +47,11 @@ SEQUEL_SHARE = 0.25
 MIN_REPLAY = 256
 """Earlier windows that are mixed with the new ones, lest they be forgotten."""
 
-RENEWAL_WINDOWS = 300
+RENEWAL_WINDOWS, RENEWAL_HORIZONS = 300, 20
 """So many new windows, or a quarter of all rows, replace the intervals' size.
 
-Fewer move it part of the way.
+Fewer move it part of the way. They must also span so many horizons, since the
+windows within one share their errors.
 """
 
 
@@ -210,7 +211,8 @@ def _renew_intervals(
     predictor: Predictor, windows: Windows, origins: np.ndarray
 ) -> None:
     total = predictor.seen.num_rows + len(origins)
-    share = min(1, len(origins) / min(RENEWAL_WINDOWS, total / 4))
+    enough = max(RENEWAL_WINDOWS, RENEWAL_HORIZONS * predictor.horizon)
+    share = min(1, len(origins) / min(enough, total / 4))
     sample = windows.in_order(predictor.sample_origins(origins), 1)
     before = predictor.get_weights()
     recalibrate(predictor, sample)

@@ -95,3 +95,13 @@ def test_a_series_that_begins_in_the_validation_rows_is_modelled():
     assert error(forecaster, table, 2400, "late") < 50 * 1.15
     scores = forecaster.evaluate(table, table.index[2399], by="node")
     assert scores.query("method == 'model'").coverage.between(0.8, 0.97).all()
+
+
+def test_one_odd_horizon_does_not_resize_the_intervals():
+    table = noise(4100)
+    table[4000:] += 6 * np.sin(np.arange(100) / 16)[:, None]
+    linear = {"model": "linear", "window": 8}
+    forecaster = fit_start(table[:4000], 100, settings=linear)
+    before = forecaster.predictor.width.factor.numpy()
+    after = updated(forecaster, table).predictor.width.factor.numpy()
+    assert 1 < np.median(after / before) < 1.4
