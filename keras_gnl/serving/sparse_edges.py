@@ -25,12 +25,12 @@ def sparse_edges(model: keras.Model, constants: Constants) -> Iterator[None]:
     ]
     for layer in layers:
         edges = _SparseEdges(layer, constants)
-        vars(layer).update(carry=edges.carry, carry_each=edges.carry_each)
+        layer.__dict__.update(carry=edges.carry, carry_each=edges.carry_each)
     try:
         yield
     finally:
         for layer in layers:
-            del vars(layer)["carry"], vars(layer)["carry_each"]
+            del layer.__dict__["carry"], layer.__dict__["carry_each"]
 
 
 class _SparseEdges:
