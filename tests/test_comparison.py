@@ -22,6 +22,7 @@ def result(table):
     )
 
 
+@pytest.mark.slow
 def test_the_table_ranks_models_and_naive_forecasts(result):
     rows = result.table.set_index("model")
     assert set(rows.index) == {"gcn", "linear", *NAIVE}

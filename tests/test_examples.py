@@ -47,6 +47,7 @@ def hurry(monkeypatch):
     monkeypatch.setattr(keras.Model, "run_eagerly", always)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", MODULES)
 def test_docstrings(module):
     failed, tried = doctest.testmod(importlib.import_module(module))

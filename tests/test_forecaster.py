@@ -98,6 +98,7 @@ def test_edges_rank_every_pair_selected_or_not():
     )
 
 
+@pytest.mark.slow
 def test_graph_takes_labels_and_a_stride(monkeypatch):
     table = driven(200, index=hours(200))
     forecaster = fit_start(table)

@@ -67,6 +67,7 @@ def test_all_are_valid_without_outputs_and_install_alike():
         assert cells[0].source == code_cells(NOTEBOOKS[0])[0].source
 
 
+@pytest.mark.slow
 @pytest.mark.colab
 def test_your_own_table_runs_on_its_sample():
     result = run(1)
@@ -89,6 +90,7 @@ def test_your_own_table_takes_an_upload_in_long_form(monkeypatch):
     assert found.to_numpy().tolist() == [["a", "b"]]
 
 
+@pytest.mark.slow
 @pytest.mark.colab
 def test_plain_keras_finds_the_true_edges_with_their_signs():
     result = run(2, [("epochs=8", "epochs=2")])

@@ -211,6 +211,7 @@ def test_bad_arguments_are_refused(function, arguments, message):
         function(TABLE, **TINY, **arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["proximal_adam", "pw"])
 def test_the_path_goes_on_from_its_weights_as_beta_grows(method, monkeypatch):
     seen = []

@@ -31,6 +31,7 @@ def hourly():
     return table, fit_start(table, 3)
 
 
+@pytest.mark.slow
 def test_wide_and_shuffled_long_tables_fit_alike(hourly):
     table, forecaster = hourly
     again = fit_start(long_form(table), 3)
@@ -203,6 +204,7 @@ def test_windows_take_the_memory_of_the_data_and_a_batch():
     assert peak < 2 * table.to_numpy().nbytes
 
 
+@pytest.mark.slow
 @uncompiled()
 def test_no_skill_is_claimed_on_random_walks():
     table = noise(600, seed=1).cumsum()
@@ -290,6 +292,7 @@ def test_several_recordings():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "settings", "how"),
     [
@@ -355,6 +358,7 @@ model.predict(table)
 """
 
 
+@pytest.mark.slow
 def test_one_seed_gives_the_same_weights_twice_and_quiet_is_quiet(tmp_path):
     """The new process has TensorFlow's own settings, and all its threads."""
     environment = {

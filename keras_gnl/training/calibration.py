@@ -36,6 +36,8 @@ def fit_bounds(
     predictor.width.adapt(validation.panel.values)
     adapt_input_errors(predictor, validation.panel, coverage)
     least = predictor.width.fit(_examples(predictor, training), coverage)
+    # A bare model's only windows are new to it, and so flatter it in no way.
+    least = 0.0 if training is validation else least
     _calibrate(predictor, validation, coverage, least)
 
 

@@ -46,6 +46,7 @@ def assert_unharmed(forecaster, table, nodes, model="gnl"):
     assert found["coverage"].min() > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "node", "row", "size"),
     [
@@ -160,6 +161,7 @@ def test_a_series_whose_noise_has_grown_gets_a_factor_of_its_own():
     np.testing.assert_allclose(inside, 0.9, atol=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("likelihood", [None, "normal"])
 def test_a_price_that_the_window_does_not_show_is_unknown(likelihood):
     table = 100 + noise(900).cumsum() + np.c_[:900] / 10

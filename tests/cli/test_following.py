@@ -30,6 +30,7 @@ def files(tmp_path, monkeypatch):
     TABLE[:1400].to_csv("old.csv")
 
 
+@pytest.mark.slow
 def test_fit_writes_the_graph_of_the_test_tail_and_of_a_late_series(tmp_path):
     table = TABLE.assign(late=900 + 20 * TABLE["d"].shift()[1550:])
     table["late"] += 5 * driven(1800, 9, TABLE.index)["c"]
@@ -44,6 +45,7 @@ def test_fit_writes_the_graph_of_the_test_tail_and_of_a_late_series(tmp_path):
     assert "Training never saw" in page and "It is steady" not in page
 
 
+@pytest.mark.slow
 def test_changes_calls_for_an_update_which_ends_the_alarm(
     tmp_path, capsys, monkeypatch
 ):

@@ -88,6 +88,7 @@ def test_the_clock_of_another_place_is_converted(zone, other, start):
     check_clock(panel, later)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["gnl", "linear"])
 def test_a_morning_peak_stays_in_the_morning(model):
     table = rows("2024-01-01", "America/New_York", 2400)

@@ -28,6 +28,7 @@ def unrelated(kind):
     }[kind]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["walks", "trends", "cycle", "pulses", "units", "gaps", "runs"]
 )

@@ -81,6 +81,7 @@ def test_parts_are_those_of_the_system(model):
     assert set(edges["source"] + edges["node"]) == {"ab", "bc"}
 
 
+@pytest.mark.slow
 def test_parts_of_a_trained_network_add_up(fitted, simulation):
     table = simulation.table.copy()
     table.iloc[-3:, 1], table.iloc[-1, 2] = np.nan, 1e4

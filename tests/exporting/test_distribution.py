@@ -26,6 +26,7 @@ def server(case):
         yield server
 
 
+@pytest.mark.slow
 def test_a_file_a_stream_and_the_client_give_the_same(case, server, tmp_path):
     rows = case.table[100:][: case.forecaster.window]
     wanted = case.forecaster.distribution(rows).frame

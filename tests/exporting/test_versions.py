@@ -53,6 +53,7 @@ def test_a_number_taken_at_the_last_moment_is_passed_over(
     assert (tmp_path / "1/file").read_text() == "first"
 
 
+@pytest.mark.slow
 def test_two_exports_at_once_leave_two_whole_versions(tmp_path):
     base = tmp_path / "a [b]* 'é'"
     with ThreadPoolExecutor(2) as pool:

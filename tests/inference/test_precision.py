@@ -61,6 +61,7 @@ def test_scores_and_distributions(near, far):
     check(found, near.distribution(NEAR, past=PAST).quantiles(), ["quantile"])
 
 
+@pytest.mark.slow
 def test_the_export_and_its_client(far, tmp_path):
     runtime = gnl.serving.Runtime(far.export(tmp_path))
     table = FAR.copy()

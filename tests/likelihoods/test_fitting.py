@@ -46,6 +46,7 @@ def fitted(likelihood):
     return fit(table[:KNOWN], settings=settings), table, truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("likelihood", PARAMETERS)
 def test_it_recovers_the_parameters_and_is_calibrated(likelihood):
     forecaster, table, truth = fitted(likelihood)
@@ -129,6 +130,7 @@ def test_bad_questions_are_refused():
             ask()
 
 
+@pytest.mark.slow
 def test_plain_fit_trains_it_and_a_saved_model_steps_alike(tmp_path):
     table, _ = simulate("student_t")
     windows = gnl.Windows(table[:2000], 4, batch_size=64, shuffle=True)

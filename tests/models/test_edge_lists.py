@@ -102,6 +102,7 @@ def test_same_step_edges_are_listed_both_ways():
     assert pairs(edges) == {(b, a) for a, b in pairs(edges)}
 
 
+@pytest.mark.slow
 def test_a_file_and_an_export_keep_the_lists(listed, tmp_path, monkeypatch):
     # As in a large network, the export holds the edges in variables.
     monkeypatch.setattr(freezing, "LARGEST_CONSTANT", 100)

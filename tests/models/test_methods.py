@@ -85,6 +85,7 @@ def test_xla_takes_the_same_steps(method):
     assert kernels[1].argmax() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["pw", "apg", "proximal_adam"])
 @uncompiled()
 def test_training_resumes_exactly_from_a_file(method, tmp_path):
@@ -101,6 +102,7 @@ def test_training_resumes_exactly_from_a_file(method, tmp_path):
         np.testing.assert_array_equal(found, expected)
 
 
+@pytest.mark.slow
 def test_a_forecaster_keeps_a_named_methods_strong_edges(tmp_path):
     table, history = driven(300), keras.callbacks.History()
     settings = {**SMALL["gnl"], "method": "apg", "window": 2}

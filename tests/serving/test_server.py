@@ -104,6 +104,7 @@ def test_it_keeps_to_loopback_and_to_a_port_of_its_own(server, tmp_path):
         Server(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_broken_version_leaves_the_old_one_serving(tmp_path, caplog):
     case = cases.paper()
     case.install(tmp_path, 1)
@@ -124,6 +125,7 @@ def test_a_broken_version_leaves_the_old_one_serving(tmp_path, caplog):
     assert list(manager.loaded) == [2, 3]
 
 
+@pytest.mark.slow
 def test_16_clients_lose_nothing_when_a_bare_model_takes_over(tmp_path):
     case = cases.paper()
     case.install(tmp_path, 1)

@@ -98,6 +98,7 @@ def test_one_node_among_many_may_go_its_own_way():
     assert np.abs(weights[2:]).max() < 0.1
 
 
+@pytest.mark.slow
 def test_a_drifting_week_of_hours_is_followed_across_gaps_without_dates():
     hour = np.arange(168 * 12)
     day = 3 * np.cos(2 * np.pi * hour / 24) + 2 * (hour % 168 >= 120)
@@ -111,6 +112,7 @@ def test_a_drifting_week_of_hours_is_followed_across_gaps_without_dates():
     assert (mae(forecaster, table, 1699)["model"] < 0.95 * weekly).all()
 
 
+@pytest.mark.slow
 def test_a_count_likelihood_starts_from_means_and_not_from_medians():
     table = pd.DataFrame(np.random.default_rng(0).poisson(0.4, (1500, 3)))
     median, mean = (

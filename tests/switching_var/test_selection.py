@@ -65,6 +65,7 @@ def test_shared_volatility_clusters_make_next_to_no_edge_and_no_regime():
     assert len(pairs(var)) <= 3 and var.num_regimes == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "chains", "gradual"),
     [
@@ -107,6 +108,7 @@ def test_a_long_table_gets_its_regimes_from_a_sample_and_edges_from_all():
     assert abs(np.corrcoef(var.target_probs[1, 0], on[8:])[0, 1]) > 0.95
 
 
+@pytest.mark.slow
 def test_a_brief_regime_is_found_anywhere_in_a_long_table():
     table = noise(40_000, "abcd", seed=2)
     brief = (table.index >= 9500) & (table.index < 11_500)
@@ -177,6 +179,7 @@ def test_chains_are_smoothed_alike_in_blocks(monkeypatch):
         np.testing.assert_allclose(*pair, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_lone_changes_stand_out_among_many_targets():
     values = noise(2000, range(600)).to_numpy().copy()
     for target, first in enumerate([200, 500, 800, 1100]):

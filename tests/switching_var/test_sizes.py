@@ -57,6 +57,7 @@ def test_three_regimes_are_found_at_400_series():
     check(found, simulation)
 
 
+@pytest.mark.slow
 # Each bound is moved to where the thirteenth column passes it.
 @pytest.mark.parametrize(
     "policy",

@@ -121,6 +121,7 @@ def test_another_version_does_not_pick_it_up(tmp_path, monkeypatch):
     assert seen.checks[0][0] == 0
 
 
+@pytest.mark.slow
 def test_the_command_keeps_it_until_the_model_is_saved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     TABLE.to_csv("table.csv")

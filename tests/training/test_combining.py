@@ -41,6 +41,7 @@ def test_a_drifting_shape_is_forecast_better_than_by_the_model_alone(case):
     assert scores["model"] < 0.95 * scores["seasonal"]
 
 
+@pytest.mark.slow
 def test_keras_files_streams_and_the_export_agree(case, tmp_path):
     forecaster, table = case.forecaster, case.table[:250]
     predictor, rows = forecaster.predictor, table[-forecaster.window :]
@@ -83,6 +84,7 @@ def test_a_code_in_the_distant_past_is_ignored(case):
     pd.testing.assert_frame_equal(predict(coded), predict(gappy))
 
 
+@pytest.mark.slow
 def test_an_update_finds_the_season_that_a_short_table_hid():
     months = pd.date_range("2020", periods=48, freq="MS")
     shape = np.tile(5 * noise(12, "a")["a"], 4)

@@ -8,6 +8,7 @@ from tests.tables import driven, hours, noise
 SETTINGS = gnl.Forecaster(3).settings
 
 
+@pytest.mark.slow
 def test_a_fold_is_the_backtest_of_a_model_of_the_rows_before_it():
     table = driven(300, index=hours(300))
     forecaster = gnl.Forecaster(3, model="linear")

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import pytest
 
 import keras_gnl as gnl
 from keras_gnl.models import recipe
@@ -20,6 +21,7 @@ def test_the_bar_moves_by_the_clock_and_never_back():
     assert bar.n == 1
 
 
+@pytest.mark.slow
 def test_an_estimate_out_of_time_is_plainer_but_works(monkeypatch):
     monkeypatch.setattr(recipe, "LEAST_SECONDS", 0)
     table = gnl.simulate.network(6, 1600, num_graphs=2).table

@@ -76,6 +76,7 @@ def test_too_few_validation_windows_are_not_trained_for(rows, windows):
     assert int(trainer.recipe.optimizer.iterations) == 5 * (windows == 12)
 
 
+@pytest.mark.slow
 def test_a_callback_still_sees_that_training_and_the_result_is_the_same(
     monkeypatch,
 ):

@@ -29,6 +29,7 @@ def assert_follows(forecaster):
     assert error(forecaster, TABLE, 3340) < 1.15
 
 
+@pytest.mark.slow
 def test_a_fit_learns_an_edge_of_the_validation_rows():
     assert_follows(fit_start(TABLE[:3000]))
 
@@ -58,10 +59,12 @@ def test_edges_that_change_together_are_told_apart_together():
     assert rows["cd"] >= 97 and rows.get("ab", 0) <= 3
 
 
+@pytest.mark.slow
 def test_rows_are_learned_once(earlier):
     assert updated(earlier, TABLE[1000:2400]).predictor is earlier.predictor
 
 
+@pytest.mark.slow
 def test_nodes_come_and_go(earlier):
     table = TABLE[1800:2700].drop(columns="h")
     own = np.random.default_rng(0).normal(size=len(table))
@@ -73,6 +76,7 @@ def test_nodes_come_and_go(earlier):
     assert error(forecaster, table, 600, "new") < 1.15
 
 
+@pytest.mark.slow
 def test_a_failed_update_leaves_the_forecaster_as_it_was(earlier, monkeypatch):
     def fail(*arguments):
         raise MemoryError
@@ -85,6 +89,7 @@ def test_a_failed_update_leaves_the_forecaster_as_it_was(earlier, monkeypatch):
     assert len(earlier.changes(TABLE[:3000])) == 2
 
 
+@pytest.mark.slow
 def test_a_series_that_begins_in_the_validation_rows_is_modelled():
     table = TABLE[:2700].copy()
     own = np.random.default_rng(0).normal(size=len(table))
@@ -97,6 +102,7 @@ def test_a_series_that_begins_in_the_validation_rows_is_modelled():
     assert scores.query("method == 'model'").coverage.between(0.8, 0.97).all()
 
 
+@pytest.mark.slow
 def test_one_odd_horizon_does_not_resize_the_intervals():
     table = noise(4100)
     table[4000:] += 6 * np.sin(np.arange(100) / 16)[:, None]
