@@ -141,8 +141,6 @@ def main() -> None:
         ("TSMixerx", flags.mixer_minutes, ["neuralforecast", "TSMixerx"]),
     ]:
         job = make_job(table, len(known), 60.0 * minutes)
-        if not minutes:
-            continue
         result = run_peer(peer, job, flags.python, flags.cache, *arguments)
         curves[name] = pd.DataFrame(result["curve"], columns=COLUMNS)
         errors = np.abs(job.targets(job.test) - result["forecasts"])
