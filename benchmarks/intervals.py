@@ -17,6 +17,8 @@ from benchmarks.metr_la import HORIZON, WINDOW
 from benchmarks.small_sets import FILES, STEPS, read
 
 MAX_CELLS = 1_000_000
+NUM_PATHS, MAX_DRAWS = 200, 20_000_000
+SUMS = {"over steps": 1, "over nodes": 2, "over both": (1, 2)}
 
 
 def measure(
@@ -87,6 +89,45 @@ def by_series(
     }
 
 
+def of_paths(
+    forecaster: gnl.Forecaster, table: pd.DataFrame, start: Any
+) -> dict[str, float]:
+    """Returns the coverage of quantiles, and of sums of sample paths.
+
+    Shuffled draws have the same marginals, but no dependence.
+    """
+    shape = (-1, forecaster.horizon, table.shape[1])
+    draws = table.loc[start:].size * forecaster.horizon * NUM_PATHS
+    ahead = forecaster.distribution(table, start, stride=1 + draws // MAX_DRAWS)
+    steps = ahead.frame.groupby("origin")["step"].transform("max")
+    whole = (steps == forecaster.horizon).to_numpy()
+    actual = ahead.frame["actual"].to_numpy()[whole].reshape(shape)
+    paths = ahead.sample(NUM_PATHS)["value"].to_numpy().reshape(-1, NUM_PATHS)
+    paths = paths[whole].reshape(*actual.shape, NUM_PATHS)
+    seen = np.isfinite(actual + paths[..., 0])
+    paths, actual = (
+        np.nan_to_num(paths) * seen[..., None],
+        np.nan_to_num(actual),
+    )
+    shuffled = np.random.default_rng(0).permuted(paths, axis=-1)
+    found = {
+        f"{level:.0%} of each": np.average(
+            scores["coverage"], weights=scores["count"]
+        )
+        for level in (0.5, 0.9, 0.98)
+        for scores in [ahead.scores([(1 - level) / 2, (1 + level) / 2])]
+    }
+    for kind, values in [("", paths), (", shuffled", shuffled)]:
+        for name, axes in SUMS.items():
+            low, high = np.quantile(
+                values.sum(axis=axes), [0.05, 0.95], axis=-1, method="weibull"
+            )
+            total = (actual * seen).sum(axis=axes)
+            inside = (low <= total) & (total <= high)
+            found[name + kind] = inside[seen.any(axis=axes)].mean()
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     files = {**FILES, "nyc_taxi": "nyc_taxi/flows.parquet"}
@@ -110,8 +151,9 @@ def main() -> None:
             forecaster.fit(known, max_minutes=flags.max_minutes, verbose=0)
         scores = measure(forecaster, table, known.index[-1], missing)
         print(name, scores.round(3).to_string(), sep="\n")
-        found = pd.Series(by_series(forecaster, table, known.index[-1]))
-        print(found.round(3).to_string(), flush=True)
+        for scorer in (by_series, of_paths):
+            found = pd.Series(scorer(forecaster, table, known.index[-1]))
+            print(found.round(3).to_string(), flush=True)
 
 
 if __name__ == "__main__":

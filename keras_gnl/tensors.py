@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 Tensor = Any
@@ -39,10 +40,17 @@ class SavesArguments:
         }
 
 
+def namespace(values: Tensor) -> Any:
+    """Returns `keras.ops` or, for an array, NumPy, which is quicker to call."""
+    return np if isinstance(values, np.ndarray) else ops
+
+
 def split_missing(values: Tensor) -> tuple[Tensor, Tensor]:
     """Returns `values` with 0 for NaN, and a float flag of the observed."""
-    missing = ops.isnan(values)
-    return ops.where(missing, 0.0, values), 1 - ops.cast(missing, values.dtype)
+    xp = namespace(values)
+    missing = xp.isnan(values)
+    flags = xp.where(missing, 0.0, xp.ones_like(values))
+    return xp.where(missing, 0.0, values), flags
 
 
 def glorot(seed: int | None, offset: int) -> keras.Initializer:

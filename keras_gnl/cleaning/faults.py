@@ -46,6 +46,9 @@ NOISE_RATIO = 2
 MIN_STEP, MAX_MEMORY = 2.0, 0.45
 """In standard deviations: a plain shift, and long means with a short memory."""
 
+OUTAGE_JUMP = 8
+"""An outage begins and ends with a jump of so many usual moves."""
+
 
 def stuck(values: np.ndarray) -> np.ndarray:
     """Marks constant or straight stretches of a series that otherwise moves.
@@ -141,6 +144,22 @@ def _lowest_outlier(values: np.ndarray, sizes: np.ndarray) -> float:
         if at < few or len(set(above)) <= few < len(set(below)):
             return sizes[order[at]]
     return np.inf
+
+
+def outages(values: np.ndarray) -> int:
+    """Counts the zeros if the series leaps to them, and on no schedule.
+
+    A dead sensor looks so, but so does a machine that is switched off.
+    """
+    zero, moves = values == 0, np.abs(np.diff(values))
+    edges, usual = zero[1:] != zero[:-1], moves[~(zero[1:] | zero[:-1])]
+    if not (edges.any() and usual.any()):
+        return 0
+    # Rare counts seldom move, but a step of 1 is no leap.
+    move = max(usual.mean(), moves[moves > 0].min())
+    leaps = np.median(moves[edges]) > OUTAGE_JUMP * move
+    starts = np.flatnonzero(edges & zero[1:])
+    return int(zero.sum()) if leaps and not _on_schedule(starts, 3) else 0
 
 
 def _on_schedule(starts: np.ndarray, least: int) -> bool:

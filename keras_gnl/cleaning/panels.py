@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -20,6 +21,9 @@ ECHO_ROWS, ECHO_SIZE = 4, 1.5
 
 EXPLAINED = 4
 """A covariate stands apart by so many of its standard deviations."""
+
+MANY_OUTAGES = 0.005
+"""The share of all cells from which doubtful zeros are worth a warning."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +68,19 @@ def summary(spans: pd.DataFrame) -> str:
             f"of {nodes}, from {found['start'].iloc[0]} on."
         )
     return "\n".join(sentences)
+
+
+def warn_of_outages(values: np.ndarray, nodes: Sequence[Hashable]) -> None:
+    """Warns of zeros that may stand for no value. Only the user can tell."""
+    counts = np.array([faults.outages(s[np.isfinite(s)]) for s in values.T])
+    if counts.sum() > MANY_OUTAGES * np.isfinite(values).sum():
+        names = list_names(nodes[at] for at in np.flatnonzero(counts))
+        warnings.warn(
+            f"The series {names} leap to 0 and back, in {counts.sum():,} "
+            "cells, which count as real values. If 0 means no reading, set "
+            "missing_value=0 (--missing-value 0).",
+            stacklevel=4,
+        )
 
 
 def clean(panel: Panel) -> Cleaning:

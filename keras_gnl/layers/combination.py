@@ -14,7 +14,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_gnl.tensors import Shape, Tensor, split_missing
+from keras_gnl.tensors import Shape, Tensor, namespace, split_missing
 
 ROW_COUNTS, SEASON_COUNTS = (1, 4, 16, 48), (1, 3, 8, 16)
 """How many of the last rows, or of the last seasons, a median is taken of."""
@@ -148,36 +148,38 @@ def naive_forecasts(values: Tensor, reach: Reach, steps: np.ndarray) -> Tensor:
         reach: Has the periods, and how many of the rows are read.
         steps: Those to forecast, counted from 1. The last is the horizon.
     """
+    xp = namespace(values)
     front = [(0, 0), (max(0, reach.rows - values.shape[1]) + 1, 0), (0, 0)]
-    values = ops.pad(values[:, -reach.rows :], front, constant_values=np.nan)
+    values = xp.pad(values[:, -reach.rows :], front, constant_values=np.nan)
     forecasts = []
     for period in (1, *reach.periods):
         counts = SEASON_COUNTS if period > 1 else ROW_COUNTS
         most = -(-reach.rows // period)
         for count in np.unique(np.minimum(counts, most)):
             forecasts += _from_profile(values, period, int(count), steps)
-    forecasts = ops.stack(forecasts, axis=-1)
-    return ops.where(ops.isfinite(forecasts), forecasts, np.nan)
+    forecasts = xp.stack(forecasts, axis=-1)
+    return xp.where(xp.isfinite(forecasts), forecasts, np.nan)
 
 
 def _from_profile(
     values: Tensor, period: int, count: int, steps: np.ndarray
 ) -> list[Tensor]:
     """Returns the forecasts from the median of the last `count` seasons."""
+    xp = namespace(values)
 
     def at(lags: np.ndarray) -> Tensor:
         rows = (values.shape[1] - 1 - lags).clip(0)
-        return ops.take(values, rows.astype("int32"), axis=1)
+        return xp.take(values, rows.astype("int32"), axis=1)
 
     def profile(lags: np.ndarray) -> Tensor:
         lags, places = np.unique(lags, return_inverse=True)
         medians = _median(at(lags[:, None] + period * np.arange(count)), 2)
-        return ops.take(medians, places.astype("int32"), axis=1)
+        return xp.take(medians, places.astype("int32"), axis=1)
 
     span = int(np.clip(period, MIN_ANCHORS, max(MAX_ANCHORS, steps[-1])))
     anchors = np.linspace(0, span - 1, min(span, MAX_ANCHORS)).round()
     both = profile(np.r_[-steps % period, anchors + period])
-    ahead, expected = ops.split(both, [len(steps)], axis=1)
+    ahead, expected = xp.split(both, [len(steps)], axis=1)
     if period == 1 and count not in DRIFT_COUNTS:
         return [ahead]
     errors = at(anchors) - expected
@@ -187,29 +189,30 @@ def _from_profile(
     if period == 1:
         slope = (mean if count == 1 else usual) / ((count + 1) / 2)
         return [ahead, values[:, -1:] + slope * np.float32(steps[:, None])]
-    size = _mean(ops.abs(split_missing(expected)[0]), seen, axis=1)
+    size = _mean(xp.abs(split_missing(expected)[0]), seen, axis=1)
     growths = [
-        ops.clip(error / (base + 1e-30), -1, MAX_RATIO - 1)
-        for error, base in [(last, ops.abs(expected[:, :1])), (mean, size)]
+        xp.clip(error / (base + 1e-30), -1, MAX_RATIO - 1)
+        for error, base in [(last, xp.abs(expected[:, :1])), (mean, size)]
     ]
-    scaled = [ahead + ops.abs(ahead) * growth for growth in growths]
+    scaled = [ahead + xp.abs(ahead) * growth for growth in growths]
     return [ahead, ahead + last, ahead + usual, *scaled]
 
 
 def _median(values: Tensor, axis: int) -> Tensor:
     """Leaves missing values out; NaN if all are."""
+    xp = namespace(values)
     if values.shape[axis] == 1:
-        return ops.squeeze(values, axis)
-    values = ops.moveaxis(values, axis, -1)
-    missing = ops.isnan(values)
-    ordered = ops.sort(ops.where(missing, np.inf, values))
-    count = ops.sum(ops.cast(~missing, "float32"), -1, keepdims=True)
+        return xp.squeeze(values, axis)
+    values = xp.moveaxis(values, axis, -1)
+    ordered = xp.sort(xp.where(xp.isnan(values), np.inf, values))
+    count = xp.sum(split_missing(values)[1], -1, keepdims=True)
     ranks = np.arange(values.shape[-1], dtype="float32")
-    middle = (ops.abs((count - 1) / 2 - ranks) < 1) & (count > 0)
-    weights = ops.cast(middle, values.dtype)
-    return _mean(ops.where(middle, ordered, 0.0), weights)[..., 0]
+    middle = (xp.abs((count - 1) / 2 - ranks) < 1) & (count > 0)
+    weights = xp.where(middle, xp.ones_like(values), 0.0)
+    return _mean(xp.where(middle, ordered, 0.0), weights)[..., 0]
 
 
 def _mean(values: Tensor, weights: Tensor, axis: int = -1) -> Tensor:
-    total = ops.sum(weights * values, axis, keepdims=True)
-    return total / ops.sum(weights, axis, keepdims=True)
+    xp = namespace(values)
+    total = xp.sum(weights * values, axis, keepdims=True)
+    return total / xp.sum(weights, axis, keepdims=True)

@@ -103,8 +103,10 @@ class EdgeLists(keras.layers.Layer):
         if self.num_slots is None:
             sums = ops.matmul(sent, ops.reshape(edges, (channels, slots, -1)))
             return ops.reshape(sums, (channels, -1, graphs, nodes))
-        listed = ops.take(sent, self._places(), axis=2)
-        return ops.sum(listed[:, :, :, None] * edges[:, None], axis=2)
+        # With the nodes first, a gather copies whole rows, which is faster.
+        places = ops.transpose(self._places())
+        listed = ops.take(ops.transpose(sent, (2, 0, 1)), places, axis=0)
+        return ops.einsum("cjki,ijcb->cbki", edges, listed)
 
     def _places(self) -> Tensor:
         return ops.cast(self.sources, "int32")

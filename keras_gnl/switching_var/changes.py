@@ -132,16 +132,20 @@ class _Scan:
     def suspects(self) -> Iterator[tuple[int, slice]]:
         """Yields the targets whose errors match a column, with the window."""
         best, where = np.zeros(self.nodes), np.zeros(self.nodes, int)
+        scales = [_over_energy(self.columns[:, rows]) for rows in self.windows]
         for start in range(0, self.nodes, BLOCK):
             block = np.arange(self.nodes)[start : start + BLOCK]
             needed = _needed(self._num_tests(block))
             for number, rows in enumerate(self.windows):
-                errors = _centered(
-                    self.errors[block, rows], self.observed[block, rows]
-                )
-                scores = _scores(errors, self.columns[:, rows])
-                scores *= self.observed[block, rows].sum(axis=1)[:, None]
-                scores = (scores / needed).max(axis=1)
+                observed = self.observed[block, rows]
+                errors = _centered(self.errors[block, rows], observed)
+                # Each squared correlation times the rows, with few passes.
+                scores = errors @ self.columns[:, rows].T
+                scores *= scores
+                scores *= scales[number]
+                scores /= needed
+                scores = scores.max(axis=1) * _over_energy(errors)
+                scores *= observed.sum(axis=1)
                 where[block[scores > best[block]]] = number
                 best[block] = np.maximum(best[block], scores)
         # A term's score rises once the others are in the regression.
@@ -240,7 +244,8 @@ class _Scan:
         slot, place = np.nonzero(self.linked[:, targets])
         sources = self.known.candidates.sources[slot, targets[place]]
         pairs[place, sources] = self.linked.sum()
-        return np.tile(pairs, len(self.tests) // self.nodes) * self.tests
+        tests = self.tests.astype("float32").reshape(-1, self.nodes)
+        return (pairs[:, None] * tests).reshape(len(targets), -1)
 
     def _kind(
         self, source: int, target: int, rows: np.ndarray, fit: "_Regression"
@@ -309,7 +314,7 @@ def _windows(num_rows: int, most: int) -> list[slice]:
 
 def _needed(tests: np.ndarray) -> np.ndarray:
     """Returns about the chi-squared statistic that so many tests call for."""
-    return (2 * np.log(tests / ALARM_RATE) - 3).astype("float32")
+    return 2 * np.log(tests / ALARM_RATE) - 3
 
 
 def _centered(series: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -317,12 +322,8 @@ def _centered(series: np.ndarray, observed: np.ndarray) -> np.ndarray:
     return (series - series.sum(axis=1, keepdims=True) / count) * observed
 
 
-def _scores(errors: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Returns the squared correlations `(errors, columns)`."""
-    left, right = (
-        1 / (np.vecdot(series, series) + 1e-2) for series in (errors, columns)
-    )
-    return (errors @ columns.T) ** 2 * left[:, None] * right
+def _over_energy(series: np.ndarray) -> np.ndarray:
+    return 1 / (np.vecdot(series, series) + 1e-2)
 
 
 def _best_stretch(gains: np.ndarray) -> slice:

@@ -50,6 +50,12 @@ class Hindsight:
     noise: np.ndarray
     gating: np.ndarray
 
+    def since(self, row: int) -> "Hindsight":
+        """Returns the view of the predictions for `row` and later rows."""
+        first = self.rows.searchsorted(row - 1)
+        rows, predictions = self.rows[first:], self.predictions[..., first:]
+        return dataclasses.replace(self, rows=rows, predictions=predictions)
+
     @property
     def together(self) -> bool:
         """Whether all targets switch at the same times, or nearly so.

@@ -48,12 +48,10 @@ def _smoothed(
     likely = np.concatenate([likely, likely[::-1]], axis=-1)
     stay = np.tile(1 - rates, 2).astype(likely.dtype)
     draw = (1 - stay) / deviance.shape[1]
-    before = np.empty_like(likely)
-    belief = np.full_like(likely[0], 1 / deviance.shape[1])
-    for row, evidence in enumerate(likely):
-        before[row] = belief
-        belief *= evidence
-        belief *= stay / belief.sum(axis=0)
+    before = np.full_like(likely, 1 / deviance.shape[1])
+    for evidence, now, belief in zip(likely, before, before[1:], strict=False):
+        np.multiply(now, evidence, belief)
+        belief *= stay / np.add.reduce(belief)
         belief += draw
     forward, backward = np.split(before, 2, axis=-1)
     totals = (forward * np.split(likely, 2, axis=-1)[0]).sum(axis=1)

@@ -8,8 +8,10 @@ selects and fits each regression, given those (Hamilton, 1990).
 
 import dataclasses
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
+import threadpoolctl
 
 from keras_gnl.switching_var.config import MAX_SQUARED_ERROR
 from keras_gnl.switching_var.design import Design
@@ -23,6 +25,9 @@ from keras_gnl.switching_var.stepwise import (
 )
 
 MAX_ROUNDS = 6
+
+one_thread = threadpoolctl.ThreadpoolController().wrap(limits=1)
+"""One target's products are so small that more threads take longer."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,22 +149,22 @@ class SwitchingVAR:
         self, columns: np.ndarray, targets: np.ndarray
     ) -> "SwitchingVAR":
         """Refits `targets`, each on its terms and its row of `columns`."""
-        fits = list(self.fits)
-        for target in targets:
-            fit = fits[target]
-            wanted = np.append(columns[target], fit.terms[:, 0])
-            offered = in_every_regime(wanted, self.design, self.num_regimes)
-            fits[target] = self._fit(target, fit, offered)
-        return dataclasses.replace(self, fits=fits)
+        offers = (
+            in_every_regime(
+                np.append(columns[target], self.fits[target].terms[:, 0]),
+                self.design,
+                self.num_regimes,
+            )
+            for target in targets
+        )
+        return self._refitted(targets, offers)
 
     def stepwise(self, num_rounds: int = MAX_ROUNDS) -> "SwitchingVAR":
         """Offers each target the best of all terms, until it takes none."""
-        var = dataclasses.replace(self, fits=list(self.fits))
-        fits, active = var.fits, np.arange(len(self.fits))
-        for target in active:
-            fits[target] = self._fit(target, fits[target], NO_TERMS.terms)
+        active = np.arange(len(self.fits))
+        var = self._refitted(active, [NO_TERMS.terms] * len(active))
         for _ in range(num_rounds):
-            before = [fits[target] for target in active]
+            before = [var.fits[target] for target in active]
             offers = promising_terms(
                 self.design,
                 active,
@@ -167,11 +172,10 @@ class SwitchingVAR:
                 var.errors(active),
                 self.target_probs[active],
             )
-            for target, offered in zip(active, offers, strict=True):
-                fits[target] = self._fit(target, fits[target], offered)
+            var = var._refitted(active, offers)
             active = active[
                 [
-                    not np.array_equal(fit.terms, fits[target].terms)
+                    not np.array_equal(fit.terms, var.fits[target].terms)
                     for target, fit in zip(active, before, strict=True)
                 ]
             ]
@@ -179,6 +183,7 @@ class SwitchingVAR:
                 break
         return var
 
+    @one_thread
     def tested(self) -> "SwitchingVAR":
         """Drops the edges that fail their `EdgeTests`."""
         fits = []
@@ -219,6 +224,15 @@ class SwitchingVAR:
         return dataclasses.replace(
             self, probs=blends.T @ posterior.T, deviance=deviance + by_row.T
         )
+
+    @one_thread
+    def _refitted(
+        self, targets: np.ndarray, offers: Iterable[np.ndarray]
+    ) -> "SwitchingVAR":
+        fits = list(self.fits)
+        for target, offered in zip(targets, offers, strict=True):
+            fits[target] = self._fit(target, fits[target], offered)
+        return dataclasses.replace(self, fits=fits)
 
     def _fit(
         self, target: int | np.intp, start: NodeRegression, offered: np.ndarray

@@ -64,21 +64,23 @@ def combine(predictor: Predictor, panel: Panel, fresh: np.ndarray) -> None:
         size = READ_VALUES // (reach.rows * panel.values.shape[1]) + 1
         for some in np.split(origins, range(size, len(origins), size)):
             values = panel.values_up_to(some, reach.rows)
-            yield naive_forecasts(ops.convert_to_tensor(values), reach, steps)
+            with np.errstate(all="ignore"):
+                forecasts = naive_forecasts(values, reach, steps)
+            yield forecasts
 
     def actual(origins: np.ndarray) -> np.ndarray:
         return panel.values[origins[:, None] + steps]
 
     every = panel.origins(min(4, predictor.window), 1)
     origins = _drawn(every, panel)
-    errors = np.concatenate(list(map(ops.convert_to_numpy, naive(origins))))
+    errors = np.concatenate(list(naive(origins)))
     errors -= actual(origins)[..., None]
     # The first row counts half as much as the last.
     ages = 1 - origins / origins[-1].clip(1)
     counts = np.outer(0.5**ages, _independent(origins, every, steps))
     # The fresh rows test both sides, so neither may have learned from them.
     _fit_kernel(layer, errors, counts * (origins[:, None] + steps <= fresh[0]))
-    pooled = [layer.pooled(each, steps) for each in naive(checked)]
+    pooled = [layer.pooled(ops.array(each), steps) for each in naive(checked)]
     _fit_kernel(layer, errors, counts)
 
     errors = np.stack([np.concatenate(pooled), own]) - actual(checked)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import keras_gnl
-from keras_gnl.cleaning.panels import clean
+from keras_gnl.cleaning.panels import clean, warn_of_outages
 from keras_gnl.data.covariates import adjacency_links, static_features
 from keras_gnl.data.limits import refuse_long_window, refuse_many_nodes
 from keras_gnl.data.panel import MIN_WINDOWS, Panel
@@ -84,6 +84,8 @@ class TrainingData(Split):
         )
         cleaning = clean(schema.encode(table, horizon, past, future))
         panel, self.set_aside = cleaning.panel, cleaning.spans(nodes)
+        if settings["missing_value"] is None:
+            warn_of_outages(panel.values, nodes)
         known = panel.for_training()
         schema = schema.with_seasons(known)
         panel = schema.timed(panel)

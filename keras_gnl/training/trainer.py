@@ -35,6 +35,9 @@ CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 ALL_CHECKS_SHARE, MIN_CHECKS = 0.1, 3
 """All checks together take this share, or a short fit would do little else."""
 
+MOST_CHECKED = 0.25
+"""Nor do they read more than this share of the windows that training does."""
+
 SEQUEL_STEPS = 100
 """A longer pass of `train_on` is halved, since its windows overlap."""
 
@@ -148,10 +151,10 @@ class Trainer:
             checkpoint.constants["max_windows"] = self.max_windows
         if warm:
             model.set_weights(warm)
-        trained_windows = num_steps * self.training.batch_size
-        affordable = np.clip(0.05 * trained_windows / len(before), 10, 20)
+        passes = num_steps * self.training.batch_size / len(before)
         timely = ALL_CHECKS_SHARE * (deadline - began) / each
-        affordable = min(affordable, max(MIN_CHECKS, timely))
+        most = max(MIN_CHECKS, min(timely, MOST_CHECKED * passes))
+        affordable = min(np.clip(0.05 * passes, 10, 20), most)
         num_checks = min(WARM_CHECKS if warm else int(affordable), num_steps)
         state = TrainState(num_steps, num_checks, model.get_weights())
         self.optimize(state, deadline, callbacks, bar, checkpoint)

@@ -86,37 +86,45 @@ class InputErrors(keras.layers.Layer):
         self, series: np.ndarray, terms: np.ndarray, coverage: float
     ) -> None:
         """Learns from rows `(rows, nodes)`, and their seasonal terms."""
-        frame = pd.DataFrame(series)
-        unit = frame.astype("float64").std().where(lambda s: s > 0, 1.0)
-        frame = ((frame - frame.median()) / unit).astype("float32")
-        filled = frame.ffill()
-        one, four, spread = (
-            changes.abs().quantile(coverage).fillna(0)
-            for changes in (
-                frame - filled.shift(1),
-                frame - filled.shift(4),
-                frame,
-            )
-        )
-        growth = np.log((four + 1e-6) / (one + 1e-6)) / np.log(4)
-        same = frame.diff().eq(0)
-        count = same.cumsum()
-        repeats = (count - count.mask(same, 0).cummax()).max()
-        for weight, values in [
-            (self.unit, unit),
-            (self.repeats, 1.5 * repeats + 2),
-            (self.move, one),
-            (self.growth, growth.clip(0.3, 1)),
-            # A model that carries a value forward errs by more than the mean.
-            (self.spread, 1.2 * spread),
-        ]:
-            weight.assign(values.to_numpy("float32"))
+        standard, found = np.empty(series.shape, "float32"), []
+        # In blocks, lest a large table be copied ten times over.
+        for first in range(0, series.shape[1], BLOCK):
+            frame = pd.DataFrame(series[:, first : first + BLOCK])
+            unit = frame.astype("float64").std().where(lambda s: s > 0, 1.0)
+            frame = ((frame - frame.median()) / unit).astype("float32")
+            standard[:, first : first + BLOCK] = frame
+            found.append(_habits(frame, coverage).assign(unit=unit))
+        for name, values in pd.concat(found).items():
+            getattr(self, str(name)).assign(values.to_numpy("float32"))
+        frame = pd.DataFrame(standard, copy=False)
         drivers, responses = _local_projections(frame, terms, self.horizon)
         self.drivers.assign(drivers)
         self.responses.assign(responses)
 
     def load_own_variables(self, store: Any) -> None:
         load_leading(self, store)
+
+
+def _habits(frame: pd.DataFrame, coverage: float) -> pd.DataFrame:
+    """Returns how each standardised series moves, by the layer's weights."""
+    filled = frame.ffill()
+    one, four, spread = (
+        (frame - before).abs().quantile(coverage).fillna(0)
+        for before in (filled.shift(1), filled.shift(4), 0)
+    )
+    growth = np.log((four + 1e-6) / (one + 1e-6)) / np.log(4)
+    same = frame.diff().eq(0)
+    count = same.cumsum()
+    repeats = (count - count.mask(same, 0).cummax()).max()
+    return pd.DataFrame(
+        {
+            "repeats": 1.5 * repeats + 2,
+            "move": one,
+            "growth": growth.clip(0.3, 1),
+            # A model that carries a value forward errs by more than the mean.
+            "spread": 1.2 * spread,
+        }
+    )
 
 
 def _local_projections(

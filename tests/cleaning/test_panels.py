@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import keras_gnl as gnl
 from keras_gnl.cleaning.panels import clean, summary
+from keras_gnl.training.data import TrainingData
 from tests.cleaning.feeds import network, spoiled
 from tests.tables import noise
 
@@ -121,3 +122,34 @@ def test_a_share_may_rest_at_its_ceiling_but_not_at_a_last_record():
     table.loc[540:, "total"] = table.loc[540, "total"]
     spans = cleaned(table)[1].query("reason == 'stuck'")
     assert spans[["node", "cells"]].values.tolist() == [["total", 60]]
+
+
+def with_zeros(kind):
+    random = np.random.default_rng(0)
+    if kind == "rare counts":
+        return random.poisson(0.05, (1400, 2)).astype(float)
+    values = 65 - random.pareto(1, (1400, 2)).clip(max=60)  # With jams.
+    starts = np.arange(5, 1400, 7)
+    if kind != "weekends":
+        starts = random.choice(1390, 40)
+    values[starts[:, None] + np.arange(2), 1] = 0
+    return values
+
+
+def test_a_fit_warns_of_zeros_that_look_like_outages():
+    table = pd.DataFrame(with_zeros("outages"), columns=["sound", "faulty"])
+    with pytest.warns(UserWarning, match="faulty.*missing_value=0") as found:
+        gnl.Forecaster(model="linear").fit(table, verbose=0)
+    assert "sound" not in str(found[0].message)
+    assert found[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("kind", "missing"),
+    [("outages", 0), ("weekends", None), ("rare counts", None)],
+)
+def test_other_zeros_bring_no_warning(kind, missing):
+    settings = gnl.Forecaster(missing_value=missing).settings
+    values = TrainingData(settings, with_zeros(kind)).windows.panel.values
+    assert (values == 0).any() == (missing is None)

@@ -9,8 +9,12 @@ STEPS = np.arange(1, 7)
 
 
 def naive(series, reach):
-    values = ops.array(np.float32(series)[None, :, None])
-    return np.asarray(naive_forecasts(values, reach, STEPS))[0, :, 0].T
+    values = np.float32(series)[None, :, None]
+    found = np.asarray(naive_forecasts(ops.array(values), reach, STEPS))
+    with np.errstate(all="ignore"):
+        by_numpy = naive_forecasts(values, reach, STEPS)
+    np.testing.assert_allclose(by_numpy, found, rtol=1e-5, atol=1e-6)
+    return found[0, :, 0].T
 
 
 def test_the_naive_forecasts_equal_a_plain_computation():

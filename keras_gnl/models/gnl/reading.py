@@ -18,6 +18,8 @@ from keras_gnl.tensors import Tensor
 PIECE, WARM_UP = 192, 64
 """Levels are followed through pieces of a run at once, each with a lead-in."""
 
+READ_VALUES = 2_000_000
+
 
 def hindsight(
     model: GNLNetwork, panel: Panel, window: int, first: int = 0
@@ -82,12 +84,14 @@ def _decomposition(model: GNLNetwork, panel: Panel) -> Decomposition:
     ).T[..., None]
     rows = starts + np.arange(-WARM_UP, length)
     inside = (rows >= first) & (rows < stop)
-    pieces = np.where(
-        inside[..., None], rest.take(rows, 0, mode="clip"), np.nan
-    )
-    read = functools.partial(run_compiled, _levels, model.levels)
     kept, found = inside & (rows >= starts), np.zeros((*rest.shape, 3), "f4")
-    found[rows[kept]] = read({"in": pieces})["out"][kept]
+    read = functools.partial(run_compiled, _levels, model.levels)
+    size = 1 + READ_VALUES // (rows.shape[1] * rest.shape[1])
+    for first in range(0, len(rows), size):
+        some = slice(first, first + size)
+        pieces = rest.take(rows[some], 0, mode="clip")
+        pieces[~inside[some]] = np.nan
+        found[rows[some][kept[some]]] = read({"in": pieces})["out"][kept[some]]
     settings = {w.name: w.numpy()[:, 0] for w in model.levels.cell.weights}
     return Decomposition(kernel, settings, rest, found[..., 2], found[..., 0])
 

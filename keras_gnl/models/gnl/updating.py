@@ -60,10 +60,12 @@ class GNLUpdater(Updater[GNL]):
         rows, ranges = self.windows.panel.rows(), self.model.ranges
         begin = int(rows.searchsorted(first))
         begin = min(begin, max(len(rows) - LEAST_SCAN, len(rows) // 2))
+        since = rows[max(0, begin - CONTEXT_ROWS)]
         if ranges is None:
             usual = int(self.known.rows.searchsorted(rows[begin] - 1))
             ranges = error_ranges(self.known, usual, None)
-        if since := rows[max(0, begin - CONTEXT_ROWS)]:
+            self.known, self._since = self.known.since(since), since
+        elif since:
             self._forget(since)
         first = int(self.known.rows.searchsorted(rows[begin] - 1))
         changes = find_changes(self.known, first, ranges)
