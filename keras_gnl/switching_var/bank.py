@@ -176,7 +176,8 @@ def _attention(recent: np.ndarray, gating: np.ndarray) -> np.ndarray:
     """Returns the attention `(target, graph, rows)` after `recent` errors."""
     ages = np.arange(recent.shape[-1])[::-1]
     discounts = (scipy.special.expit(gating[0]) ** ages).astype("float32")
-    losses = np.einsum("nkrw,w->nkr", recent, discounts)
+    first = discounts.searchsorted(1e-8)  # Older errors are lost in rounding.
+    losses = np.einsum("nkrw,w->nkr", recent[..., first:], discounts[first:])
     alone, together = np.exp(gating[1:], dtype="float32")
     return scipy.special.softmax(
         -alone * losses - together * losses.sum(axis=0), axis=1

@@ -158,8 +158,9 @@ class _Group:
         )
         shift = self.stationary * _drift_allowance(self.deviations[:, rows])
         self.base = level[:, rows] + self.center[:, None] - shift
-        behind = filled[:, rows[:, None] - np.arange(means.history)]
-        self.distances = np.nan_to_num(behind - self.base[..., None])
+        behind = filled.take(rows[:, None] - np.arange(means.history), axis=1)
+        behind -= self.base[..., None]
+        self.distances = np.nan_to_num(behind, copy=False)
         self.prediction = predictions.T[nodes].astype("float32")
         self.correction = np.zeros((len(scale), 1 + reach))
         self._debias_predictions(shift, reach)
