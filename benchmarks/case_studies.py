@@ -52,11 +52,6 @@ def junction(data: Path, out: Path, max_minutes: float) -> None:
     found = np.array([p in links or p[::-1] in links for p in pairs])
     for count in (*STRONGEST, len(found)):
         print(f"Road links among {count} pairs: {found[:count].mean():.3f}")
-    print(
-        "Rise without the graph:",
-        forecaster.importance(known, edges=edges[:0]).graph,
-    )
-
     places = pd.read_csv(data / "metr_la/locations.csv", dtype={"node": str})
     places = places.set_index("node")
     away = np.hypot(
@@ -78,7 +73,7 @@ def main() -> None:
     parser.add_argument("study", choices=["stocks", "junction"])
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, default=Path("docs"))
-    parser.add_argument("--max-minutes", type=float, default=10)
+    parser.add_argument("--max-minutes", type=float, default=3)
     flags = parser.parse_args()
     if flags.study == "stocks":
         stocks(flags.data, flags.out)

@@ -54,7 +54,8 @@ class Curve(keras.callbacks.Callback):
         self.points: list[tuple[float, list[np.ndarray], int]] = []
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.num_windows += self.model.batch_size
+        nodes = self.model.scaling.center.shape[0]
+        self.num_windows += self.model.suited_batch(WINDOW, nodes)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         seconds = time.process_time() - self.began

@@ -154,7 +154,7 @@ def _gated(predictor: Predictor, inputs: Tensor) -> dict[str, Tensor]:
         encoding = model.encode(inputs)
         state = LassoState(*encoding.states[1:])
         spread = model.scaling.spread[:, 0]
-        forecast = model.forecast(inputs, training=False)
+        forecast = model.decode(encoding, training=False)
         raw, share = model.scaling.restore(forecast), ops.ones_like(forecast)
         if model.combination and model.reach:
             mixed = model.combination.shares(guarded.trusted)

@@ -62,7 +62,7 @@ def export(
     predictor.guard.cell.adapt(panel.values)
     origins = predictor.sample_origins(windows.origins)
     sampled = Windows(panel, windows.window, windows.horizon, origins=origins)
-    fit_bounds(predictor, sampled, sampled, coverage)
+    fit_bounds(predictor, None, sampled, coverage)
     return export_predictor(predictor, base_path)
 
 

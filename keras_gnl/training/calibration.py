@@ -28,17 +28,20 @@ def fit_intervals(
 
 def fit_bounds(
     predictor: Predictor,
-    training: Windows,
+    training: Windows | None,
     validation: Windows,
     coverage: float,
 ) -> None:
-    """Does `fit_intervals` for `lower` and `upper`, and leaves the model be."""
+    """Does `fit_intervals` for `lower` and `upper`, and leaves the model be.
+
+    Without `training`, the validation windows give the shape too. They flatter
+    the model in no way, so they set no floor on the size.
+    """
     predictor.width.adapt(validation.panel.values)
     adapt_input_errors(predictor, validation.panel, coverage)
-    least = predictor.width.fit(_examples(predictor, training), coverage)
-    # A bare model's only windows are new to it, and so flatter it in no way.
-    least = 0.0 if training is validation else least
-    _calibrate(predictor, validation, coverage, least)
+    examples = _examples(predictor, training or validation)
+    least = predictor.width.fit(examples, coverage)
+    _calibrate(predictor, validation, coverage, least if training else 0.0)
 
 
 def adapt_input_errors(

@@ -138,7 +138,7 @@ class GNLNetwork(NetworkModel):
                 lags = self.architecture.num_lags
                 total *= inputs["portions"][: lags + 1][-1]
             self.add_loss(ops.divide_no_nan(total, count * self.horizon))
-        return self._decode(encoding, training)
+        return self.decode(encoding, training)
 
     def initial_state(self, batch_size: Any) -> list[Tensor]:
         nodes, width, _ = self.readout.shape
@@ -153,7 +153,7 @@ class GNLNetwork(NetworkModel):
     ) -> tuple[Tensor, list[Tensor]]:
         encoding = self.encode(inputs, state)
         state = [encoding.history, *encoding.states, *encoding.level_states]
-        return self._decode(encoding, training=False), state
+        return self.decode(encoding, training=False), state
 
     def graph(self, inputs: Inputs | Tensor) -> Tensor:
         return self.rnn.cell.graph(self.encode(self.standardize(inputs)).states)
@@ -247,7 +247,7 @@ class GNLNetwork(NetworkModel):
             training=training,
         )
 
-    def _decode(self, encoding: Encoding, training: bool) -> Tensor:
+    def decode(self, encoding: Encoding, training: bool) -> Tensor:
         """Returns the heads' mean forecast, `(batch, horizon, nodes)`.
 
         In training, each head forecasts its own share of the batch instead. So
