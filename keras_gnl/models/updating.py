@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -43,6 +44,10 @@ class Updater[Model: NetworkModel]:
     def trains(self) -> bool:
         """Whether the model's weights come from gradients."""
         return bool(self.model.trainable_weights)
+
+    def is_late(self) -> bool:
+        """Tells whether the `deadline` has passed."""
+        return time.monotonic() > self.deadline
 
     def set_nodes(self, places: np.ndarray) -> None:
         """Goes over to the nodes of `windows`, and estimates the new ones.

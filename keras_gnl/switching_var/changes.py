@@ -10,6 +10,9 @@ P-values have Bonferroni's bound over pairs, lags and windows.
 """
 
 import dataclasses
+import itertools
+import math
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -59,16 +62,23 @@ class Change(NamedTuple):
 
 
 def find_changes(
-    known: Hindsight, first: int, ranges: np.ndarray | None
+    known: Hindsight,
+    first: int,
+    ranges: np.ndarray | None,
+    deadline: float = math.inf,
 ) -> list[Change]:
     """Returns the significant departures in `known.rows[first:]`.
 
-    `ranges` are the `error_ranges` of the rows that the model has seen.
+    `ranges` are the `error_ranges` of the rows that the model has seen. No
+    edge is tested after the `time.monotonic()` of `deadline`.
     """
     if len(known.rows) - first < MIN_WINDOW:
         return []
     scan = _Scan(known, first, error_ranges(known, 0, ranges))
-    found = [c for suspect in scan.suspects() for c in scan.edges(*suspect)]
+    timely = itertools.takewhile(
+        lambda _: time.monotonic() < deadline, scan.suspects()
+    )
+    found = [change for suspect in timely for change in scan.edges(*suspect)]
     found += [*scan.levels(), *scan.spreads()]
     return [
         change._replace(start=first + change.start, stop=first + change.stop)

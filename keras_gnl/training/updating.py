@@ -65,21 +65,25 @@ def conclude(
 ) -> Predictor:
     """Ends a fit whose training took `num_steps`, and returns its predictor.
 
-    After the time `refit_by`, a refit is no longer begun or refined. The
-    validation rows are then left for an update.
+    After the time `refit_by`, no regime is added, and no refit is begun or
+    refined. The validation rows are then left for an update.
     """
     fresh = data.validation.origins
     updater = _updater(trainer.predictor, data.windows, data.hints)
     late = _late(data.windows.panel, fresh + 1)
     updater.set_nodes(np.where(late, -1, np.arange(len(late))))
-    updater.add_regimes(fresh[0] + 1)
+    updater.deadline = refit_by
+    if not updater.is_late():
+        updater.add_regimes(fresh[0] + 1)
     trainer = trainer.alone_for(_with_model(trainer.predictor, updater.model))
     if late.any():  # Their intervals have no other rows to take a shape from.
         trainer.training = data.windows
-    combine(trainer.predictor, data.windows.panel, fresh)
+    # Only an estimate that has taken all the time goes without it.
+    if num_steps or not updater.is_late():
+        combine(trainer.predictor, data.windows.panel, fresh)
     trainer.calibrate()
-    learned, updater.deadline = data.windows, refit_by
-    if time.monotonic() < refit_by:
+    learned = data.windows
+    if not updater.is_late():
         updater.refit(1)
     elif not updater.trains:
         learned = data.training

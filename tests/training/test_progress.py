@@ -37,3 +37,13 @@ def test_an_estimate_out_of_time_is_plainer_but_works(monkeypatch):
     before = hurried.predict(table)["forecast"]
     after = hurried.update(table[:1400], 0, 0).predict(table)["forecast"]
     assert not np.allclose(before, after)
+
+
+@pytest.mark.slow
+def test_a_fit_out_of_time_adds_no_regime_but_an_update_does(monkeypatch):
+    monkeypatch.setattr(recipe, "LEAST_SECONDS", 0)
+    table = gnl.simulate.replaced_edge().table
+    hurried = fit(table, 1, max_minutes=1e-9)
+    assert hurried.model.architecture.num_graphs == 1
+    assert not hurried.changes(table).empty
+    assert hurried.update(table, 0, 0).model.architecture.num_graphs == 2

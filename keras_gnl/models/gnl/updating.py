@@ -68,9 +68,9 @@ class GNLUpdater(Updater[GNL]):
         elif since:
             self._forget(since)
         first = int(self.known.rows.searchsorted(rows[begin] - 1))
-        changes = find_changes(self.known, first, ranges)
+        changes = find_changes(self.known, first, ranges, self.deadline)
         during = known_regimes.new_regime(self.known, changes)
-        if during.any():
+        if during.any() and not self.is_late():
             self._add(during, known_regimes.with_sources(self.known, changes))
         count = len(self.known.rows)
         self.model.ranges = error_ranges(self.known, count, ranges)
