@@ -209,6 +209,7 @@ class SwitchingVAR:
         for target, errors in enumerate(self.errors_by_regime()):
             squared = np.minimum((blends @ errors) ** 2, MAX_SQUARED_ERROR)
             squares[target * alone] += squared
+        del errors  # It is a view, which keeps all targets' errors alive.
         deviance = self.penalized_scales()[:, None] / num_rows
         if not alone:
             deviance = deviance.sum(keepdims=True)
@@ -221,6 +222,7 @@ class SwitchingVAR:
         duration = self.design.config.min_duration
         rates = rates.clip(max=(2 if self.gradual else 1) / duration)
         posterior, by_row = forward_backward(squares.T, rates)
+        del squares
         return dataclasses.replace(
             self, probs=blends.T @ posterior.T, deviance=deviance + by_row.T
         )

@@ -140,23 +140,30 @@ class _RegimeSearch:
         if len(self.columns) < 2:
             return
         probs = np.array(self.steady.target_probs)
-        steady = dataclasses.replace(self.steady, probs=probs).e_step()
-        points, best = self.departures * (0.3 + self.weights[..., None]), steady
-        for count in self._in_time(counts):
-            labels = np.zeros(points[:, 0].shape, int)
+        best = steady = dataclasses.replace(self.steady, probs=probs).e_step()
+        points = self.departures * (0.3 + self.weights[..., None])
+
+        # Each model is large, so these functions let go of theirs on return.
+        def improved(best: SwitchingVAR, count: int) -> SwitchingVAR:
+            labels = np.zeros(points[:, 0].shape, "int8")
             for target in self.targets:
                 labels[target] = _cluster(points[target], count)
             new = self.refined(self._initial(labels, count), 5)
             better = (new.deviance - best.deviance).sum(axis=1) < 0
-            best = _merged(best, new, better & _edges_differ(new, best))
+            return _merged(best, new, better & _edges_differ(new, best))
+
+        def tested(best: SwitchingVAR) -> SwitchingVAR:
             # Among many targets, some gain a little by chance, but not most.
             reductions = steady.deviance - best.deviance
             changing = reductions.sum(axis=1) > 0
             if changing[self.targets].mean() <= 0.5:
                 changing = _significant(reductions, len(reductions))
             found = _merged(steady, best, changing)
-            # Two regimes may fit three as badly as one does, so this goes on.
-            yield found if _clearly_better(found, steady) else self.steady
+            return found if _clearly_better(found, steady) else self.steady
+
+        # Two regimes may fit three as badly as one does, so this goes on.
+        for count in self._in_time(counts):
+            yield tested(best := improved(best, count))
 
     def refined(self, var: SwitchingVAR, num_rounds: int) -> SwitchingVAR:
         """Takes so many rounds of the EM algorithm."""
