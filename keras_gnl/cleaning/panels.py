@@ -74,7 +74,7 @@ def warn_of_outages(values: np.ndarray, nodes: Sequence[Hashable]) -> None:
     """Warns of zeros that may stand for no value. Only the user can tell."""
     counts = np.array([faults.outages(s[np.isfinite(s)]) for s in values.T])
     if counts.sum() > MANY_OUTAGES * np.isfinite(values).sum():
-        names = list_names(nodes[at] for at in np.flatnonzero(counts))
+        names = list_names(itertools.compress(nodes, counts))
         warnings.warn(
             f"The series {names} leap to 0 and back, in {counts.sum():,} "
             "cells, which count as real values. If 0 means no reading, set "
