@@ -32,9 +32,6 @@ COMPILE_SECONDS = 10
 CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 """Under a deadline, a check takes this share of the time, or that long."""
 
-MIN_CHECKED = 32
-"""But it reads at least so many windows."""
-
 ALL_CHECKS_SHARE, MIN_CHECKS = 0.1, 3
 """All checks together take this share, or a short fit would do little else."""
 
@@ -396,15 +393,13 @@ class Trainer:
 
     def _affordable_windows(self, deadline: float) -> float:
         """Returns how many a check can read without using the time up."""
-        if time.monotonic() > deadline:
-            return MIN_CHECKED
         probe = self._sample(self.validation)[:16]
         for _ in range(2):  # The first pass compiles.
             began = time.monotonic()
             list(self.predictor.forecasts(self.validation.panel, probe))
         each = (time.monotonic() - began) / len(probe)
         allowed = max(CHECK_SECONDS, CHECK_SHARE * (deadline - began))
-        return max(MIN_CHECKED, allowed / each)
+        return max(32, allowed / each)
 
     def _variables(self) -> list[keras.Variable]:
         model = self.model
