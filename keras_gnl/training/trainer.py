@@ -35,8 +35,8 @@ CHECK_SHARE, CHECK_SECONDS = 0.01, 2
 ALL_CHECKS_SHARE, MIN_CHECKS = 0.1, 3
 """All checks together take this share, or a short fit would do little else."""
 
-MOST_CHECKED = 0.25
-"""Nor do they read more than this share of the windows that training does."""
+CHECKED_VALUES = 45_000_000
+"""Nor do they read more than this, though each needs some dozens of windows."""
 
 SEQUEL_STEPS = 100
 """A longer pass of `train_on` is halved, since its windows overlap."""
@@ -80,6 +80,7 @@ class Trainer:
     def __init__(self, data: Split, predictor: Predictor) -> None:
         self.predictor, self.model = predictor, predictor.model
         self.training, self.validation = data.training, data.validation
+        self.num_nodes = len(predictor.schema.nodes)
         self.max_windows = math.inf
         self.renew_recipe()
 
@@ -153,7 +154,8 @@ class Trainer:
             model.set_weights(warm)
         passes = num_steps * self.training.batch_size / len(before)
         timely = ALL_CHECKS_SHARE * (deadline - began) / each
-        most = max(MIN_CHECKS, min(timely, MOST_CHECKED * passes))
+        values = len(before) * self.validation.window * self.num_nodes
+        most = max(MIN_CHECKS, min(timely, CHECKED_VALUES / values))
         affordable = min(np.clip(0.05 * passes, 10, 20), most)
         num_checks = min(WARM_CHECKS if warm else int(affordable), num_steps)
         state = TrainState(num_steps, num_checks, model.get_weights())
@@ -297,8 +299,8 @@ class Trainer:
         if deadline - time.monotonic() <= self.model.xla_seconds:
             return devices.xla_pays(0)
         rows = min(self.training.window, self.model.trained_rows)
-        nodes = self.training.panel.values.shape[1]
-        return devices.xla_pays(num_steps * self.step_size * rows * nodes)
+        values = num_steps * self.step_size * rows * self.num_nodes
+        return devices.xla_pays(values)
 
     def window_losses(self) -> np.ndarray:
         """Returns the recipe's loss on each checked validation window."""
