@@ -141,9 +141,9 @@ def main() -> None:
         ("MTGNN", flags.mtgnn_minutes, ["mtgnn"]),
         ("TSMixerx", flags.mixer_minutes, ["neuralforecast", "TSMixerx"]),
     ]:
+        job = make_job(table, len(known), 60.0 * minutes)
         if not minutes:
             continue
-        job = make_job(table, len(known), 60.0 * minutes)
         result = run_peer(peer, job, flags.python, flags.cache, *arguments)
         curves[name] = pd.DataFrame(result["curve"], columns=COLUMNS)
         errors = np.abs(job.targets(job.test) - result["forecasts"])

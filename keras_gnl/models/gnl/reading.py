@@ -19,6 +19,7 @@ PIECE, WARM_UP = 192, 64
 """Levels are followed through pieces of a run at once, each with a lead-in."""
 
 READ_VALUES = 2_000_000
+"""Values in the pieces of one call, since TensorFlow keeps its buffers."""
 
 
 def hindsight(
@@ -87,8 +88,8 @@ def _decomposition(model: GNLNetwork, panel: Panel) -> Decomposition:
     kept, found = inside & (rows >= starts), np.zeros((*rest.shape, 3), "f4")
     read = functools.partial(run_compiled, _levels, model.levels)
     size = 1 + READ_VALUES // (rows.shape[1] * rest.shape[1])
-    for first in range(0, len(rows), size):
-        some = slice(first, first + size)
+    for at in range(0, len(rows), size):
+        some = slice(at, at + size)
         pieces = rest.take(rows[some], 0, mode="clip")
         pieces[~inside[some]] = np.nan
         found[rows[some][kept[some]]] = read({"in": pieces})["out"][kept[some]]
