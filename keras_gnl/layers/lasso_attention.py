@@ -263,10 +263,10 @@ class LassoAttention(EdgeLists):
             weight, gain = ops.unstack(self.own_products[:, :, None, None])
             sums = sent[first:] + weight * channels[first:, :, None]
             effects += add_up(gain * ops.square(sums), axis=0)
-        own = ops.transpose(self.own)
-        effects += own[0] + add_up(
-            channels[: self.num_fixed, :, None] * own[1:, None], 0
-        )
+        constant, *own = ops.unstack(ops.transpose(self.own))
+        # With a slice in its place, XLA's gradient takes ten times as long.
+        pairs = zip(ops.unstack(channels[:, :, None]), own, strict=False)
+        effects += sum((channel * w for channel, w in pairs), constant)
         return ops.transpose(messages, (1, 2, 0)), ops.transpose(
             effects, (0, 2, 1)
         )

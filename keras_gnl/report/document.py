@@ -211,13 +211,14 @@ def _last_parts(
 def read_graphs(predictor: Predictor, panel: Panel, kind: str) -> Graphs:
     """Reads the graph at evenly spaced times that end with the last row.
 
-    The gaps between the times are halved for as long as the rows allow, so
-    no graph is read in vain.
+    At first they are as many as complete graphs would allow. The gaps are then
+    halved for as long as the rows allow, so no graph is read in vain.
     """
     origins = panel.origins(predictor.window, 0)[::-1]
     origins = origins[:: math.ceil(len(origins) / MAX_TIMES[kind])]
-    stride = 2 ** (len(origins) - 1).bit_length()
-    parts = [graph_frame(predictor, panel, origins[:1], kind)]
+    sure = max(1, MAX_ROWS // max(1, len(predictor.pairs(kind).source)))
+    stride = 2 ** ((len(origins) - 1) // sure).bit_length()
+    parts = [graph_frame(predictor, panel, origins[::stride][::-1], kind)]
     while stride > 1 and 2 * sum(map(len, parts)) <= MAX_ROWS:
         between = origins[stride // 2 :: stride][::-1]
         parts.append(graph_frame(predictor, panel, between, kind))

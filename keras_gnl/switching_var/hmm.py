@@ -10,6 +10,9 @@ import numpy as np
 BLOCK = 1024
 """Chains that are smoothed at once, each with ten copies of its deviance."""
 
+WIDTH = 8192
+"""NumPy takes about as long to be called as to multiply so many numbers."""
+
 
 def forward_backward(
     deviance: np.ndarray, rates: np.ndarray
@@ -46,18 +49,41 @@ def _smoothed(
     likely = np.exp((least - deviance) / 2)
     # Both directions run in one loop, as twice the chains.
     likely = np.concatenate([likely, likely[::-1]], axis=-1)
-    stay = np.tile(1 - rates, 2).astype(likely.dtype)
-    draw = (1 - stay) / deviance.shape[1]
-    before = np.full_like(likely, 1 / deviance.shape[1])
-    for evidence, now, belief in zip(likely, before, before[1:], strict=False):
-        np.multiply(now, evidence, belief)
-        belief *= stay / np.add.reduce(belief)
-        belief += draw
+    before = _filtered(likely, np.tile(1 - rates, 2).astype(likely.dtype))
     forward, backward = np.split(before, 2, axis=-1)
     totals = (forward * np.split(likely, 2, axis=-1)[0]).sum(axis=1)
     probs = forward * backward[::-1]
     cost = least[:, 0] - 2 * np.log(totals)
     return probs / probs.sum(axis=1, keepdims=True), cost
+
+
+def _filtered(likely: np.ndarray, stay: np.ndarray) -> np.ndarray:
+    """Returns the states' probabilities at each row, given the rows before.
+
+    A loop over few chains waits for Python. So the rows are cut into pieces
+    that run side by side, once it is known how each one starts.
+    """
+    rows, states, chains = likely.shape
+    count = int(np.clip(WIDTH // (states**2 * chains), 1, rows**0.5))
+    likely = np.pad(likely, [(0, -rows % count), (0, 0), (0, 0)], "edge")
+    pieces = likely.reshape(count, -1, states, chains).transpose(1, 2, 0, 3)
+    pieces, draw = np.ascontiguousarray(pieces), (1 - stay) / states
+    before = np.full_like(pieces, 1 / states)
+    if count > 1:
+        # What each piece makes of each first state: [first, last, piece].
+        passage = np.eye(states, dtype=likely.dtype)[..., None, None]
+        for evidence in pieces:
+            passage = passage * evidence
+            totals = passage.sum(axis=1, keepdims=True)
+            passage = (stay * passage + draw * totals) / totals.sum(axis=0)
+        for at in range(count - 1):
+            end = (before[0, :, None, at] * passage[:, :, at]).sum(axis=0)
+            before[0, :, at + 1] = end / end.sum(axis=0)
+    for evidence, now, belief in zip(pieces, before, before[1:], strict=False):
+        np.multiply(now, evidence, belief)
+        belief *= stay / np.add.reduce(belief)
+        belief += draw
+    return before.transpose(2, 0, 1, 3).reshape(likely.shape)[:rows]
 
 
 def viterbi(deviance: np.ndarray, penalty: np.ndarray | float) -> np.ndarray:

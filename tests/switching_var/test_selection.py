@@ -170,13 +170,17 @@ def test_chains_agree_with_a_sum_over_all_paths(seed, rows, rate):
     assert viterbi(deviance, 2.0)[:, 0].tolist() == best.tolist()
 
 
-def test_chains_are_smoothed_alike_in_blocks(monkeypatch):
+@pytest.mark.parametrize("size", [0.01, 1, 1000])
+@pytest.mark.parametrize("limit", ["BLOCK", "WIDTH"])
+def test_chains_are_smoothed_alike_in_any_pieces(monkeypatch, limit, size):
     random = np.random.default_rng(0)
-    deviance, rates = random.random((5, 2, 30), "f4").T, random.random(5) / 9
+    deviance = size * random.random((5, 3, 1003), "f4").T
+    rates = np.geomspace(1e-5, 0.1, 5)
     whole = forward_backward(deviance, rates)
-    monkeypatch.setattr("keras_gnl.switching_var.hmm.BLOCK", 2)
+    monkeypatch.setattr(f"keras_gnl.switching_var.hmm.{limit}", 2)
     for pair in zip(forward_backward(deviance, rates), whole, strict=True):
-        np.testing.assert_allclose(*pair, rtol=1e-6)
+        assert np.isfinite(pair).all()
+        np.testing.assert_allclose(*pair, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.slow
