@@ -77,10 +77,8 @@ def filled(runs: Runs, known: int | None = None) -> np.ndarray:
     table = pd.DataFrame(np.concatenate(runs), dtype="float64")
     table = (table - table[:known].mean()) / table[:known].std().replace(0, 1)
     memory = (table * table.shift())[:known].mean().fillna(0).clip(-1, 1)
-    values, follows = (
-        table.to_numpy("float32", copy=True),
-        places_in_runs(runs) > 0,
-    )
+    values = table.to_numpy("float32", copy=True)
+    follows = places_in_runs(runs) > 0
     for row in np.flatnonzero(np.isnan(values).any(axis=1)):
         guess = memory.to_numpy() * values[row - 1] if follows[row] else 0
         values[row] = np.where(np.isnan(values[row]), guess, values[row])

@@ -97,10 +97,8 @@ def rolling_lasso_var(runs: Runs, rows: np.ndarray) -> np.ndarray:
     penalties = LASSO_PENALTIES[:5]
     errors = np.zeros((len(WINDOWS), len(penalties)))
     for (number, window), end in itertools.product(enumerate(WINDOWS), ends):
-        past, later = (
-            whole.between(end - window, end),
-            whole.between(end, end + 8),
-        )
+        past = whole.between(end - window, end)
+        later = whole.between(end, end + 8)
         path = lasso_path(past, penalties)
         errors[number] += [past.error(weights, later) for weights in path]
     window, best = np.argwhere(errors == errors.min())[0]

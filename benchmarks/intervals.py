@@ -105,10 +105,8 @@ def of_paths(
     paths = ahead.sample(NUM_PATHS)["value"].to_numpy().reshape(-1, NUM_PATHS)
     paths = paths[whole].reshape(*actual.shape, NUM_PATHS)
     seen = np.isfinite(actual + paths[..., 0])
-    paths, actual = (
-        np.nan_to_num(paths) * seen[..., None],
-        np.nan_to_num(actual),
-    )
+    paths = np.nan_to_num(paths) * seen[..., None]
+    actual = np.nan_to_num(actual)
     shuffled = np.random.default_rng(0).permuted(paths, axis=-1)
     found = {
         f"{level:.0%} of each": np.average(

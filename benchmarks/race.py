@@ -67,10 +67,8 @@ def our_curve(
     known: pd.DataFrame, roads: pd.DataFrame, job: Job
 ) -> tuple[pd.DataFrame, Any]:
     """Returns the curve of a default fit, and its model."""
-    forecaster, curve = (
-        gnl.Forecaster(HORIZON, WINDOW, missing_value=0),
-        Curve(),
-    )
+    forecaster = gnl.Forecaster(HORIZON, WINDOW, missing_value=0)
+    curve = Curve()
     forecaster.fit(known, roads, callbacks=[curve], verbose=0)
     # The fit may have gone on to a model with one more regime.
     schema = forecaster.predictor.schema

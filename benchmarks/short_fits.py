@@ -53,10 +53,8 @@ def main() -> None:
     table = make(flags.data)
     known = table.iloc[: round(0.8 * len(table))]
     for name in flags.models:
-        began, forecaster = (
-            time.process_time(),
-            gnl.Forecaster(horizon, model=name),
-        )
+        began = time.process_time()
+        forecaster = gnl.Forecaster(horizon, model=name)
         with mock.patch.object(time, "monotonic", time.process_time):
             forecaster.fit(known, max_minutes=flags.seconds / 60, verbose=0)
         seconds = time.process_time() - began

@@ -151,11 +151,9 @@ def adjacency_links(
     if not is_list:
         weights = as_numbers(adjacency).to_numpy()
         row, column = np.nonzero(weights)
-        rows, columns, weights = (
-            rows[row],
-            columns[column],
-            weights[row, column],
-        )
+        rows = rows[row]
+        columns = columns[column]
+        weights = weights[row, column]
     # Of a pair that is given twice, the last weight counts.
     kept = ~pd.Index(rows * len(nodes) + columns).duplicated("last")
     kept &= (rows != columns) & (np.nan_to_num(weights) != 0)

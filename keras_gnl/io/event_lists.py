@@ -62,10 +62,8 @@ def read_events(
     """
     with errors_naming(path):
         cells = read_cells(Path(path), decimal, encoding, sheet)
-        columns, names = (
-            FileColumns(cells, decimal, missing),
-            _columns(place, value),
-        )
+        columns = FileColumns(cells, decimal, missing)
+        names = _columns(place, value)
         free = [name for name in columns.names if name not in names]
         named = columns.select("time", time)
         times = find_times(columns, free, named, date_format)[0]

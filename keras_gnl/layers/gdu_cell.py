@@ -145,10 +145,8 @@ class GDUCell(NodeCell):
             ops.sigmoid(gates), [width + n * self.units for n in range(3)], -1
         )
         # The four updates share one kernel, so five block products serve.
-        z, z_screened = (
-            ops.matmul(messages, w_z),
-            ops.matmul(forget * messages, w_z),
-        )
+        z = ops.matmul(messages, w_z)
+        z_screened = ops.matmul(forget * messages, w_z)
         h = x + ops.matmul(hidden, w_h)
         h_screened = x + ops.matmul(evolve * hidden, w_h)
         hidden = _blend(

@@ -228,10 +228,8 @@ class PlainModel(ResumableModel):
             origins = np.unique(validation.origins)
             validation = validation.in_order(origins, validation.batch_size)
         if guarded := guarded and validation is not None:
-            initial, before = (
-                self.get_weights(),
-                self._window_losses(validation),
-            )
+            initial = self.get_weights()
+            before = self._window_losses(validation)
         history = self._fit(given, *own)
         if recipe.prune:
             prune(self)

@@ -154,10 +154,8 @@ class ProximalAdam(ProximalOptimizer):
         if patience:
             near = ops.minimum(size, NOISE_STEPS * rate)
             spent = (sizes(moved, axis) < near) & (beta > 0)
-            moved, mean = (
-                ops.where(spent, 0.0, moved),
-                ops.where(spent, 0.0, mean),
-            )
+            moved = ops.where(spent, 0.0, moved)
+            mean = ops.where(spent, 0.0, mean)
         self.assign(self._momentums[index], mean)
         self.assign(variable, moved)
 

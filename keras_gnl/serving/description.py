@@ -87,10 +87,8 @@ class Description:
             "sample": {"seed": ()},
         }
         if signature in questions:
-            size, count = (
-                (self.horizon, nodes),
-                len(parameter_columns(self.likelihood)),
-            )
+            size = (self.horizon, nodes)
+            count = len(parameter_columns(self.likelihood))
             shapes = (
                 {"parameters": (*size, count)}
                 if count

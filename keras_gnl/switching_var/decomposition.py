@@ -221,10 +221,8 @@ def _fit_baseline(
         weights[:] = guarded_least_squares(centered, series[:, None])[:, 0]
     rest = (series - regressors @ weights)[seen]
     rest = rest - rest.mean()
-    sums, counts = (
-        np.bincount(stretches[seen], rest),
-        np.bincount(stretches[seen]),
-    )
+    sums = np.bincount(stretches[seen], rest)
+    counts = np.bincount(stretches[seen])
     between = (sums**2 / counts.clip(1)).sum()
     nonstationary = bool(between > config.nonstationary_share * (rest**2).sum())
     if nonstationary and len(weights):

@@ -61,10 +61,8 @@ def fit_readout(
     used = _sample_rows(whole, num_nodes, config)
     means = LagMeans.of(panel, history)
     readout = np.zeros((num_nodes, 2 + history, horizon), "float32")
-    nonstationary, varies = (
-        parts.settings["smoothing"] > 0,
-        parts.deviations.any(axis=0),
-    )
+    nonstationary = parts.settings["smoothing"] > 0
+    varies = parts.deviations.any(axis=0)
     for kind in (varies & ~nonstationary, varies & nonstationary):
         if kind.any():
             group = _Group(

@@ -127,10 +127,8 @@ def _edge_penalties(
     design: Design, target: int, fit: NodeRegression
 ) -> np.ndarray:
     """Returns what the edge in each of a target's slots would add."""
-    penalties, lists = (
-        design.edge_penalties[:, target].copy(),
-        design.candidates,
-    )
+    penalties = design.edge_penalties[:, target].copy()
+    lists = design.candidates
     penalties[lists.slots(fit.sources(design), target)] = 0
     penalties[lists.slots(np.array(fit.barred, int), target)] = np.inf
     return penalties

@@ -61,10 +61,8 @@ def hindsight(
 
 def _decomposition(model: GNLNetwork, panel: Panel) -> Decomposition:
     """Splits the series by the model's own baseline and level cell."""
-    standard, kernel = (
-        standard_panel(model, panel),
-        model.baseline.kernel.numpy(),
-    )
+    standard = standard_panel(model, panel)
+    kernel = model.baseline.kernel.numpy()
     future = standard.future
     seasonal, own, shared = np.split(
         kernel,

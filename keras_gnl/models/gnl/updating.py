@@ -193,10 +193,8 @@ class GNLUpdater(Updater[GNL]):
 
     def _take(self, bank: Bank, where: np.ndarray) -> None:
         """Sets the graphs `where[target, graph]` to those of `bank`."""
-        layer, (edges, own) = (
-            self.model.rnn.cell.attention,
-            self._laid_out(bank),
-        )
+        layer = self.model.rnn.cell.attention
+        edges, own = self._laid_out(bank)
         _move(layer.bank, edges, where.T)
         _move(layer.own, own, where[..., None])
         self._forget()
