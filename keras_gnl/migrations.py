@@ -24,6 +24,7 @@ def gnl_config(config: dict[str, Any]) -> dict[str, Any]:
         return config
     config = {"num_candidates": 3_000, **config}  # Formats 1 to 3: all pairs.
     learned = {
+        "num_learned": 2,
         "attentive": config.pop("attentive", False),
         "num_static": config.pop("num_static", 0),
         "num_same_step": config.pop("num_same_step", 0),

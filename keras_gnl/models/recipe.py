@@ -26,6 +26,7 @@ class Recipe:
         prune: Whether edges must reach `regularizers.EDGE_THRESHOLD`, since
             the optimizer does not hold the others at zero.
         beta_range: The least and the largest `beta` that are worth trying.
+        hold: The share of the training before the learning rate decays.
         batches_a_step: Batches that `Forecaster` joins for one step.
     """
 
@@ -37,6 +38,7 @@ class Recipe:
     prune: bool = False
     beta_range: tuple[float, float] | None = None
     average: bool = False
+    hold: float = 0.0
     batches_a_step: int = 1
 
 
@@ -49,11 +51,13 @@ def granted(seconds: float) -> float:
     return max(seconds, LEAST_SECONDS) if seconds else math.inf
 
 
-def annealed(done: float, step: float) -> float:
+def annealed(done: float, step: float, hold: float = 0.0) -> float:
     """Returns the share of the peak learning rate: warm-up, then cosine.
 
     Args:
         done: The share of the training that is done.
         step: The share that the next step adds.
+        hold: The share that is done when the cosine begins.
     """
-    return min(1, (done + step) / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+    angle = math.pi * max(0, done - hold) / (1 - hold)
+    return min(1, (done + step) / WARM_UP) * (1 + math.cos(angle)) / 2

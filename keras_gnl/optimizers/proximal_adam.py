@@ -14,7 +14,7 @@ from keras_gnl.tensors import Tensor, register
 NOISE_STEPS = 20
 """About how many steps from zero noise carries a weight of no use."""
 
-MATRIX_SMOOTHING = 0.05
+MATRIX_SMOOTHING = 0.15
 """The newest gradient's share in the mean of an `orthogonal` matrix."""
 
 POLYNOMIAL = (3.4445, -4.775, 2.0315)

@@ -50,14 +50,14 @@ class TrainState:
     next_sample: float = 0.0
     interrupted: bool = False
 
-    def rate(self) -> float:
+    def rate(self, hold: float = 0.0) -> float:
         """Returns the share of the peak learning rate: warm-up, then cosine.
 
         It follows the share that is done, so that a short budget still gets
-        the whole curve.
+        the whole curve. `hold` is the recipe's; a sequel has none.
         """
-        peak = SEQUEL_RATE if self.is_sequel else 1
-        return peak * annealed(self.done, 1 / self.num_steps)
+        peak, hold = (SEQUEL_RATE, 0) if self.is_sequel else (1, hold)
+        return peak * annealed(self.done, 1 / self.num_steps, hold)
 
     def check_is_due(self) -> bool:
         return self.done >= (self.epoch + 1) / self.num_checks

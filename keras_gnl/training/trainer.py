@@ -253,7 +253,7 @@ class Trainer:
                 if checkpoint:
                     checkpoint.offer(lambda: self._snapshot(state))
                 if anneal:
-                    optimizer.learning_rate = peak * state.rate()
+                    optimizer.learning_rate = peak * state.rate(recipe.hold)
                 model.on_progress(max(state.done, state.is_sequel))
                 hooks.on_train_batch_begin(len(state.losses))
                 logs = self.train_step(state.step, origins)

@@ -114,6 +114,16 @@ def test_a_file_of_format_version_4_gives_its_forecast_and_graphs():
         )
 
 
+def test_a_deep_file_of_format_version_4_keeps_its_two_learned_channels():
+    folder = Path(__file__).parent
+    forecaster = gnl.load(folder / "deep_4.keras")
+    table = np.sin(np.arange(400)).reshape(8, 50)
+    found = forecaster.predict(pd.DataFrame(table, columns=forecaster.nodes))
+    expected = pd.read_csv(folder / "deep_4.csv")
+    np.testing.assert_allclose(found[list(expected)], expected, atol=1e-4)
+    assert forecaster.model.architecture.num_learned == 2
+
+
 def test_a_file_of_format_version_5_gives_its_forecast():
     """The file has seasons, covariates, and a guard that hides a wild value."""
     table, covariates = saved_tables()

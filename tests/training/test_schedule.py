@@ -33,6 +33,13 @@ def test_the_whole_curve_fits_the_tighter_budget(
     assert curve[100] == pytest.approx(0.5, abs=0.02)
 
 
+@pytest.mark.parametrize(("done", "rate"), [(0.1, 1), (0.5, 1), (0.75, 0.5)])
+def test_a_held_rate_decays_over_the_rest_but_a_sequel_at_once(done, rate):
+    assert TrainState(99, 1, [], done=done).rate(0.5) == pytest.approx(rate)
+    sequel = TrainState(99, 1, [], is_sequel=True, done=done)
+    assert sequel.rate(0.5) == sequel.rate() < 0.2
+
+
 def test_a_deadline_that_has_passed_allows_one_step(monkeypatch):
     assert len(rates(monkeypatch, TrainState(100, 1, []), -5)) <= 2
 

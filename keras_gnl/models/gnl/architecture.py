@@ -14,7 +14,10 @@ ALL_PAIRS_NODES, DEFAULT_CANDIDATES = 500, 23
 """Above so many series, a weight for every pair costs more than lists do."""
 
 DEEP_NODES = 50
-"""From here on, a table can teach a deeper and wider network."""
+"""From here on, a table can teach a deeper and wider network.
+
+Every hop crosses all pairs once for each learned channel, so it has only one.
+"""
 
 NODES_PER_SUMMARY, MAX_CONTEXT_RANK = 12, 12
 """Near full rank, the context could stand in for the graph."""
@@ -37,7 +40,7 @@ class Architecture:
     Attributes:
         num_same_step: Graphs of same-step edges.
         num_static: Static features of each node.
-        even: As for `LassoAttention`, like `num_products` and `least_share`.
+        even: As for `LassoAttention`, like the three after it.
         attentive: Whether the hops see the window and attend to the context.
             Only files before format 3 hold plainer ones.
         combines: Whether there is a `Combination`.
@@ -54,6 +57,7 @@ class Architecture:
     num_static: int = 0
     even: bool = False
     num_products: int = 0
+    num_learned: int = 2
     least_share: float = 0.03
     attentive: bool = True
     combines: bool = False
@@ -61,7 +65,7 @@ class Architecture:
     @classmethod
     def choose(cls, nodes: int, horizon: int, **given: Any) -> "Architecture":
         """Returns the usual sizes, but for those that are not `None` here."""
-        units, hops = (32, 3) if nodes < DEEP_NODES else (48, 5)
+        units, hops, learned = (32, 3, 2) if nodes < DEEP_NODES else (48, 5, 1)
         rank = min(MAX_CONTEXT_RANK, nodes // NODES_PER_SUMMARY)
         usual = cls(
             nodes if nodes <= ALL_PAIRS_NODES else DEFAULT_CANDIDATES,
@@ -69,6 +73,7 @@ class Architecture:
             # Influence crosses one more edge with each step ahead.
             min(hops, horizon),
             rank if rank > 1 else 0,
+            num_learned=learned,
         )
         given = {name: size for name, size in given.items() if size is not None}
         return dataclasses.replace(usual, **given)

@@ -286,6 +286,7 @@ class GNL(GNLNetwork):
         faintest = float(np.sqrt(threshold / len(windows.origins)))
         usual_beta = faintest * self._beta_per_effect()
         usual_rate = GRADIENT_RATES.get(self.method, ADAM_RATE)
+        deep = nodes >= DEEP_NODES
         optimizer = set_up(
             self,
             self.method,
@@ -295,11 +296,12 @@ class GNL(GNLNetwork):
             taper=3 * faintest,
             # An edge that the estimator's tests ruled out stays out.
             patience=math.inf,
-            rates={"bank|own|readout": 0.05},
+            rates={"bank|own|readout": 0.05, "embedding": 4 if deep else 1},
+            beta_2=0.99 if deep else 0.999,
             weight_decay=0.1,
             undecayed="bank|own|readout|tempo|bias",
             # In a batch of few nodes, the weak directions are mere noise.
-            orthogonal="hop.*kernel" if nodes >= DEEP_NODES else "",
+            orthogonal="hop.*kernel" if deep else "",
             global_clipnorm=2.0,
         )
         # A node that its baseline explains in full has nothing to teach.
@@ -312,6 +314,7 @@ class GNL(GNLNetwork):
             num_steps=training_steps(windows),
             batches_a_step=len(self.networks),
             anneal=True,
+            hold=0.5 if deep else 0.0,
             average=self.method == "proximal_adam",
             # A method of the paper always keeps the weights that it trained.
             fitted_start=self.method == "proximal_adam",

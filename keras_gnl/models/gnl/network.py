@@ -75,6 +75,7 @@ class GNLNetwork(NetworkModel):
         attention = LassoAttention(
             sizes.num_graphs,
             sizes.num_lags,
+            sizes.num_learned,
             masked=True,
             seed=seed(0),
             even=sizes.even,
