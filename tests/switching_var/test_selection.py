@@ -170,6 +170,15 @@ def test_chains_agree_with_a_sum_over_all_paths(seed, rows, rate):
     assert viterbi(deviance, 2.0)[:, 0].tolist() == best.tolist()
 
 
+def test_chains_are_smoothed_alike_in_blocks(monkeypatch):
+    random = np.random.default_rng(0)
+    deviance, rates = random.random((5, 2, 30), "f4").T, random.random(5) / 9
+    whole = forward_backward(deviance, rates)
+    monkeypatch.setattr("keras_gnl.switching_var.hmm.BLOCK", 2)
+    for pair in zip(forward_backward(deviance, rates), whole, strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-6)
+
+
 @pytest.mark.parametrize("size", [0.01, 1, 1000])
 @pytest.mark.parametrize("limit", ["BLOCK", "WIDTH"])
 def test_chains_are_smoothed_alike_in_any_pieces(monkeypatch, limit, size):

@@ -40,7 +40,8 @@ class Architecture:
     Attributes:
         num_same_step: Graphs of same-step edges.
         num_static: Static features of each node.
-        even: As for `LassoAttention`, like the three after it.
+        even: As for `LassoAttention`, like `num_products`, `num_learned` and
+            `least_share`.
         attentive: Whether the hops see the window and attend to the context.
             Only files before format 3 hold plainer ones.
         combines: Whether there is a `Combination`.
